@@ -1,0 +1,3 @@
+from geomoat.cli import launch
+
+launch()

@@ -1,0 +1,51 @@
+"""The items of a dataset, as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from geomoat.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from geomoat.formats.source import Source
+    from geomoat.ground import Footprints
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Items are sorted by id and classes by name, so that nothing downstream can depend on the order of rows."""
+
+    ids: pa.Array
+    classes: tuple[str, ...]
+    counts: csr_array
+    """Items by classes."""
+    values: Mapping[str, Floats] = field(default_factory=dict)
+    """Each --value column: the mean over the item's rows, NaN where it has none."""
+    attributes: Mapping[str, pa.Array] = field(default_factory=dict)
+    """One value per item, null where missing, for each column that the run asked for and under the name it used."""
+    footprints: Footprints | None = None
+    links: csr_array | None = None
+    """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
+    features: csr_array | None = None
+    """Items by the objects of --feature-id."""
+    projects: pa.Array | None = None
+    """Each item's --within value."""
+    splits: csr_array | None = None
+    """Items by `split_names`: where the input itself puts each item, which may be in several splits or none."""
+    split_names: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+    row_items: tuple[Ints, ...] = ()
+    """For each source, the item of each row; -1 for a row that --where left out."""
+    inferred: Mapping[str, object] = field(default_factory=dict)
+    """The options that were found without flags, as a user would give them."""
+    description: str = ""
+    """As in '10,128 rows, 4,438 items by filename, 4 classes, no locations'."""
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)

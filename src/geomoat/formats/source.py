@@ -1,0 +1,59 @@
+"""The one interface that every input format has: it shows itself as a table, and writes itself back by split."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Self
+
+import pyarrow as pa
+
+from geomoat.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a format knows about its own table, so that nothing need be guessed."""
+
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Defaults for the user's options, such as id, label, counts, geometry, bbox, crs, frame, within, split_column."""
+    known: bool = False
+    """Whether `options` is the whole story, so that no column is guessed at or warned of."""
+    classes: tuple[str, ...] = ()
+    """Classes that the format declares, with or without objects."""
+    copies: str | None = None
+    """A column whose value is the same for copies of one image; null for the rest."""
+    image_file: str | None = None
+    """A column with the path of each row's image on disk."""
+
+
+class Source(ABC):
+    """One input. A row is an item, or one of its objects; an item without objects has one row, with a null label."""
+
+    format: ClassVar[str]
+    path: Path | None
+    columns: tuple[str, ...]
+    """The names exactly as the user has them."""
+    layout: Layout = Layout()
+
+    @classmethod
+    @abstractmethod
+    def open(cls, path: Path) -> Self | None:
+        """The source at a path, or None if the path is not in this format."""
+
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        """These columns of every row, in the same order on every call. Geometries are WKB; text formats give text."""
+
+    @classmethod
+    @abstractmethod
+    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
+        """Write each split in this format into the folder, pooling the sources.
+
+        `parts` pairs each source with the rows, in ascending order, that each split takes from it. Splits may share
+        rows, as the training sides of folds do.
+        """
+
+    def files(self) -> Sequence[Path]:
+        """The files whose checksums identify this input."""
+        return [] if self.path is None else [self.path]

@@ -1,0 +1,110 @@
+"""The one problem that every procedure poses, as arrays: give each item a split, or drop it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geomoat.arrays import Flags, Floats, Ints
+
+if TYPE_CHECKING:
+    from geomoat.ground import Footprints
+
+ITEMS = 0
+"""The first measure is always the number of items."""
+
+
+class Goal(NamedTuple):
+    """What each split should hold of each measure. Arrays are splits by measures unless they say otherwise.
+
+    The error is the sum of weight x |actual - target|. Targets and bands are stated for the whole dataset, and
+    shrink with the share of items that is kept.
+    """
+
+    target: Floats
+    weight: Floats
+    low: Floats
+    high: Floats
+    """With `low`, the hard band. Leaving it outranks any error."""
+    needed: Floats
+    """How much it matters that the total is above zero. It ranks below the bands and above the error."""
+    slack: Floats
+    """Per measure: a miss of the target by this much or less is always within the band."""
+    population: Ints
+    """Per measure: -1 for a total; otherwise actual and target are shares of this measure's total in the same split."""
+
+    @classmethod
+    def of_totals(cls, target: Floats) -> Goal:
+        """The relative miss of every total, with no band."""
+        target = np.array(target, float, order="C")
+        zeros, measures = np.zeros(target.shape), target.shape[1]
+        weight = 1 / np.maximum(1, target)
+        return cls(target, weight, zeros, zeros + np.inf, zeros.copy(), np.zeros(measures), np.full(measures, -1))
+
+
+@dataclass(frozen=True)
+class Separation:
+    """What promise 1 asks of a set of items. The solver and the checker each start from this."""
+
+    groups: Ints
+    """Each item's group, numbered from 0 in order of first item."""
+    footprints: Footprints | None = None
+    buffer: float = 0.0
+    """In the footprints' unit. At 0 only overlap is a conflict."""
+    features: csr_array | None = None
+
+    def take(self, items: Ints) -> Separation:
+        return Separation(
+            np.unique(self.groups[items], return_inverse=True)[1],
+            None if self.footprints is None else self.footprints.take(items),
+            self.buffer,
+            None if self.features is None else self.features[items],
+        )
+
+
+@dataclass(frozen=True)
+class Problem:
+    splits: tuple[str, ...]
+    measures: csr_array
+    """Items by measures, none negative."""
+    goal: Goal
+    separation: Separation
+    allowed: Flags | None = None
+    """Items by splits: the splits that are open to each. An item with none open is dropped."""
+    pinned: Ints | None = None
+    """The split that each item must be in, or -1. Pinned items must not conflict with each other."""
+    previous: Ints | None = None
+    """The split that each item was in, or -1."""
+    change_cost: float = 0.0
+    """Added to the error for each item that leaves its previous split, by a move or a drop."""
+    drop_cost: float = 0.0
+    """Added to the error for each item that is dropped, or cut from a fold's training side."""
+    max_drop: float = 1.0
+    folds: int = 0
+    """The first splits are this many folds. Conflicts between folds cut the training side and drop nothing."""
+    regions: int = 1
+    """The fewest separate places in each split but the largest."""
+    projects: Ints | None = None
+    """Each item's project. One that is large enough gives to every split, and the others go whole."""
+
+    def __len__(self) -> int:
+        return len(self.separation.groups)
+
+    @property
+    def main(self) -> int:
+        """The split that trains: the one named so, or else the largest."""
+        return self.splits.index("train") if "train" in self.splits else int(self.goal.target[:, ITEMS].argmax())
+
+    def with_buffer(self, buffer: float) -> Problem:
+        return replace(self, separation=replace(self.separation, buffer=buffer))
+
+
+@dataclass(frozen=True)
+class Solution:
+    labels: Ints
+    """Each item's split, or DROPPED."""
+    bound: float = 0.0
+    """No assignment that keeps the same promises has a lower error."""

@@ -1,0 +1,59 @@
+"""Config files: YAML whose keys are the options' names, or the `split.json` of an earlier run."""
+
+from pathlib import Path
+from typing import Any
+
+from geomoat.errors import InputError
+
+MOST_BYTES = 1_000_000
+MOST_NESTING = 20
+
+
+def read_yaml(path: Path, *, as_text: bool = False) -> Any:
+    """A small YAML file. With `as_text`, numbers stay as they are written, so that `0081` is still an id."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        pass
+
+    if as_text:
+        for tag in ("int", "float", "timestamp"):
+            Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_scalar)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise InputError(f"{path} is larger than the {MOST_BYTES:,} bytes that a YAML file may have.")
+        depth = 0
+        for event in yaml.parse(content, Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MOST_NESTING:
+                raise InputError(f"{path} is nested more than {MOST_NESTING} levels deep.")
+        document = yaml.load(content, Loader)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not plain YAML in UTF-8 or UTF-16: {' '.join(str(error).split())}") from error
+    _limit_aliases(document, path)
+    return document
+
+
+def _limit_aliases(document: Any, path: Path) -> None:
+    """Aliases let a short file stand for an endless one."""
+    waiting, seen = [document], 0
+    while waiting:
+        node = waiting.pop()
+        members = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        seen += len(members)
+        if seen > MOST_BYTES:
+            raise InputError(f"The aliases in {path} expand to more than {MOST_BYTES:,} values.")
+        waiting.extend(members)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    document = read_yaml(path, as_text=True) or {}
+    if isinstance(document, dict) and "format_version" in document:
+        document = document.get("settings")
+    if not isinstance(document, dict):
+        raise InputError(f"{path} must hold one setting a line, such as 'buffer: 900m'.")
+    return {str(key).strip().lower().replace("-", "_"): value for key, value in document.items() if value is not None}

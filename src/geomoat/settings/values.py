@@ -1,0 +1,162 @@
+"""Parsers from what users type to what the code uses. Each raises ValueError with the form that it expects."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+MOST_SPLITS = 1000
+METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Ground metres, pixels, or a bare number in whatever unit the coordinates are measured in."""
+
+    amount: float
+    unit: Literal["m", "px", ""]
+
+    def __str__(self) -> str:
+        return f"{self.amount:.10g}{self.unit}"
+
+
+def number(value: Any) -> float:
+    try:
+        parsed = float(value)
+    except (TypeError, ValueError):
+        parsed = math.nan
+    if not 0 <= parsed < math.inf or isinstance(value, bool):
+        raise ValueError("expected a number that is not negative")
+    return parsed
+
+
+def whole(least: int, most: float = math.inf) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not re.fullmatch(r"\d+", str(value).strip()) or not least <= int(value) <= most:
+            raise ValueError(f"expected a whole number from {least}" + (f" to {most}" if most < math.inf else " up"))
+        return int(value)
+
+    return parse
+
+
+def distance(value: Any) -> Distance:
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?|\.\d+)\s*(px|m|km|cm|ft|mi|)", str(value).strip().lower())
+    if not found:
+        raise ValueError("expected a distance such as 900m, 2.5km, 512px or 0")
+    amount, unit = number(found[1]), found[2]
+    return Distance(amount * METRES[unit], "m") if unit in METRES else Distance(amount, "px" if unit else "")
+
+
+def distance_or_auto(value: Any) -> Distance | None:
+    return None if str(value).strip().lower() == "auto" else distance(value)
+
+
+def share(value: Any) -> float:
+    text = str(value).strip()
+    parsed = number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if parsed > 1:
+        raise ValueError("expected a share such as 30% or 0.3")
+    return parsed
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("expected true or false")
+    return value
+
+
+def text(value: Any) -> str:
+    if isinstance(value, Mapping | list | tuple):
+        raise ValueError("expected one value")
+    return str(value)
+
+
+def path(value: Any) -> Path:
+    return Path(text(value)).expanduser()
+
+
+def table(value: Any) -> Any:
+    """A path, or from Python a table in memory."""
+    return path(value) if isinstance(value, str | Path) else value
+
+
+def choice(*known: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if str(value).lower() not in known:
+            raise ValueError(f"expected one of {', '.join(known)}")
+        return str(value).lower()
+
+    return parse
+
+
+def parts(value: Any) -> list[Any]:
+    """The members of a list, or of text with commas."""
+    return list(value) if isinstance(value, list | tuple) else [part.strip() for part in str(value).split(",")]
+
+
+def columns(count: int) -> Callable[[Any], tuple[str, ...]]:
+    def parse(value: Any) -> tuple[str, ...]:
+        names = tuple(map(str, parts(value)))
+        if len(names) != count:
+            raise ValueError(f"expected {count} column names with commas between them")
+        return names
+
+    return parse
+
+
+def pattern(value: Any) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(value)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"not a regular expression ({error})") from error
+    if not compiled.groups:
+        raise ValueError(r"put brackets around the part that names the group, as in '(.*)_\d+'")
+    return compiled
+
+
+def named_file(value: Any) -> tuple[str, Path]:
+    name, _, file = str(value).partition("=")
+    if not name or not file:
+        raise ValueError("expected NAME=FILE")
+    return name.strip(), path(file)
+
+
+def restriction(value: Any) -> tuple[str, str, tuple[str, ...]]:
+    """`test:year=2020,2021` as the split, the column and the values that the split may hold."""
+    found = re.fullmatch(r"([^:]+):([^=]+)=(.+)", str(value))
+    if not found:
+        raise ValueError("expected SPLIT:COLUMN=VALUE, as in test:year=2020")
+    return found[1].strip(), found[2].strip(), tuple(parts(found[3]))
+
+
+def split_names(names: list[str]) -> tuple[str, ...]:
+    """Names become file names, so they are plain words that differ in more than case."""
+    if not 2 <= len(names) <= MOST_SPLITS:
+        raise ValueError(f"expected 2 to {MOST_SPLITS} splits, not {len(names)}")
+    reserved = ("dropped", "split", "split_manifest", "split_summary", "fold_exclusions", "report")
+    for name in names:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower() in reserved:
+            raise ValueError(f"{name!r} cannot name a split: use letters, digits, _ and -, and none of {reserved}")
+    if len({name.lower() for name in names}) < len(names):
+        raise ValueError("a split is named twice")
+    return tuple(names)
+
+
+def ratios(value: Any) -> dict[str, float]:
+    """Each split's share. A split whose ratio is 0 is left out."""
+    if isinstance(value, Mapping):
+        value = [f"{name}={amount}" for name, amount in value.items()]
+    terms = [
+        str(term).rpartition("=") for term in parts(re.sub("[/:]", ",", value) if isinstance(value, str) else value)
+    ]
+    names = [name.strip() for name, _, _ in terms]
+    if not any(names):
+        names = {2: ["train", "test"], 3: ["train", "val", "test"]}.get(len(terms), names)
+    if not all(names):
+        raise ValueError("expected 80/20, 80/10/10, or a name for every split, as in train=60,val=20,test=20")
+    amounts = [number(amount.strip().removesuffix("%")) for _, _, amount in terms]
+    used = [(name, amount) for name, amount in zip(names, amounts, strict=True) if amount]
+    split_names([name for name, _ in used])
+    return {name: amount / sum(amounts) for name, amount in used}

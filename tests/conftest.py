@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from geomoat.cli import main
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real public datasets, which is not part of the repository."""
+    if not DATA.is_dir():
+        pytest.skip("../shared/data is absent")
+    return DATA
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return Run(status, *capsys.readouterr())
+
+    return run
