@@ -1,0 +1,124 @@
+"""--sample: a raster's value, or a polygon layer's attribute, at each item's centre."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat import formats
+from geomoat.arrays import Floats
+from geomoat.errors import InputError, import_extra, listing
+from geomoat.progress import tell
+
+if TYPE_CHECKING:
+    from geomoat.ground import Footprints
+
+# Named outright, since some of GDAL's other drivers follow addresses inside a file.
+RASTER_DRIVERS = {
+    ".tif": "GTiff",
+    ".tiff": "GTiff",
+    ".bil": "EHdr",
+    ".asc": "AAIGrid",
+    ".img": "HFA",
+    ".nc": "netCDF",
+}
+WINDOW = 1024
+"""A raster is read in squares of this many pixels, and only where there are items."""
+
+
+def sample_layer(footprints: Footprints, name: str, path: Path) -> pa.Array:
+    """One value per item, null outside the layer. `FILE:PART` picks a layer's column or a raster's band."""
+    part = None
+    if not path.exists() and ":" in path.name:
+        file, _, part = path.name.rpartition(":")
+        path = path.with_name(file)
+    if not path.exists():
+        raise InputError(f"--sample {name}: {path} does not exist.")
+    if path.suffix.lower() in RASTER_DRIVERS:
+        sampled = _sample_raster(footprints, path, part)
+    else:
+        sampled = _sample_polygons(footprints, path, part, name)
+    if sampled.null_count == len(sampled):
+        raise InputError(f"--sample {name}: {path} has no value at any item. Check its extent and the CRS of both.")
+    if sampled.null_count:
+        tell(f"{name} is missing for {sampled.null_count:,} of {len(sampled):,} items: {path.name} has no value there.")
+    return sampled
+
+
+def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats, Floats]:
+    """The items' centres in a layer's own coordinates, where its edges and pixels are exact."""
+    import pyproj
+
+    x, y = footprints.positions().T
+    if footprints.unit == "" and not crs:
+        return x, y
+    if footprints.unit != "m":
+        raise InputError(f"The items have no CRS, so they cannot be placed on {path}. Give theirs with --crs.")
+    if not crs:
+        raise InputError(f"{path} has no CRS, so the items cannot be placed on it. Save it with one.")
+    x, y = pyproj.Transformer.from_crs("OGC:CRS84", crs, always_xy=True).transform(x, y)
+    return np.asarray(x), np.asarray(y)
+
+
+def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.Array:
+    rasterio = import_extra("rasterio", "raster")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+            rasterio.open(path, driver=RASTER_DRIVERS[path.suffix.lower()]) as raster,
+        ):
+            if (band or "1") not in map(str, raster.indexes) or (band is None and raster.count > 1):
+                raise InputError(f"{path} has {raster.count} bands. Name one, as in {path.name}:1.")
+            x, y = _positions_in(footprints, raster.crs and raster.crs.to_wkt(), path)
+            if raster.crs and raster.crs.is_geographic:  # climate grids often run from 0 to 360 degrees
+                x = np.where(x < raster.bounds.left, x + 360, x)
+            return pa.array(_pixels_at(raster, int(band or 1), x, y), from_pandas=True)
+    except rasterio.errors.RasterioError as error:
+        raise InputError(f"Cannot read {path} as a raster: {error}") from error
+
+
+def _pixels_at(raster: Any, band: int, x: Floats, y: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # a place that the raster's projection cannot show is infinite
+        columns, rows = np.floor(~raster.transform * (x, y))
+    inside = np.flatnonzero((rows >= 0) & (rows < raster.height) & (columns >= 0) & (columns < raster.width))
+    windows = rows[inside] // WINDOW * raster.width + columns[inside] // WINDOW
+    order = np.argsort(windows)
+    values = np.full(len(x), np.nan)
+    for items in np.split(inside[order], np.flatnonzero(np.diff(windows[order])) + 1) if len(inside) else ():
+        row, column = rows[items].astype(int), columns[items].astype(int)
+        window = (row.min(), row.max() + 1), (column.min(), column.max() + 1)
+        pixels = raster.read(band, window=window, masked=True)
+        values[items] = pixels[row - row.min(), column - column.min()].astype(float).filled(np.nan)
+    return np.asarray(values * raster.scales[band - 1] + raster.offsets[band - 1])
+
+
+def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name: str) -> pa.Array:
+    import shapely
+
+    source = formats.open_source(path)
+    geometry = source.layout.options.get("geometry")
+    if not isinstance(geometry, str):
+        raise InputError(
+            f"--sample {name}: {path} is neither a polygon layer nor a raster ({', '.join(RASTER_DRIVERS)})."
+        )
+    others = [column for column in source.columns if column != geometry]
+    column = formats.find_column(others, part or name) or (others[0] if len(others) == 1 and not part else None)
+    if column is None:
+        raise InputError(
+            f"{path} has no column {part or name!r}. Name one of {listing(others, 12)}, as in {name}={path}:COLUMN."
+        )
+    # Sorted, so that where polygons overlap the order of their rows does not decide.
+    layer = source.read([column, geometry]).drop_null().sort_by(column)
+    crs = source.layout.options.get("crs")
+    points = shapely.points(*_positions_in(footprints, None if crs == "none" else crs, path))
+    polygons = shapely.from_wkb(layer[geometry].to_numpy(), on_invalid="ignore")
+    holders, items = shapely.STRtree(points).query(polygons, "intersects")
+    first = np.full(len(points), len(polygons))
+    np.minimum.at(first, items, holders)
+    values = layer[column].combine_chunks().take(pa.array(first, mask=first == len(polygons)))
+    # Whole numbers on polygons are codes, such as an ecoregion's, and so categories.
+    return values.cast(pa.float64() if pa.types.is_floating(values.type) else pa.string())
