@@ -1,0 +1,112 @@
+"""HOT's recipe: cluster each project into regions, hold some out, and drop what lies too near them."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geomoat import ground
+from geomoat.arrays import DROPPED, Floats, Ints
+from geomoat.errors import InfeasibleError, InputError
+from geomoat.problem.problem import ITEMS, Problem, Solution
+from geomoat.solve.clusters import k_means
+
+
+def recipe(
+    problem: Problem,
+    seed: int,
+    regions_per_project: int = 10,
+    validation_regions: int | None = None,
+    test_regions: int | None = None,
+) -> Solution:
+    """A region count that is None comes from the split's share of the items."""
+    footprints, separation = problem.separation.footprints, problem.separation
+    if footprints is None:
+        raise InputError("--method regions needs locations. Give them, or use --method search.")
+    _refuse_extras(problem)
+    ranked = _by_priority(problem)
+    counts = _region_counts(problem, ranked, regions_per_project, validation_regions, test_regions)
+    chosen = np.repeat(ranked, counts)[_regions(problem, footprints.centres, regions_per_project, seed)]
+
+    labels = chosen.copy()
+    for rank, split in enumerate(ranked[1:], 1):
+        # Measured from the whole of each higher region, before its own drops, and in every project.
+        items, higher = np.flatnonzero(chosen == split), np.flatnonzero(np.isin(chosen, ranked[:rank]))
+        labels[items[ground.conflicting(footprints, items, higher, separation.buffer)]] = DROPPED
+    if separation.features is not None:
+        _drop_shared_features(labels, ranked, separation.features)
+
+    for split in ranked:
+        if split not in labels:
+            raise InfeasibleError(
+                f"The recipe leaves nothing in {problem.splits[split]}: all of it is within "
+                f"{footprints.show(separation.buffer)} of a held-out region, or shares a feature with one. "
+                "Use a narrower buffer, another --seed, or --method search, which chooses regions that fit."
+            )
+    return Solution(labels)
+
+
+def _refuse_extras(problem: Problem) -> None:
+    fixed = problem.pinned is not None and (problem.pinned >= 0).any()
+    restricted = problem.allowed is not None and not problem.allowed.all()
+    extras = {
+        "--folds": problem.folds > 0,
+        "more than three splits": len(problem.splits) > 3,
+        "--pin, --keep, --only or --extend": fixed or restricted or problem.previous is not None,
+        "--regions (its own options are --test-regions and --validation-regions)": problem.regions > 1,
+    }
+    for extra, asked in extras.items():
+        if asked:
+            raise InputError(f"--method regions is a fixed recipe and cannot honour {extra}. Use --method search.")
+
+
+def _by_priority(problem: Problem) -> list[int]:
+    """Test, validation if there is one, then train. Unless one is named test, the last held-out split is."""
+    held_out = [split for split in reversed(range(len(problem.splits))) if split != problem.main]
+    return [*sorted(held_out, key=lambda split: problem.splits[split].lower() != "test"), problem.main]
+
+
+def _region_counts(
+    problem: Problem, ranked: list[int], regions: int, validation: int | None, test: int | None
+) -> list[int]:
+    if validation is not None and len(ranked) == 2:
+        raise InputError("--validation-regions needs three splits. Leave it out, or give --ratios 80/10/10.")
+    shares = problem.goal.target[:, ITEMS] / problem.goal.target[:, ITEMS].sum()
+    counts = [
+        given or max(1, round(shares[split] * regions))
+        for split, given in zip(ranked[:-1], (test, validation), strict=False)
+    ]
+    if sum(counts) >= regions:
+        raise InputError(
+            f"Holding out {sum(counts)} of {regions} regions leaves none for training. "
+            f"Set --regions-per-project to {sum(counts) + 1} or more."
+        )
+    return [*counts, regions - sum(counts)]
+
+
+def _regions(problem: Problem, centres: Floats, count: int, seed: int) -> Ints:
+    """Each item's region within its project. A group counts as one point, in its first item's project.
+
+    Earth-centred metres stand in for UTM: they agree within a zone, and stay right for data wider than one.
+    """
+    groups = problem.separation.groups
+    _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
+    points = np.column_stack([np.bincount(groups, axis) / sizes for axis in centres.T])
+    projects = np.zeros(len(first), int) if problem.projects is None else problem.projects[first]
+    order = np.argsort(projects, kind="stable")
+    regions = np.empty(len(first), int)
+    for members in np.split(order, np.flatnonzero(np.diff(projects[order])) + 1):
+        regions[members] = k_means(points[members], count, seed)
+        if (places := regions[members].max() + 1) < count:
+            raise InfeasibleError(
+                f"{'The data' if problem.projects is None else 'A project'} has items or groups in only {places} "
+                f"places, too few for {count} regions. Use fewer regions per project, or --method search, "
+                "which holds out small projects whole."
+            )
+    return regions[groups]
+
+
+def _drop_shared_features(labels: Ints, ranked: list[int], features: csr_array) -> None:
+    """A feature belongs to the highest split that keeps an item with it."""
+    present = (features != 0).astype(np.int64)
+    for split in ranked[:-1]:
+        taken = present.T @ (labels == split)
+        labels[(present @ taken > 0) & (labels != split)] = DROPPED
