@@ -1,0 +1,124 @@
+"""Footprints from the headers of georeferenced images."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.arrays import Floats
+from geomoat.errors import InputError, import_extra, listing
+from geomoat.formats.tree import IMAGE_SUFFIXES, TIFF_SUFFIXES, Finder, Tree, suffix_of
+from geomoat.ground import Footprints
+from geomoat.progress import working
+from geomoat.reading.names import crop_footprints, hot_tile_footprints
+from geomoat.workers import on_threads
+
+Answer = TypeVar("Answer")
+
+# Left to choose, GDAL would follow a virtual raster under any of these suffixes to other files, or to the network.
+DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "jp2": "JP2OpenJPEG"}
+DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
+_FILES_A_PIECE = 32
+
+
+class Header(NamedTuple):
+    corners: Floats
+    crs: str | None
+
+
+def find_images(ids: pa.Array, folder: Path) -> list[Path]:
+    """Each item's image. Folders and suffixes need not agree, as long as only one file fits."""
+    names = ids.to_pylist()
+    found = find_rasters(names, folder)
+    if missing := [name for name, path in zip(names, found, strict=True) if path is None]:
+        raise InputError(
+            f"{folder} has no image for {len(missing):,} of {len(names):,} items: {listing(missing)}. "
+            "Images must be named like the ids."
+        )
+    return [path for path in found if path]
+
+
+def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) -> list[Path | None]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the folder that holds the files.")
+    finder = Finder(Tree(folder).having(*IMAGE_SUFFIXES), ending, TIFF_SUFFIXES)
+    found = [finder.find(name) for name in names]
+    owners: dict[str, str] = {}
+    for name, path in zip(names, found, strict=True):
+        if path and owners.setdefault(path, name) != name:
+            raise InputError(
+                f"{folder / path} fits both {owners[path]!r} and {name!r}. Put the files in folders like the ids'."
+            )
+    return [folder / path if path else None for path in found]
+
+
+def image_footprints(paths: Sequence[Path]) -> Footprints:
+    return _footprints(paths, read_rasters(_header, paths))
+
+
+def implied_footprints(ids: pa.Array, image_files: pa.Array | None) -> Footprints | None:
+    """Where items are when no column says: from their own GeoTIFFs, or from names that can mean nothing else."""
+    files = [] if image_files is None else image_files.drop_null().to_pylist()
+    headers = {}
+    if tiffs := [file for file in files if suffix_of(file) in TIFF_SUFFIXES]:
+        headers = dict(zip(tiffs, read_rasters(_header, list(map(Path, tiffs))), strict=True))
+    if image_files is None or not any(headers.values()):
+        named = hot_tile_footprints(ids)
+        return crop_footprints(ids) if named is None else named
+    files = image_files.to_pylist()
+    return _footprints(ids.to_pylist(), [headers.get(file) for file in files])
+
+
+def read_rasters(read: Callable[[Any], Answer], paths: Sequence[Path]) -> list[Answer]:
+    """What `read` makes of each open raster."""
+    rasterio = import_extra("rasterio", "raster")
+    working(f"Reading {len(paths):,} rasters")
+
+    def read_one(path: Path) -> Answer:
+        try:
+            with rasterio.open(path.absolute(), driver=DRIVERS.get(suffix_of(path.name), "GTiff")) as raster:
+                return read(raster)
+        except (rasterio.errors.RasterioError, rasterio.errors.CRSError) as error:
+            raise InputError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from error
+
+    def read_piece(start: int) -> list[Answer]:
+        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):  # or each file would list its whole folder
+            return [read_one(path) for path in paths[start : start + _FILES_A_PIECE]]
+
+    with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+        pieces = on_threads(read_piece, range(0, len(paths), _FILES_A_PIECE))
+    return [answer for piece in pieces for answer in piece]
+
+
+def _header(raster: Any) -> Header | None:
+    if raster.transform.is_identity:
+        return None
+    pixels = np.array([[0, 0, 1], [raster.width, 0, 1], [raster.width, raster.height, 1], [0, raster.height, 1]])
+    return Header(pixels @ np.reshape(raster.transform[:6], (2, 3)).T, raster.crs.to_wkt() if raster.crs else None)
+
+
+def _footprints(names: Sequence[object], headers: Sequence[Header | None]) -> Footprints:
+    on_earth = any(header and header.crs for header in headers)
+    by_crs: dict[str | None, dict[int, Floats]] = {}
+    for item, header in enumerate(headers):
+        if header is None or (on_earth and header.crs is None):
+            raise InputError(
+                f"{names[item]} has no georeferenced image, so it cannot be kept apart from the other items. "
+                "Georeference it, remove it, or pass --no-locations."
+            )
+        by_crs.setdefault(header.crs, {})[item] = header.corners
+    parts = [_outlines(np.array(list(corners.values())), crs) for crs, corners in by_crs.items()]
+    return Footprints.concatenate(parts).take(np.argsort([item for corners in by_crs.values() for item in corners]))
+
+
+def _outlines(corners: Floats, crs: str | None) -> Footprints:
+    is_upright = (corners[:, 0, 1] == corners[:, 1, 1]) & (corners[:, 1, 0] == corners[:, 2, 0])
+    if is_upright.all():
+        (west, south), (east, north) = corners.min(axis=1).T, corners.max(axis=1).T
+        return Footprints.from_boxes(west, south, east, north, crs)
+    import shapely
+
+    return Footprints.from_geometries(shapely.polygons(corners), crs)
