@@ -1,0 +1,103 @@
+"""What a run writes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from geomoat.errors import InputError, suggestion
+from geomoat.outcome import Assignment, Outcome
+from geomoat.output import names, tables
+from geomoat.output.csv import write_exact, write_for_reading
+from geomoat.output.folder import check_folder, replacing
+from geomoat.output.record import write_record
+from geomoat.progress import working
+from geomoat.settings import Settings
+from geomoat.workers import on_threads
+
+Writer = Callable[[Path], None]
+
+
+def check_destination(settings: Settings) -> None:
+    """Fail before the work, where it is already known that the result could not be written."""
+    if settings.to:
+        from geomoat.output.targets import TARGETS
+
+        for name in settings.to:
+            if name not in TARGETS:
+                raise InputError(f"--to {name}: expected one of {', '.join(TARGETS)}.{suggestion(name, TARGETS)}")
+    if settings.output_dir:
+        check_folder(settings.output_dir)
+
+
+def write(outcome: Outcome, folder: Path, extra: Writer | None = None) -> None:
+    """Write the output folder. `extra` writes a command's own files, in place of the per-split ones."""
+    settings = outcome.settings
+    working(f"Writing {folder}")
+    inputs = [*_paths(settings), *(source.path for source in outcome.catalog.sources if source.path)]
+    with replacing(folder, overwrite=settings.overwrite, inputs=inputs) as staged:
+        on_threads(lambda writer: writer(staged), list(_writers(outcome, extra)))
+
+
+def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
+    """Jobs that can run side by side, the longest first."""
+    assignment = outcome.assignment if outcome.settings.command != "audit" or outcome.settings.repair else None
+    if extra:
+        yield extra
+    elif assignment:
+        yield partial(_write_splits, outcome, assignment)
+    if not outcome.settings.no_report:
+        yield partial(_write_report, outcome)
+    if assignment:
+        yield partial(_write_manifest, outcome, assignment)
+    yield lambda folder: write_record(outcome, folder / names.RECORD)
+    yield partial(_write_tables, outcome)
+
+
+def _write_splits(outcome: Outcome, assignment: Assignment, folder: Path) -> None:
+    catalog, settings = outcome.catalog, outcome.settings
+    parts = list(zip(catalog.sources, tables.rows(catalog, assignment), strict=True))
+    for kind in dict.fromkeys(map(type, catalog.sources)):
+        kind.write([part for part in parts if type(part[0]) is kind], folder, copy=settings.copy)
+    for name in dict.fromkeys(settings.to):
+        from geomoat.output.targets import write_target
+
+        write_target(name, outcome, folder)
+
+
+def _write_report(outcome: Outcome, folder: Path) -> None:
+    from geomoat.report import write_report
+
+    write_report(outcome, folder / names.REPORT)
+
+
+def _write_manifest(outcome: Outcome, assignment: Assignment, folder: Path) -> None:
+    catalog = outcome.catalog
+    write_exact(tables.manifest(catalog, assignment), folder / names.MANIFEST)
+    write_for_reading(tables.summary(catalog, assignment, outcome.balance), folder / names.SUMMARY)
+    if assignment.exclusions:
+        write_exact(tables.exclusions(catalog, assignment), folder / names.EXCLUSIONS)
+        (folder / names.FOLD_IDS).mkdir()
+        for name, items in tables.parts(assignment).items():
+            write_exact(pa.table({"id": catalog.ids.filter(items)}), folder / names.FOLD_IDS / f"{name}.csv")
+
+
+def _write_tables(outcome: Outcome, folder: Path) -> None:
+    for stem, table in outcome.tables.items():
+        write_for_reading(table, folder / f"{stem}.csv")
+
+
+def _paths(settings: Settings) -> list[Path]:
+    """The files that options name. An earlier split is not one: it may be read from the folder that is replaced."""
+    skipped = ("output_dir", "extend", "manifest")
+    waiting = [getattr(settings, entry.name) for entry in fields(settings) if entry.name not in skipped]
+    found = []
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, tuple):
+            waiting += value
+        elif isinstance(value, Path):
+            found.append(value)
+    return found
