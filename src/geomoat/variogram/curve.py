@@ -11,6 +11,12 @@ from geomoat.variogram.pairs import BLOCKS, Pairs
 
 FEWEST_LAGS = 4
 RESAMPLES = 100
+LEAST_VARIANCE = 0.05
+"""A lag whose items hold less of the variance than this lies where the class is absent, and says nothing of it."""
+LONE_BLOCK_ERROR = 0.3
+"""How far off a lag may be that rests on one block, which resampling cannot reveal."""
+ONE_LANDSCAPE_ERROR = 0.5
+"""Nor can it reveal that an area holds few patches as wide as the range: the error when that is the longest lag."""
 
 
 class Sums(NamedTuple):
@@ -65,21 +71,23 @@ def fit_curve(
     name: str, project: str | None, lags: Floats, sums: Sums, threshold: float, rng: np.random.Generator
 ) -> Curve | None:
     """None if the variable varies at too few lags. `threshold` is the evidence of structure that chance won't give."""
-    varies = sums.squares.sum(axis=1) > 1e-9 * sums.pairs.sum(axis=1)
+    varies = sums.squares.sum(axis=1) > LEAST_VARIANCE * sums.pairs.sum(axis=1)
     if varies.sum() < FEWEST_LAGS:
         return None
     lags, sums = lags[varies], Sums(*(each[varies] for each in sums))
     # The first row is the data as it is; the others draw its blocks anew.
     draws = np.r_[np.ones((1, BLOCKS)), rng.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)]
     semivariances = 1 - draws @ sums.products.T / np.maximum(draws @ sums.squares.T, 1e-12)
-    noise = semivariances.var(axis=0) + 1 / sums.pairs.sum(axis=1)
+    blocks = sums.squares.sum(axis=1) ** 2 / (sums.squares**2).sum(axis=1)
+    noise = semivariances.var(axis=0) + 1 / sums.pairs.sum(axis=1) + (LONE_BLOCK_ERROR / blocks) ** 2
     fits = fit(lags, semivariances, 1 / noise)
-    model, reach, nugget, sill = list(MODELS)[fits.model[0]], fits.range[0], fits.nugget[0], fits.sill[0]
+    model, best, nugget, sill = list(MODELS)[fits.model[0]], fits.range[0], fits.nugget[0], fits.sill[0]
     structured = _evidence(sums) > threshold
-    fitted = sill - (sill - nugget) * MODELS[model](lags / reach) if structured else np.ones(len(lags))
-    error = np.sqrt(np.mean(np.log(fits.range[1:] / reach) ** 2))
+    fitted = sill - (sill - nugget) * MODELS[model](lags / best) if structured else np.ones(len(lags))
+    resampled = np.sqrt(np.mean(np.log(fits.range[1:] / best) ** 2))
+    error = np.hypot(resampled, ONE_LANDSCAPE_ERROR * min(1, best / lags[-1]))
     return Curve(
-        name, project, lags, semivariances[0], fitted, structured, model, *map(float, (nugget, sill, reach, error))
+        name, project, lags, semivariances[0], fitted, structured, model, *map(float, (nugget, sill, best, error))
     )
 
 
