@@ -1,0 +1,125 @@
+"""Curves over distance, as plain data for the page's SVG or for Matplotlib."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from geomoat.arrays import Floats
+from geomoat.outcome import Outcome
+from geomoat.report.palette import SERIES, split_colours
+
+if TYPE_CHECKING:
+    from geomoat.variogram import Curve
+
+MOST_DISTANCE_CURVES = 6
+MOST_VARIOGRAMS = 6
+DASHES = ("", "8 6", "1 5")
+LINEAR_SPAN = 50
+"""Distances that differ by a greater factor get a logarithmic axis."""
+
+
+class Line(NamedTuple):
+    name: str
+    colour: str
+    x: Floats
+    y: Floats
+    dots: bool = False
+    dashes: str = ""
+
+
+class Axis(NamedTuple):
+    title: str
+    ticks: dict[float, str]
+    """From one end of the axis to the other."""
+    logarithmic: bool = False
+
+    def shares(self, values: Floats | float) -> Floats:
+        """How far along the axis each value lies, from 0 to 1."""
+        low, high = min(self.ticks), max(self.ticks)
+        values = np.clip(values, low, high)
+        along = np.log(values / low) / np.log(high / low) if self.logarithmic else (values - low) / (high - low)
+        return np.asarray(along)
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    lines: list[Line]
+    rule: tuple[float, str] | None = None
+    """A distance to mark, and its name."""
+
+    def path(self, line: Line, width: float, height: float) -> str:
+        """For SVG, where a line of no length with round ends is a dot."""
+        points = zip(width * self.x.shares(line.x), height * (1 - self.y.shares(line.y)), strict=True)
+        steps = [f"{x:.1f} {y:.1f}" for x, y in points]
+        return "".join(f"M{step}h0" for step in steps) if line.dots else "M" + "L".join(steps)
+
+
+def distance_chart(outcome: Outcome) -> Chart | None:
+    """For each curve of nearest distances, the share of items within each distance. The nearest curves are shown."""
+    curves = {name: np.maximum(gaps[np.isfinite(gaps)], 0) for name, gaps in outcome.distances.items()}
+    curves = {name: gaps for name, gaps in curves.items() if len(gaps)}
+    if not curves or outcome.catalog.footprints is None:
+        return None
+    nearest = sorted(curves, key=lambda name: (name.startswith("fold"), np.median(curves[name])))[:MOST_DISTANCE_CURVES]
+    shown = [name for name in curves if name in nearest]
+    colours = split_colours(outcome.assignment.names if outcome.assignment else ())
+    spare = cycle(SERIES[:2:-1])
+    lines, shares = [], np.linspace(0, 1, 201)
+    for name, dashes in zip(shown, cycle(DASHES), strict=False):
+        gaps = np.quantile(curves[name], shares, method="inverted_cdf")
+        lines.append(Line(name, colours.get(name.split(" to ")[0]) or next(spare), gaps, shares, dashes=dashes))
+    show, buffer = outcome.catalog.footprints.show, outcome.figures.get("buffer")
+    x = _distance_axis("Distance to the nearest item", np.concatenate([line.x for line in lines]), show, buffer or 0)
+    y = Axis("Share of items", {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
+    return Chart("Nearest distances", x, y, lines, (buffer, f"buffer {show(buffer)}") if buffer else None)
+
+
+def ranked_curves(outcome: Outcome) -> list[Curve]:
+    """The one that set the range, then the others by their range, with whole-dataset curves before projects'."""
+    if outcome.range is None:
+        return []
+    leader = outcome.range.leader
+    return sorted(
+        outcome.range.curves,
+        key=lambda curve: (curve is not leader, curve.project is not None, -curve.fitted_range * curve.structured),
+    )
+
+
+def variogram_charts(outcome: Outcome) -> list[Chart]:
+    footprints = outcome.catalog.footprints
+    return [_variogram(curve, footprints.show) for curve in ranked_curves(outcome)[:MOST_VARIOGRAMS] if footprints]
+
+
+def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
+    title = curve.name if curve.project is None else f"{curve.name} in {curve.project}"
+    title += {"found": "", "no_sill": ": does not level off", "no_structure": ": no spatial structure"}[curve.status]
+    highest = float(np.clip(np.ceil(2 * curve.empirical.max()) / 2, 1.5, 2))
+    y = Axis("Semivariance", {tick: f"{tick:g}" for tick in np.arange(0, highest + 0.1, 0.5).tolist()})
+    lines = [
+        Line("fitted", SERIES[1], curve.lags, curve.fitted),
+        Line("measured", SERIES[2], curve.lags, curve.empirical, dots=True),
+    ]
+    rule = (curve.range, f"range {show(curve.range)}") if curve.range else None
+    return Chart(title, _distance_axis("Distance between items", curve.lags, show), y, lines, rule)
+
+
+def _distance_axis(title: str, distances: Floats, show: Callable[[float], str], marked: float = 0) -> Axis:
+    high = max(float(distances.max()), marked) or 1.0
+    positive = distances[distances > 0]
+    if len(positive) and high > LINEAR_SPAN * np.quantile(positive, 0.1):
+        last = int(np.ceil(np.log10(high)))
+        first = max(int(np.floor(np.log10(min(positive.min(), marked or high)))), last - 6)
+        ticks = {10.0**power: show(10.0**power) for power in range(first, last + 1)}
+        ticks[10.0**first] = "\N{LESS-THAN OR EQUAL TO} " * bool(distances.min() < 10.0**first) + ticks[10.0**first]
+        return Axis(title, ticks, logarithmic=True)
+    power = 10 ** np.floor(np.log10(high / 5))
+    step = float(next(times * power for times in (1, 2, 5, 10) if high <= 5 * times * power))
+    return Axis(title, {tick * step: show(tick * step) for tick in range(int(np.ceil(high / step)) + 1)})

@@ -1,0 +1,129 @@
+"""A run as one Matplotlib picture: its map, or for `range` its variogram, or without locations its balance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geomoat.errors import InputError
+from geomoat.outcome import Outcome
+from geomoat.report.charts import Chart, variogram_charts
+from geomoat.report.marks import Marks
+from geomoat.report.palette import INK, split_colours
+from geomoat.report.sheet import Layer, Sheet, sheet_of
+from geomoat.report.tables import MOST_ROWS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from geomoat.ground import Footprints
+
+MOST_IN_LEGEND = 12
+
+
+def plot(outcome: Outcome, ax: Axes | None = None) -> Axes:
+    """Draw on `ax`, or on a new pyplot figure, and return the axes."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(8, 6), layout="constrained").add_subplot()
+    footprints = outcome.catalog.footprints
+    if outcome.assignment is None and (variograms := variogram_charts(outcome)):
+        _draw_chart(ax, variograms[0])
+    elif footprints is not None and (sheet := sheet_of(outcome)):
+        _draw_map(ax, sheet)
+        _draw_scale_bar(ax, sheet, footprints)
+    else:
+        _draw_balance(ax, outcome)
+    return ax
+
+
+def _literal(name: str) -> str:
+    """Matplotlib reads text between dollar signs as mathematics."""
+    return name.replace("$", r"\$")
+
+
+def _legend(ax: Axes, colours: dict[str, str]) -> None:
+    from matplotlib.patches import Patch
+
+    if len(colours) <= MOST_IN_LEGEND:
+        patches = [Patch(color=colour) for colour in colours.values()]
+        style: dict[str, Any] = {"frameon": False, "handlelength": 0.9, "columnspacing": 1.2, "handletextpad": 0.4}
+        ax.legend(patches, map(_literal, colours), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, **style)
+
+
+def _draw_map(ax: Axes, sheet: Sheet) -> None:
+    for guide in sheet.projection.guides():
+        ax.plot(*guide.line.T, color="#C5CED6", linewidth=0.6, zorder=0)
+        ax.annotate(guide.label, tuple(guide.line[0]), fontsize=7, color="#5B6773", va="top")
+    for layer in sheet.bottom_up:
+        _draw_layer(ax, sheet.marks, layer)
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.margins(0.08)
+    ax.set_frame_on(False)
+    _legend(ax, {f"{layer.name} ({layer.size:,})": layer.colour for layer in sheet.layers})
+
+
+def _draw_layer(ax: Axes, marks: Marks, layer: Layer) -> None:
+    """Shapes where they are large enough to see, and otherwise dots."""
+    from matplotlib.collections import PolyCollection
+
+    seen = marks.sides[layer.marks] > np.ptp(marks.extent, axis=0).max() / 300
+    large, small = layer.marks[seen], layer.marks[~seen]
+    if marks.outlines:
+        paths = np.split(marks.outlines[0], marks.outlines[1][:-1])
+        shapes = [paths[mark] for mark in large]
+    else:
+        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
+        shapes = list(marks.centres[large, None] + corners * marks.sides[large, None, None])
+    fills = [layer.colour if not marks.outlines or (shape[0] == shape[-1]).all() else "none" for shape in shapes]
+    ax.add_collection(PolyCollection(shapes, closed=False, facecolors=fills, edgecolors=layer.colour, linewidths=0.4))
+    area = float(np.clip(20_000 / len(marks.items), 1.5, 16))
+    ax.scatter(*marks.centres[small].T, s=area, color=layer.colour, marker="s", linewidths=0)
+
+
+def _draw_scale_bar(ax: Axes, sheet: Sheet, footprints: Footprints) -> None:
+    from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+    extent = sheet.marks.extent
+    stretch = float(sheet.projection.stretch(extent.mean(axis=0, keepdims=True))[0])
+    if longest := float(np.ptp(extent, axis=0).max()) / stretch / 4:
+        power = 10 ** np.floor(np.log10(longest))
+        length = next(times * power for times in (5, 2, 1) if times * power <= longest * 1.001)
+        where = " at the centre" if any(guide.label for guide in sheet.projection.guides()) else ""
+        text = footprints.show(length) + where
+        ax.add_artist(AnchoredSizeBar(ax.transData, length * stretch, text, "lower left", frameon=False, color=INK))
+
+
+def _draw_chart(ax: Axes, chart: Chart) -> None:
+    for line in chart.lines:
+        ax.plot(line.x, line.y, "o" if line.dots else "-", color=line.colour, label=line.name)
+    if chart.rule:
+        ax.axvline(chart.rule[0], color=INK, linestyle="--", linewidth=1, label=chart.rule[1])
+    ax.set(title=_literal(chart.title), xlabel=chart.x.title, ylabel=chart.y.title, ylim=(0, max(chart.y.ticks)))
+    ax.set_xscale("log" if chart.x.logarithmic else "linear")
+    ax.set_xticks(list(chart.x.ticks), list(chart.x.ticks.values()))
+    ax.legend(frameon=False, loc="lower right")
+
+
+def _draw_balance(ax: Axes, outcome: Outcome) -> None:
+    """How the commonest measures are divided among the splits, with a tick where the targets would divide them."""
+    if outcome.balance is None or outcome.assignment is None:
+        raise InputError("There is nothing to plot: this result has neither locations nor a balance.")
+    balance, colours = outcome.balance, split_colours(outcome.assignment.names)
+    shown = np.r_[0, 1 + np.argsort(-balance.actual[:, 1:].sum(axis=0), kind="stable")[:MOST_ROWS]]
+    actual, target = (
+        100 * each[:, shown] / np.maximum(each[:, shown].sum(axis=0), 1e-12)
+        for each in (balance.actual, balance.target)
+    )
+    rows = np.arange(len(shown))
+    for share, end, colour in zip(actual, actual.cumsum(axis=0), colours.values(), strict=True):
+        ax.barh(rows, share, left=end - share, color=colour, height=0.7)
+    for end in target.cumsum(axis=0)[:-1]:
+        ax.vlines(end, rows - 0.45, rows + 0.45, color=INK, linewidth=1)
+    ax.set_yticks(rows, [_literal(balance.measures[measure]) for measure in shown])
+    ax.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5), xlabel="Per cent in each split; lines mark the targets")
+    ax.xaxis.set(ticks_position="top", label_position="top")
+    _legend(ax, colours)

@@ -1,0 +1,95 @@
+"""The shapes that stand for items on the map. However many items there are, the shapes fit in a few megabytes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from geomoat.arrays import Flags, Floats, Ints
+from geomoat.report.projection import Projection
+
+if TYPE_CHECKING:
+    from geomoat.ground import Footprints
+
+MOST_OUTLINES = 20_000
+MOST_VERTICES = 200_000
+MOST_SQUARES = 160_000
+GRID_BITS = 31
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Squares on the sheet, or outlines within them."""
+
+    items: Ints
+    centres: Floats
+    sides: Floats
+    outlines: tuple[Floats, Ints] | None = None
+    """All vertices, and where each mark's end."""
+    merged: bool = False
+    """Whether each square is a cell of a grid, and shows one of the items in it."""
+
+    @property
+    def extent(self) -> Floats:
+        """The lower left and upper right corners."""
+        if self.outlines:
+            return np.array([self.outlines[0].min(axis=0), self.outlines[0].max(axis=0)])
+        return extent_of(self.centres, self.sides)
+
+
+def extent_of(centres: Floats, sides: Floats) -> Floats:
+    return np.array([(centres - sides[:, None] / 2).min(axis=0), (centres + sides[:, None] / 2).max(axis=0)])
+
+
+def marks_of(footprints: Footprints, positions: Floats, projection: Projection, urgent: Flags) -> Marks:
+    """A cell that holds an `urgent` item shows it rather than another."""
+    items = np.arange(len(footprints))
+    centres = projection.place(positions, items, positions)
+    reach = footprints.reach * projection.stretch(centres)
+    if len(items) <= MOST_OUTLINES and reach.any() and (traced := _traced(footprints)):
+        vertices, paths, owners = traced
+        placed = projection.place(vertices, owners[paths], positions[owners[paths]])
+        ends = np.cumsum(np.bincount(paths, minlength=len(owners)))
+        return Marks(owners, centres[owners], 2 * reach[owners], (placed, ends))
+    squares = Marks(items, centres, np.sqrt(2) * reach)
+    return squares if len(items) <= MOST_SQUARES else _merged(squares, urgent)
+
+
+def _traced(footprints: Footprints) -> tuple[Floats, Ints, Ints] | None:
+    """Vertices, the path of each, and the item of each path; None if there are too many even when simplified."""
+    import shapely
+
+    parts, owners = shapely.get_parts(footprints.geometries(), return_index=True)
+    rings = shapely.get_exterior_ring(parts)
+    lines = np.where(shapely.is_missing(rings), parts, rings)
+    if shapely.get_num_coordinates(lines).sum() > MOST_VERTICES:
+        lines = shapely.simplify(lines, shapely.length(lines) / 200, preserve_topology=False)
+    if shapely.get_num_coordinates(lines).sum() > MOST_VERTICES or len(lines) > 2 * MOST_OUTLINES:
+        return None
+    return *shapely.get_coordinates(lines, return_index=True), owners
+
+
+def _merged(squares: Marks, urgent: Flags) -> Marks:
+    """The finest grid of a quadtree that has few enough cells in use, so that empty ground costs nothing."""
+    corner = squares.centres.min(axis=0)
+    step = (np.ptp(squares.centres, axis=0).max() or 1) / (2**GRID_BITS - 1)
+    cells = ((squares.centres - corner) / step).astype(np.int64)
+    keys = _spread(cells[:, 0]) | _spread(cells[:, 1]) << 1
+    order = np.argsort(keys)
+    differences = keys[order[1:]] ^ keys[order[:-1]]
+    level = (int(np.partition(differences, -MOST_SQUARES)[-MOST_SQUARES]).bit_length() + 1) // 2
+    starts = np.r_[0, np.flatnonzero(differences >> 2 * level) + 1]
+    # By lot, so that each split gets its fair share of the cells.
+    lots = np.random.default_rng(0).integers(2**20, size=len(keys)) + urgent * 2**20
+    shown = np.maximum.reduceat((lots * len(keys) + squares.items)[order], starts) % len(keys)
+    centres = corner + ((cells[shown] >> level) + 0.5) * 2**level * step
+    return Marks(shown, centres, np.maximum(squares.sides[shown], 2**level * step), merged=True)
+
+
+def _spread(numbers: Ints) -> Ints:
+    """Each bit moved to twice its place."""
+    for shift in (16, 8, 4, 2, 1):
+        numbers = (numbers | numbers << shift) & (2**64 - 1) // (2**shift + 1)
+    return numbers

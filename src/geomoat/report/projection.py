@@ -1,0 +1,153 @@
+"""From footprints to a flat sheet on which small shapes keep their form, so that a scale bar holds every way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from geomoat.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from geomoat.ground import Footprints
+
+RADIUS = 6_371_009.0
+POLAR_LATITUDE = 80
+LAST_LATITUDE = 89.9
+GRATICULE_STEPS = (0.5, 1, 2, 5, 10, 20, 30, 60)
+MOST_FRAME_OUTLINES = 2000
+
+
+class Guide(NamedTuple):
+    """A line behind the items: a meridian, a parallel or the edge of a frame."""
+
+    line: Floats
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Globe:
+    """Mercator, cut where the data is not; stereographic for data at one pole."""
+
+    meridian: float
+    pole: int
+    """1 or -1 for the pole that the sheet is centred on, and otherwise 0."""
+    span: Floats
+    """West, south, east and north of the items' centres. East may exceed 180."""
+
+    @classmethod
+    def around(cls, positions: Floats) -> Globe:
+        degrees = np.flatnonzero(np.bincount(np.floor(positions[:, 0] + 180).astype(int) % 360))
+        gaps = np.diff(degrees, prepend=degrees[-1] - 360)
+        meridian = float(_wrapped(degrees[gaps.argmax()] - 180 + (361 - gaps.max()) / 2))
+        longitudes, latitudes = meridian + _wrapped(positions[:, 0] - meridian), positions[:, 1]
+        south, north = latitudes.min(), latitudes.max()
+        pole = int(south > 0 and north > POLAR_LATITUDE) - int(north < 0 and south < -POLAR_LATITUDE)
+        return cls(meridian, pole, np.array([longitudes.min(), south, longitudes.max(), north]))
+
+    @property
+    def kind(self) -> str:
+        return "polar" if self.pole else "mercator"
+
+    def place(self, points: Floats, items: Ints, centres: Floats) -> Floats:
+        """Each point stays beside its item's centre, so that no outline is torn at the cut."""
+        east = _wrapped(centres[:, 0] - self.meridian) + _wrapped(points[:, 0] - centres[:, 0])
+        return self._projected(east, points[:, 1])
+
+    def _projected(self, east: Floats, latitudes: Floats) -> Floats:
+        angle = np.radians(east)
+        if self.pole:
+            radius = 2 * RADIUS * np.tan(np.radians(90 - self.pole * latitudes) / 2)
+            return np.column_stack([radius * np.sin(angle), -self.pole * radius * np.cos(angle)])
+        north = np.arcsinh(np.tan(np.radians(np.clip(latitudes, -LAST_LATITUDE, LAST_LATITUDE))))
+        return RADIUS * np.column_stack([angle, north])
+
+    def stretch(self, placed: Floats) -> Floats:
+        """Sheet units per ground metre."""
+        if self.pole:
+            return np.asarray(1 + np.square(placed / (2 * RADIUS)).sum(axis=1))
+        return np.asarray(np.cosh(placed[:, 1] / RADIUS))
+
+    def name(self, position: Floats) -> str:
+        return f"{_degrees(position[1], 'NS', '.2f')} {_degrees(_wrapped(position[0]), 'EW', '.2f')}"
+
+    def guides(self) -> Iterator[Guide]:
+        """A graticule, where the data is wide enough to need one."""
+        west, south, east, north = self.span
+        width = max(east - west, north - south)
+        if width < GRATICULE_STEPS[0]:
+            return
+        longitudes = _round_degrees(west, east, width)
+        latitudes = _round_degrees(south, north, north - south if self.pole else min(width, 180))
+        limit = 90 if self.pole else max(-south, north, 75) // 1
+        latitudes = np.unique(np.clip(latitudes, -limit, limit))
+        outwards = latitudes[[-1, 0]] if self.pole < 0 else latitudes[[0, -1]]
+        for longitude in longitudes[longitudes < longitudes[0] + 360]:
+            line = self._projected(np.full(2, longitude - self.meridian), outwards)
+            yield Guide(line, _degrees(_wrapped(longitude), "EW", "g"))
+        along = np.linspace(longitudes[0], longitudes[-1], 91 if self.pole else 2) - self.meridian
+        for latitude in latitudes:
+            yield Guide(self._projected(along, np.full(len(along), latitude)), _degrees(latitude, "NS", "g"))
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Coordinates as they are. Frames are laid side by side like a contact sheet, each with its top row up."""
+
+    shifts: Floats | None = None
+    """How far each item moves to reach its frame's place."""
+    edges: tuple[Guide, ...] = ()
+    kind = "plane"
+
+    @classmethod
+    def of_frames(cls, frames: Ints, bounds: Floats) -> Plane:
+        frames = (np.cumsum(np.bincount(frames) > 0) - 1)[frames]
+        count = frames.max() + 1
+        lows, highs = np.full((2, count), np.inf), np.full((2, count), -np.inf)
+        for axis in (0, 1):
+            np.minimum.at(lows[axis], frames, bounds[:, axis])
+            np.maximum.at(highs[axis], frames, bounds[:, axis + 2])
+        sizes = (highs - lows).T
+        pitch = sizes.max(axis=0) + (sizes.max() or 1) / 8
+        across = int(np.ceil(np.sqrt(1.5 * count * pitch[1] / pitch[0])))
+        corners = np.column_stack(np.divmod(np.arange(count), across)[::-1]) * pitch
+        square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+        outlined = range(count if count <= MOST_FRAME_OUTLINES else 0)
+        edges = tuple(Guide((corners[frame] + square * sizes[frame]) * [1, -1]) for frame in outlined)
+        return cls((corners - lows.T)[frames], edges)
+
+    def place(self, points: Floats, items: Ints, centres: Floats) -> Floats:
+        return points if self.shifts is None else (points + self.shifts[items]) * [1, -1]
+
+    def stretch(self, placed: Floats) -> Floats:
+        return np.ones(len(placed))
+
+    def name(self, position: Floats) -> str:
+        return f"x {position[0]:,.6g}, y {position[1]:,.6g}"
+
+    def guides(self) -> Iterator[Guide]:
+        return iter(self.edges)
+
+
+Projection = Globe | Plane
+
+
+def projection_for(footprints: Footprints, positions: Floats) -> Projection:
+    if footprints.unit == "m":
+        return Globe.around(positions)
+    return Plane() if footprints.frames is None else Plane.of_frames(footprints.frames, footprints.bounds)
+
+
+def _wrapped(degrees: Floats) -> Floats:
+    return (degrees + 180) % 360 - 180
+
+
+def _round_degrees(low: float, high: float, width: float) -> Floats:
+    step = next((step for step in GRATICULE_STEPS if width / step <= 8), GRATICULE_STEPS[-1])
+    return np.asarray(np.arange(np.floor(low / step), np.floor(high / step) + 2) * step)
+
+
+def _degrees(angle: Floats | float, sides: str, form: str) -> str:
+    return f"{abs(angle):{form}}°{'' if angle % 180 == 0 else sides[int(angle < 0)]}"

@@ -1,0 +1,68 @@
+"""Clusters of items that are specks on a map of them all, so that a reader can jump to each."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from geomoat.arrays import Floats, Ints
+from geomoat.catalog import Catalog
+from geomoat.report.marks import Marks, extent_of
+from geomoat.report.projection import Projection
+
+MOST_SITES = 24
+CELLS_ACROSS = 80
+LARGEST_SITE = 0.25
+"""A site that spans more of the map than this can be seen without a jump."""
+
+
+class Site(NamedTuple):
+    name: str
+    extent: Floats
+
+
+def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks: Marks) -> list[Site]:
+    """The largest, from left to right. Scattered items make none; every frame is one."""
+    assert catalog.footprints is not None
+    frames = catalog.footprints.frames
+    clusters = _clusters(marks) if frames is None else frames[marks.items]
+    sizes, width = np.bincount(clusters), np.ptp(marks.extent, axis=0).max()
+    largest = np.argsort(-sizes, kind="stable")[: min(MOST_SITES, np.count_nonzero(sizes))]
+    sites, held = [], 0
+    for members in (np.flatnonzero(clusters == cluster) for cluster in largest):
+        extent = extent_of(marks.centres[members], marks.sides[members])
+        if np.ptp(extent, axis=0).max() < LARGEST_SITE * width:
+            sites.append(Site(_name(catalog, positions, projection, marks.items[members]), extent))
+        held += len(members)
+    scattered = frames is None and held < len(clusters) / 2
+    return [] if scattered else sorted(sites, key=lambda site: site.extent[0, 0])
+
+
+def _clusters(marks: Marks) -> Ints:
+    """Marks in touching cells of a coarse grid share a cluster."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    corner, width = marks.centres.min(axis=0), np.ptp(marks.extent, axis=0).max() or 1
+    side = max(width / CELLS_ACROSS, 2 * np.median(marks.sides))
+    row = CELLS_ACROSS + 2
+    cells = ((marks.centres - corner) // side).astype(int) @ [row, 1]
+    used = np.unique(cells)
+    neighbours = used[:, None] + [1, row - 1, row, row + 1]
+    touching = np.isin(neighbours, used)
+    pairs = used[touching.nonzero()[0]], neighbours[touching]
+    graph = csr_array((np.ones(len(pairs[0])), pairs), shape=(row**2, row**2))
+    return np.asarray(connected_components(graph, directed=False)[1][cells])
+
+
+def _name(catalog: Catalog, positions: Floats, projection: Projection, items: Ints) -> str:
+    assert catalog.footprints is not None
+    if catalog.footprints.frames is not None:
+        return f"the frame of {catalog.ids[items.min()].as_py()}"
+    place = projection.name(positions[items[len(items) // 2]])
+    if catalog.projects is None:
+        return place
+    projects = pc.unique(catalog.projects.take(items)).drop_null()
+    return f"{projects[0].as_py()}, {place}" if len(projects) == 1 else place
