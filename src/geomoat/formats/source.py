@@ -9,6 +9,9 @@ from typing import ClassVar, Self
 import pyarrow as pa
 
 from geomoat.arrays import Ints
+from geomoat.errors import InputError
+
+HEAD_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,32 @@ class Source(ABC):
         rows, as the training sides of folds do.
         """
 
+    def head(self) -> pa.Table:
+        """The first rows of the columns that hold text or numbers, to guess from."""
+        table = self.read(self.columns).slice(0, HEAD_ROWS)
+        return table.select(plain_columns(table.schema))
+
+    def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
+        """Write every row in this format, with these columns added or replaced."""
+        raise InputError(f"A column cannot be added to {self}. Save it as CSV, Parquet or GeoPackage.")
+
+    def with_ids(self, ids: pa.Array, row_items: Ints) -> Self:
+        """The source once its rows have items, for a format that writes their ids and cannot know them itself."""
+        return self
+
+    def __str__(self) -> str:
+        return str(self.path or "the table")
+
     def files(self) -> Sequence[Path]:
         """The files whose checksums identify this input."""
         return [] if self.path is None else [self.path]
+
+
+def plain_columns(schema: pa.Schema) -> list[str]:
+    """The columns that are neither nested nor binary, and so cannot be images."""
+    binary = (pa.binary(), pa.large_binary(), pa.binary_view())
+    return [
+        column.name
+        for column in schema
+        if not (pa.types.is_nested(column.type) or column.type in binary or hasattr(column.type, "storage_type"))
+    ]

@@ -1,0 +1,57 @@
+"""Input formats. Each shows itself as a table and writes itself back by split."""
+
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+import pyarrow as pa
+
+from geomoat.errors import InputError, listing, suggestion
+from geomoat.formats.cells import as_text, find_column
+from geomoat.formats.source import Layout, Source
+
+__all__ = ["Layout", "Source", "find_column", "open_source", "read_table"]
+
+# Tried in order, and imported only when reached. Each is `module:name`, where `name.open(path)` gives a Source or None.
+FORMATS = [
+    "delimited:DelimitedSource",
+    "parquet:ParquetSource",
+    "vector:SheetSource",
+    "vector:VectorSource",
+]
+
+
+def open_source(thing: object) -> Source:
+    """The source at a path, or around a table in memory."""
+    if isinstance(thing, Source):
+        return thing
+    if not isinstance(thing, str | os.PathLike):
+        from geomoat.formats.memory import MemorySource
+
+        return MemorySource(thing)
+    path = Path(thing).expanduser()
+    if not path.exists():
+        neighbours = [str(each) for each in path.parent.glob("*")]
+        raise InputError(f"{thing} does not exist.{suggestion(str(path), neighbours)}")
+    for entry in FORMATS:
+        module, name = entry.split(":")
+        source: Source | None = getattr(import_module(f"geomoat.formats.{module}"), name).open(path)
+        if source is not None:
+            return source
+    raise InputError(
+        f"{path} is in no format that geomoat reads. Give a table (.csv, .tsv, .parquet, .xlsx), "
+        "a layer (.geojson, .gpkg, .shp) or the folder of a dataset."
+    )
+
+
+def read_table(thing: object, expected: Sequence[str] = ()) -> pa.Table:
+    """A small side table as trimmed text, null where empty. Expected columns get exactly the expected names."""
+    source = open_source(thing)
+    names = {column: column.strip() for column in source.head().column_names}
+    for name in expected:
+        found = find_column(names, name)
+        if found is None:
+            raise InputError(f"{source} needs a column {name!r}. It has {listing(source.columns, 12)}.")
+        names[found] = name
+    return pa.table([as_text(column) for column in source.read(list(names)).columns], list(names.values()))

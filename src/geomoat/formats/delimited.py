@@ -1,0 +1,180 @@
+"""CSV and TSV files. Every value is text, and is written back as it was read."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import reduce
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from geomoat.arrays import Ints
+from geomoat.errors import InputError
+from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns
+from geomoat.formats.source import HEAD_ROWS, Source
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+SEPARATORS = "\t;,|"
+MOST_ROW_BYTES = 16 << 20
+MOST_COLUMNS = 20_000
+OPENING_LINES = 60
+
+
+def encoding_of(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False)
+    fitting = {name for match in found for name in match.could_be_from_charset}
+    for name, codec in (("utf_8", "utf-8-sig"), ("utf_16", "utf-16"), ("cp1252", "cp1252")):
+        if name in fitting and (name != "utf_16" or any(match.bom for match in found)):
+            return codec
+    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+
+
+def header_position(records: Sequence[Sequence[str]]) -> int:
+    """How many records stand above the header: empty ones, and titles, which fill far fewer cells than the table."""
+    filled = [sum(bool(cell.strip()) for cell in record) for record in records]
+    most = max(filled)
+    for position, (record, count) in enumerate(zip(records, filled, strict=True)):
+        is_title = count * 2 <= most or len(record) == 2 < most
+        if count and not (is_title and record[0].strip()):
+            return position
+    return 0
+
+
+def distinct_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
+    """The header, with a name for each column that has none."""
+    names = tuple(name if name.strip() else f"(column {place})" for place, name in enumerate(header, 1))
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{path} has {times} columns named {name!r}. Rename all but one.")
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"{path} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}.")
+    return names
+
+
+class DelimitedSource(Source):
+    format = "csv"
+    path: Path
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.encoding = path, encoding_of(path)
+        with path.open(encoding=self.encoding, newline="") as file:
+            opening = file.read(1 << 20)
+        if "\0" in opening or not opening.strip(SEPARATORS + ' "\r\n'):
+            raise InputError(f"{path} holds no table. It needs a header and rows, as text in UTF-8.")
+        # Cut short, because the csv module refuses long cells and only the number of cells matters below the header.
+        lines = [line[:100_000] for line in islice(io.StringIO(opening, ""), OPENING_LINES)]
+        try:
+            self.separator = max(SEPARATORS, key=lambda separator: _agreement(lines, separator))
+            reader = csv.reader(lines, delimiter=self.separator)
+            records = [(record, reader.line_num) for record in reader]
+        except csv.Error as error:
+            raise InputError(f"{path} is not a table ({error}). Look for a quote that is not closed.") from error
+        self.header, self.header_line = records[header_position([record for record, _ in records])]
+        self.columns = distinct_names(self.header, path)
+        self.schema = pa.schema([(name, pa.string()) for name in self.columns])
+
+    @classmethod
+    def open(cls, path: Path) -> Self | None:
+        return cls(path) if path.suffix.lower() in SUFFIXES and path.is_file() else None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Every row but those that are empty or repeat the header."""
+        ragged = []
+
+        def judge(row: pyarrow.csv.InvalidRow) -> str:
+            if not row.text.strip(self.separator + " \t\x1a"):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=MOST_ROW_BYTES,
+            column_names=self.columns,
+            skip_rows=self.header_line,
+            encoding="utf8" if self.encoding == "utf-8-sig" else self.encoding,
+        )
+        parsing = pyarrow.csv.ParseOptions(self.separator, newlines_in_values=True, invalid_row_handler=judge)
+        converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
+        try:
+            with pyarrow.csv.open_csv(self.path, reading, parsing, converting) as reader:
+                yield from map(self._without_filler, reader)
+        except pa.ArrowInvalid as error:
+            if not ragged:
+                raise InputError(f"{self.path} has no rows that can be read as CSV: {error}.") from error
+            raise InputError(
+                f"{self.path}, row {ragged[0].number}: {ragged[0].text[:80]!r} has {ragged[0].actual_columns} cells, "
+                f"but the header has {len(self.columns)}. Mend the row, or put quotes around a value that holds "
+                f"{self.separator!r}."
+            ) from error
+
+    def _without_filler(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        filler = pa.repeat(True, len(batch))
+        for name, column in zip(self.header, batch.columns, strict=True):
+            filler = pc.and_(filler, pc.is_in(pc.utf8_trim(column, " \t\ufeff"), pa.array(["", name.strip()])))
+            if not filler.true_count:
+                return batch
+        return batch.filter(pc.invert(filler))
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        chosen = [batch.select(list(columns)) for batch in self.batches()]
+        return pa.Table.from_batches(chosen, pa.schema([self.schema.field(name) for name in columns]))
+
+    def head(self) -> pa.Table:
+        return pa.Table.from_batches(islice(self.batches(), 1), self.schema).slice(0, HEAD_ROWS)
+
+    @classmethod
+    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
+        first = parts[0][0]
+        schema = pooled_schema([source.schema for source, _ in parts])
+        with ExitStack() as stack:
+            files = {
+                split: stack.enter_context(first._begin(folder / f"{split}{first.path.suffix.lower()}", schema))
+                for split in {split for _, rows in parts for split in rows}
+            }
+            for source, rows in parts:
+                for split, batch in dealt(source.batches(), rows):
+                    files[split].write(lines_of(conformed(batch, schema).columns, first.separator))
+
+    def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
+        batches = with_columns(self.batches(), {name: values.cast(pa.string()) for name, values in columns.items()})
+        first, target = next(batches), folder / f"{stem}{self.path.suffix.lower()}"
+        with self._begin(target, first.schema) as file:
+            for batch in chain([first], batches):
+                file.write(lines_of(batch.columns, self.separator))
+
+    def _begin(self, target: Path, schema: pa.Schema) -> BinaryIO:
+        header = [*self.header, *schema.names[len(self.header) :]]
+        file = target.open("wb")
+        file.write(lines_of([pa.array([name]) for name in header], self.separator))
+        return file
+
+
+def _agreement(lines: Sequence[str], separator: str) -> int:
+    """How many lines this separator cuts into the same number of cells."""
+    widths = Counter(len(record) for record in csv.reader(lines, delimiter=separator) if "".join(record).strip())
+    width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
+    return count if width > 1 else -(separator != ",")
+
+
+def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
+    """Text columns as CSV lines in UTF-8. Arrow's own writer would put every cell in quotes."""
+    cells = [_quoted(column.fill_null(""), separator) for column in columns]
+    lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, separator), "", "\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+
+
+def _quoted(column: pa.Array, separator: str) -> pa.Array:
+    special = reduce(pc.or_, (pc.match_substring(column, mark) for mark in (separator, '"', "\n", "\r")))
+    if not special.true_count:
+        return column
+    inner = pc.replace_substring(column, '"', '""')
+    return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), column)
