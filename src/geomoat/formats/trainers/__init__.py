@@ -1,0 +1,32 @@
+"""The formats that trainers use. A folder is listed once, and goes to the first format that recognises it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from geomoat.formats.source import Source
+from geomoat.formats.tree import Tree
+
+FORMATS = [
+    "stac:Stac",
+    "coco:Coco",
+    "yolo:Yolo",
+    "voc:Voc",
+    "dota:Dota",
+    "hub:HubFolder",
+    "image_folder:ImageFolder",
+    "label_folder:LabelFolder",
+]
+_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".xml")
+
+
+class AnyDataset:
+    @staticmethod
+    def open(path: Path) -> Source | None:
+        tree = Tree(path) if path.is_dir() else None
+        for entry in FORMATS if tree or (path.suffix.lower() in _SUFFIXES and path.is_file()) else ():
+            module, name = entry.split(":")
+            kind = getattr(import_module(f"{__name__}.{module}"), name)
+            source: Source | None = kind.in_folder(tree) if tree else kind.open(path)
+            if source is not None:
+                return source
+        return None

@@ -1,0 +1,175 @@
+"""What the trainers' formats share: images, the objects on them, and the splits that they came in."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.arrays import Ints
+from geomoat.errors import InputError
+from geomoat.formats.source import Layout, Source
+from geomoat.formats.tree import Tree
+
+Columns = Mapping[str, Callable[[], pa.Array]]
+"""Each is computed only if it is asked for."""
+
+
+@dataclass(frozen=True)
+class Images:
+    ids: Sequence[str]
+    files: Sequence[str | None]
+    """Where each is on disk, if it is."""
+    splits: Mapping[str, Sequence[int]]
+    """The images of each split of the input. An image may be in several, or in none."""
+    columns: Columns = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Objects:
+    images: Ints
+    labels: pa.Array
+    columns: Columns = field(default_factory=dict)
+
+
+class Dataset(Source):
+    """The rows are the objects, then the images without any, then each further listing of an image in a split."""
+
+    def __init__(
+        self, path: Path, images: Images, objects: Objects | None, classes: Sequence[str] = (), **options: object
+    ) -> None:
+        self.path, self.images = path, images
+        self.owners = np.empty(0, np.int64) if objects is None else objects.images
+        self._row_images, row_splits = _rows(images, self.owners)
+        self._of_images = {"filename": lambda: texts(images.ids, path)}
+        self._of_objects: dict[str, Callable[[], pa.Array]] = {}
+        self._splits = pa.array(list(images.splits), pa.string()), row_splits
+        options = {"id": "filename", **options}
+        if objects is not None:
+            self._of_objects["class"] = lambda: objects.labels
+            options["label"] = "class"
+        if images.splits:
+            options["split_column"] = "split"
+        has_files = any(images.files)
+        if has_files:
+            self._of_images["image_file"] = lambda: texts(images.files, path)
+        taken = {"filename", "class", "split", "image_file"}
+        self._of_images |= _renamed(images.columns, taken, "image")
+        self._of_objects |= _renamed({} if objects is None else objects.columns, taken, "object")
+        self.columns = (*self._of_images, *self._of_objects, *(["split"] if images.splits else []))
+        self.layout = Layout(options, True, tuple(dict.fromkeys(classes)), None, "image_file" if has_files else None)
+
+    @classmethod
+    def open(cls, path: Path) -> Self | None:
+        return cls.in_folder(Tree(path)) if path.is_dir() else cls.in_file(path)
+
+    @classmethod
+    @abstractmethod
+    def in_folder(cls, tree: Tree) -> Self | None: ...
+
+    @classmethod
+    def in_file(cls, path: Path) -> Self | None:
+        return None
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        return pa.table({name: self._column(name) for name in columns})
+
+    def _column(self, name: str) -> pa.Array:
+        if name in self._of_images:
+            return self._of_images[name]().take(self._row_images)
+        if name in self._of_objects:
+            values = self._of_objects[name]()
+            return pa.concat_arrays([values, pa.nulls(len(self._row_images) - len(values), values.type)])
+        names, codes = self._splits
+        return names.take(pa.array(codes, mask=codes < 0))
+
+    def files(self) -> Sequence[Path]:
+        return [self.path] if self.path and self.path.is_file() else []
+
+    def chosen(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The images and the objects that these rows stand for."""
+        return np.unique(self._row_images[rows]), rows[rows < len(self.owners)]
+
+
+def _rows(images: Images, owners: Ints) -> tuple[Ints, Ints]:
+    """The image and the split (or -1) of each row."""
+    first = np.full(len(images.ids), -1)
+    again = []
+    for code, listed in enumerate(images.splits.values()):
+        members = np.unique(np.asarray(listed, np.int64))
+        is_new = first[members] < 0
+        again.append((members[~is_new], np.full(np.count_nonzero(~is_new), code)))
+        first[members[is_new]] = code
+    rows = np.concatenate([owners, np.flatnonzero(np.bincount(owners, minlength=len(first)) == 0)])
+    row_images, row_splits = zip((rows, first[rows]), *again, strict=True)
+    return np.concatenate(row_images), np.concatenate(row_splits)
+
+
+def _renamed(columns: Columns, taken: set[str], owner: str) -> dict[str, Callable[[], pa.Array]]:
+    """The user's fields keep their names, unless a column already has one."""
+    renamed = {}
+    for name, values in columns.items():
+        while name.lower() in taken:
+            name = f"{owner}_{name}"
+        taken.add(name.lower())
+        renamed[name] = values
+    return renamed
+
+
+def texts(values: Sequence[Any], path: Path) -> pa.Array:
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path} holds the name {error.object!a}, which is not valid Unicode. Rename it.") from error
+
+
+class Member(NamedTuple):
+    """One image of one split, on its way out."""
+
+    source: Any
+    image: int
+    objects: Ints | None
+    """Which of the image's own objects, counted from 0, --where left; None for all of them."""
+
+    @property
+    def id(self) -> str:
+        return str(self.source.images.ids[self.image])
+
+    @property
+    def file(self) -> str | None:
+        file: str | None = self.source.images.files[self.image]
+        return file
+
+
+Parts = Sequence[tuple[Dataset, Mapping[str, Ints]]]
+
+
+def members_by_split(parts: Parts) -> Iterator[tuple[str, list[Member]]]:
+    """For formats whose objects are in the order of their images."""
+    for split in dict.fromkeys(split for _, rows in parts for split in rows):
+        members = [member for source, rows in parts if split in rows for member in _members(source, rows[split])]
+        # Two inputs may list the same file.
+        yield split, list({member.file or (id(member.source), member.image): member for member in members}.values())
+
+
+def _members(source: Dataset, rows: Ints) -> Iterator[Member]:
+    images, objects = source.chosen(rows)
+    first, last = np.searchsorted(source.owners, [images, images + 1]).tolist()
+    start, end = np.searchsorted(source.owners[objects], [images, images + 1]).tolist()
+    for at, image in enumerate(images.tolist()):
+        is_whole = end[at] - start[at] == last[at] - first[at]
+        yield Member(source, image, None if is_whole else objects[start[at] : end[at]] - first[at])
+
+
+def write_lines(path: Path, lines: Sequence[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="\n")
+
+
+def write_id_lists(parts: Parts, folder: Path) -> None:
+    for split in dict.fromkeys(split for _, rows in parts for split in rows):
+        ids = {source.images.ids[at] for source, rows in parts if split in rows for at in source.chosen(rows[split])[0]}
+        write_lines(folder / f"{split}.txt", sorted(ids))

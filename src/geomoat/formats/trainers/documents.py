@@ -1,0 +1,79 @@
+"""JSON files, and the plain fields of their records as columns."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from geomoat.errors import InputError
+from geomoat.formats.trainers.dataset import Columns, texts
+
+Record = dict[str, Any]
+
+
+def mentions(path: Path, pattern: bytes) -> bool:
+    """Whether the start of a file matches, in any of JSON's encodings."""
+    with path.open("rb") as file:
+        return re.search(pattern, file.read(1 << 16).replace(b"\0", b"")) is not None
+
+
+def read_document(path: Path) -> Record:
+    try:
+        document = json.loads(path.read_bytes())
+    except RecursionError as error:
+        raise too_deep(path) from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Mend it, or export it again as UTF-8.") from error
+    return document if isinstance(document, dict) else {}
+
+
+def too_deep(path: object) -> InputError:
+    return InputError(f"{path} is nested hundreds of levels deep, which no annotation file is.")
+
+
+def records(document: Record, key: str, path: object) -> list[Record]:
+    """The list of objects under a key, which may be absent."""
+    found = document.get(key) or []
+    if not isinstance(found, list) or not all(type(record) is dict for record in found):
+        raise InputError(f"In {path}, {key!r} must be a list of objects.")
+    return found
+
+
+def record(document: Record, key: str, path: object) -> Record:
+    found = document.get(key) or {}
+    if not isinstance(found, dict):
+        raise InputError(f"In {path}, {key!r} must be an object.")
+    return found
+
+
+def as_text(value: Any) -> str | None:
+    """A plain value as text, with 1.0 as '1'. Lists and objects have none."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).lower() if isinstance(value, int | float) else None
+
+
+def plain_columns(rows: Sequence[Record], path: Path) -> Columns:
+    def column(name: str) -> pa.Array:
+        return texts([as_text(row.get(name)) for row in rows], path)
+
+    names = {name: None for row in rows for name, value in row.items() if not isinstance(value, list | dict)}
+    texts(list(names), path)
+    return {name: partial(column, name) for name in names}
+
+
+def geometries(rows: Sequence[Record], path: Path) -> pa.Array:
+    """The WKB of GeoJSON features."""
+    import shapely
+
+    try:
+        shapes = shapely.from_geojson([json.dumps(row["geometry"]) if row.get("geometry") else None for row in rows])
+    except (shapely.errors.GEOSException, RecursionError) as error:
+        raise InputError(f"{path} holds a geometry that is not valid GeoJSON: {error}") from error
+    return pa.array(shapely.to_wkb(shapes), pa.binary())

@@ -1,0 +1,47 @@
+"""DOTA: a text file of four-cornered objects for each image. A split is answered with lists of ids."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import Ints
+from geomoat.formats.trainers.dataset import Dataset, Objects, write_id_lists
+from geomoat.formats.trainers.lines import NUMBER, Lines, any_starts_like
+from geomoat.formats.trainers.pairing import folder_of, images_of, pair_up, pictures
+from geomoat.formats.tree import Tree
+
+_LINE = rf"(?:{NUMBER}\s+){{8}}(?P<label>[^\s\d.+-].*?|\S+)(?:\s+(?P<difficult>\d+))?$"
+_HEADER = r"(?i)^(imagesource|gsd|acquisition dates?):"
+
+
+class Dota(Dataset):
+    format = "DOTA"
+
+    @classmethod
+    def in_folder(cls, tree: Tree) -> Self | None:
+        by_folder: dict[str, list[str]] = {}
+        for file in tree.having("txt"):
+            by_folder.setdefault(folder_of(file), []).append(file)
+        files = [
+            file for files in by_folder.values() if any_starts_like(map(tree.full, files), _LINE) for file in files
+        ]
+        if not files:
+            return None
+        pairs = pair_up(tree.root, pictures(tree), files)
+        lines = Lines.read([file and tree.full(file) for _, file in pairs])
+        lines = lines.where(pc.invert(pc.match_substring_regex(lines.texts, _HEADER)))
+        fields = pc.extract_regex(lines.texts, f"^{_LINE}")
+        lines.require(fields.is_valid(), "Each line must be eight coordinates, a class and perhaps a difficulty.")
+        labels, difficult = (field.cast(pa.string()) for field in fields.flatten())
+        columns = {
+            "coordinates": lambda: lines.numbers(0, 8),
+            "difficult": lambda: pc.if_else(pc.equal(difficult, ""), "0", difficult),
+        }
+        return cls(tree.root, images_of(tree, pairs), Objects(lines.owners, labels, columns))
+
+    @classmethod
+    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
+        write_id_lists(parts, folder)

@@ -1,0 +1,91 @@
+"""YOLO's data.yaml and class lists."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from geomoat.errors import InputError
+from geomoat.formats.trainers.pairing import read_lines
+from geomoat.formats.tree import split_of_folder
+from geomoat.settings.config import read_yaml
+
+MOST_CLASSES = 100_000
+_SPLITS = ("train", "val", "test")
+# `download` is a script that Ultralytics would run, and it fetches the old split.
+_REPLACED = (*_SPLITS, "valid", "validation", "minival", "path", "download", "names", "nc")
+
+
+@dataclass(frozen=True)
+class YoloConfig:
+    path: Path | None = None
+    names: Mapping[int, str] = field(default_factory=dict)
+    entries: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each split's folders and list files, as they are written."""
+    base: str = ""
+    others: Mapping[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_yaml(cls, path: Path) -> Self | None:
+        with path.open("rb") as file:
+            if not re.search(rb"(?m)(^|[\xbf\xfe{,\"' ])(names|nc)[\"']?\s*:", file.read(1 << 20).replace(b"\0", b"")):
+                return None
+        document = read_yaml(path)
+        if not isinstance(document, dict) or not document.keys() & {"names", "nc"}:
+            return None
+        entries = {
+            split: [str(entry).replace("\\", "/") for entry in (value if isinstance(value, list) else [value])]
+            for key, value in document.items()
+            if value and (split := split_of_folder(str(key)))
+        }
+        others = {key: value for key, value in document.items() if key not in _REPLACED}
+        return cls(path, _names(document, path), entries, str(document.get("path") or ""), others)
+
+    @classmethod
+    def from_list(cls, path: Path) -> Self:
+        return cls(path, dict(enumerate(filter(None, read_lines(path)))))
+
+    def locate(self, entry: str) -> list[Path]:
+        """Where an entry may be, the likeliest first. Roboflow writes '../train' for the folder beside the file."""
+        here = self.path.absolute().parent if self.path else Path.cwd()
+        bases = [here / self.base, here, Path(self.base).absolute()] if self.base else [here]
+        return [base / form for form in (entry.removeprefix("../"), entry)[:: -1 if self.base else 1] for base in bases]
+
+    def write(self, splits: Sequence[str], folder: Path) -> None:
+        """data.yaml, or one file for each fold. Without `path`, Ultralytics looks beside the file."""
+        import yaml
+
+        for name, roles in _roles(splits).items():
+            document = {role: f"{split}/images" for role, split in roles.items()}
+            content = {**document, "nc": len(self.names), "names": dict(self.names), **self.others}
+            (folder / name).write_text(yaml.safe_dump(content, allow_unicode=True, sort_keys=False), "utf-8")
+
+
+def _names(document: Mapping[Any, Any], path: Path) -> dict[int, str]:
+    given = document.get("names") or {}
+    if isinstance(given, list):
+        given = dict(enumerate(given))
+    if not isinstance(given, dict) or not all(re.fullmatch(r"[0-9]{1,5}", str(number)) for number in given):
+        raise InputError(f"In {path}, 'names' must be a list, or names by class numbers below {MOST_CLASSES:,}.")
+    if not given and isinstance(document.get("nc"), int):
+        return {number: str(number) for number in range(min(document["nc"], MOST_CLASSES))}
+    return dict(sorted((int(number), str(name)) for number, name in given.items()))
+
+
+def _roles(splits: Sequence[str]) -> dict[str, dict[str, str]]:
+    """For each file, the split behind each of its keys. Ultralytics needs train and val, whatever they are called."""
+    folds = [name.removesuffix("_train") for name in splits if name.endswith("_train")]
+    folds = [fold for fold in folds if f"{fold}_test" in splits]
+    rest = [name for name in splits if name.rpartition("_")[0] not in folds]
+    named = {role: name for name in reversed(rest) if (role := split_of_folder(name))}
+    if folds:
+        held_out = {"test": named.get("test", rest[-1])} if rest else {}
+        return {f"{fold}.yaml": {"train": f"{fold}_train", "val": f"{fold}_test", **held_out} for fold in folds}
+    unnamed = [name for name in rest if name not in named.values()]
+    for role in _SPLITS:
+        if role not in named and unnamed:
+            named[role] = unnamed.pop(0)
+    if "val" not in named and "test" in named:
+        named["val"] = named.pop("test")
+    return {"data.yaml": {role: named[role] for role in _SPLITS if role in named}}
