@@ -54,14 +54,18 @@ def _legend(ax: Axes, colours: dict[str, str]) -> None:
 
 
 def _draw_map(ax: Axes, sheet: Sheet) -> None:
+    from matplotlib.lines import Line2D
+
     for guide in sheet.projection.guides():
-        ax.plot(*guide.line.T, color="#C5CED6", linewidth=0.6, zorder=0)
-        ax.annotate(guide.label, tuple(guide.line[0]), fontsize=7, color="#5B6773", va="top")
+        ax.add_artist(Line2D(*guide.line.T, color="#C5CED6", linewidth=0.6, zorder=0))
+        offset = (-18, 0) if guide.beside else (0, -10)
+        ax.annotate(guide.label, tuple(guide.at), offset, textcoords="offset points", size=7, ha="center", va="center")
     for layer in sheet.bottom_up:
         _draw_layer(ax, sheet.marks, layer)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
-    ax.margins(0.08)
+    lowest, size = sheet.marks.extent[0], np.ptp(sheet.marks.extent, axis=0).max()
+    ax.update_datalim([lowest - [0, size / 16]])  # room for the scale bar
     ax.set_frame_on(False)
     _legend(ax, {f"{layer.name} ({layer.size:,})": layer.colour for layer in sheet.layers})
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from geomoat.arrays import Floats, Ints
+from geomoat.ground.earth import MEAN_RADIUS
 from geomoat.report.palette import DROPPED_GREY
-from geomoat.report.projection import RADIUS
 from geomoat.report.sheet import Sheet
 
 MOST_ID_CHARACTERS = 500_000
@@ -24,12 +24,15 @@ def map_data(sheet: Sheet, ids: pa.Array, unit: str) -> dict[str, Any]:
     def steps(lengths: Floats) -> str:
         return _packed(np.rint(lengths / step).astype(np.int32))
 
+    def points(places: Floats) -> Any:
+        return np.rint((places - middle) / step).tolist()
+
     with_cuts = sum(len(layer.cut) for layer in sheet.layers if layer.cut is not None) <= MOST_CUTS
     order = [layer.name for layer in sheet.bottom_up]
     return {
-        "projection": {"kind": sheet.projection.kind, "radius": RADIUS, "middle": middle.tolist(), "step": step},
+        "projection": {"kind": sheet.projection.kind, "radius": MEAN_RADIUS, "middle": middle.tolist(), "step": step},
         "unit": unit,
-        "extent": ((marks.extent - middle) / step).tolist(),
+        "extent": points(marks.extent),
         "centres": steps(marks.centres - middle),
         "sides": steps(marks.sides),
         "vertices": marks.outlines and steps(marks.outlines[0] - middle),
@@ -46,9 +49,9 @@ def map_data(sheet: Sheet, ids: pa.Array, unit: str) -> dict[str, Any]:
             }
             for layer in sheet.layers
         ],
-        "sites": [((site.extent - middle) / step).tolist() for site in sheet.sites],
+        "sites": [points(site.extent) for site in sheet.sites],
         "guides": [
-            {"line": np.rint((guide.line - middle) / step).tolist(), "label": guide.label}
+            guide._asdict() | {"line": points(guide.line), "at": points(guide.at)}
             for guide in sheet.projection.guides()
         ],
     }

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from geomoat.arrays import Floats, Ints
+from geomoat.ground import Footprints
+from geomoat.ground.earth import MEAN_RADIUS, wrapped
 
-if TYPE_CHECKING:
-    from geomoat.ground import Footprints
-
-RADIUS = 6_371_009.0
 POLAR_LATITUDE = 80
 LAST_LATITUDE = 89.9
 GRATICULE_STEPS = (0.5, 1, 2, 5, 10, 20, 30, 60)
@@ -25,6 +23,9 @@ class Guide(NamedTuple):
 
     line: Floats
     label: str = ""
+    at: Floats = np.zeros(2)
+    beside: bool = False
+    """Whether the label goes to the left of that point, or below it."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Globe:
     def around(cls, positions: Floats) -> Globe:
         degrees = np.flatnonzero(np.bincount(np.floor(positions[:, 0] + 180).astype(int) % 360))
         gaps = np.diff(degrees, prepend=degrees[-1] - 360)
-        meridian = float(_wrapped(degrees[gaps.argmax()] - 180 + (361 - gaps.max()) / 2))
-        longitudes, latitudes = meridian + _wrapped(positions[:, 0] - meridian), positions[:, 1]
+        meridian = float(wrapped(degrees[gaps.argmax()] - 180 + (361 - gaps.max()) / 2))
+        longitudes, latitudes = meridian + wrapped(positions[:, 0] - meridian), positions[:, 1]
         south, north = latitudes.min(), latitudes.max()
         pole = int(south > 0 and north > POLAR_LATITUDE) - int(north < 0 and south < -POLAR_LATITUDE)
         return cls(meridian, pole, np.array([longitudes.min(), south, longitudes.max(), north]))
@@ -53,25 +54,25 @@ class Globe:
 
     def place(self, points: Floats, items: Ints, centres: Floats) -> Floats:
         """Each point stays beside its item's centre, so that no outline is torn at the cut."""
-        east = _wrapped(centres[:, 0] - self.meridian) + _wrapped(points[:, 0] - centres[:, 0])
+        east = wrapped(centres[:, 0] - self.meridian) + wrapped(points[:, 0] - centres[:, 0])
         return self._projected(east, points[:, 1])
 
     def _projected(self, east: Floats, latitudes: Floats) -> Floats:
         angle = np.radians(east)
         if self.pole:
-            radius = 2 * RADIUS * np.tan(np.radians(90 - self.pole * latitudes) / 2)
+            radius = 2 * MEAN_RADIUS * np.tan(np.radians(90 - self.pole * latitudes) / 2)
             return np.column_stack([radius * np.sin(angle), -self.pole * radius * np.cos(angle)])
         north = np.arcsinh(np.tan(np.radians(np.clip(latitudes, -LAST_LATITUDE, LAST_LATITUDE))))
-        return RADIUS * np.column_stack([angle, north])
+        return MEAN_RADIUS * np.column_stack([angle, north])
 
     def stretch(self, placed: Floats) -> Floats:
         """Sheet units per ground metre."""
         if self.pole:
-            return np.asarray(1 + np.square(placed / (2 * RADIUS)).sum(axis=1))
-        return np.asarray(np.cosh(placed[:, 1] / RADIUS))
+            return np.asarray(1 + np.square(placed / (2 * MEAN_RADIUS)).sum(axis=1))
+        return np.asarray(np.cosh(placed[:, 1] / MEAN_RADIUS))
 
     def name(self, position: Floats) -> str:
-        return f"{_degrees(position[1], 'NS', '.2f')} {_degrees(_wrapped(position[0]), 'EW', '.2f')}"
+        return f"{_degrees(position[1], 'NS', '.2f')} {_degrees(wrapped(position[0]), 'EW', '.2f')}"
 
     def guides(self) -> Iterator[Guide]:
         """A graticule, where the data is wide enough to need one."""
@@ -80,16 +81,18 @@ class Globe:
         if width < GRATICULE_STEPS[0]:
             return
         longitudes = _round_degrees(west, east, width)
-        latitudes = _round_degrees(south, north, north - south if self.pole else min(width, 180))
-        limit = 90 if self.pole else max(-south, north, 75) // 1
-        latitudes = np.unique(np.clip(latitudes, -limit, limit))
-        outwards = latitudes[[-1, 0]] if self.pole < 0 else latitudes[[0, -1]]
-        for longitude in longitudes[longitudes < longitudes[0] + 360]:
-            line = self._projected(np.full(2, longitude - self.meridian), outwards)
-            yield Guide(line, _degrees(_wrapped(longitude), "EW", "g"))
-        along = np.linspace(longitudes[0], longitudes[-1], 91 if self.pole else 2) - self.meridian
+        latitudes = _round_degrees(south, north, north - south if self.pole else width / 2)
+        limit = 90 if self.pole else LAST_LATITUDE
+        latitudes = latitudes[np.abs(latitudes) < limit]
+        ends = np.array([0, self.pole * limit] if self.pole else [-limit, limit])
+        rim = north if self.pole < 0 else south
+        for longitude in longitudes[(longitudes >= self.meridian - 180) & (longitudes < self.meridian + 180)]:
+            *line, at = self._projected(np.full(3, longitude - self.meridian), np.r_[ends, rim])
+            yield Guide(np.array(line), _degrees(wrapped(longitude), "EW", "g") * int(west <= longitude <= east), at)
+        around = np.r_[np.linspace(-180, 180, 121 if self.pole else 2), west - self.meridian]
         for latitude in latitudes:
-            yield Guide(self._projected(along, np.full(len(along), latitude)), _degrees(latitude, "NS", "g"))
+            *line, at = self._projected(around, np.full(len(around), latitude))
+            yield Guide(np.array(line), _degrees(latitude, "NS", "g") * int(south <= latitude <= north), at, True)
 
 
 @dataclass(frozen=True)
@@ -135,18 +138,14 @@ Projection = Globe | Plane
 
 
 def projection_for(footprints: Footprints, positions: Floats) -> Projection:
-    if footprints.unit == "m":
+    if footprints.on_earth:
         return Globe.around(positions)
     return Plane() if footprints.frames is None else Plane.of_frames(footprints.frames, footprints.bounds)
 
 
-def _wrapped(degrees: Floats) -> Floats:
-    return (degrees + 180) % 360 - 180
-
-
 def _round_degrees(low: float, high: float, width: float) -> Floats:
     step = next((step for step in GRATICULE_STEPS if width / step <= 8), GRATICULE_STEPS[-1])
-    return np.asarray(np.arange(np.floor(low / step), np.floor(high / step) + 2) * step)
+    return np.asarray(np.arange(np.floor(low / step) - 1, np.floor(high / step) + 3) * step)
 
 
 def _degrees(angle: Floats | float, sides: str, form: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
 from geomoat.arrays import Floats, Ints
 from geomoat.catalog import Catalog
@@ -31,18 +32,19 @@ def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks:
     sizes, width = np.bincount(clusters), np.ptp(marks.extent, axis=0).max()
     largest = np.argsort(-sizes, kind="stable")[: min(MOST_SITES, np.count_nonzero(sizes))]
     sites, held = [], 0
-    for members in (np.flatnonzero(clusters == cluster) for cluster in largest):
+    for members in (np.flatnonzero(clusters == cluster) for cluster in np.sort(largest)):
         extent = extent_of(marks.centres[members], marks.sides[members])
         if np.ptp(extent, axis=0).max() < LARGEST_SITE * width:
-            sites.append(Site(_name(catalog, positions, projection, marks.items[members]), extent))
-        held += len(members)
+            items = np.unique(marks.items[members])
+            size = "" if marks.merged else f" ({len(items):,} item{'s' * (len(items) > 1)})"
+            sites.append(Site(_name(catalog, positions, projection, items) + size, extent))
+            held += len(members)
     scattered = frames is None and held < len(clusters) / 2
-    return [] if scattered else sorted(sites, key=lambda site: site.extent[0, 0])
+    return [] if scattered else sites
 
 
 def _clusters(marks: Marks) -> Ints:
     """Marks in touching cells of a coarse grid share a cluster."""
-    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
     corner, width = marks.centres.min(axis=0), np.ptp(marks.extent, axis=0).max() or 1

@@ -112,7 +112,7 @@
     L.marker(at, { icon: L.divIcon({ html: text, className, iconSize: null }), keyboard: false });
   for (const guide of data.guides) {
     L.polyline(guide.line.map(point), { color: "#C5CED6", weight: 1, interactive: false }).addTo(map);
-    if (guide.label) label(point(guide.line[0]), guide.label, "guide").addTo(map);
+    if (guide.label) label(point(guide.at), `<span>${guide.label}</span>`, guide.beside ? "guide beside" : "guide").addTo(map);
   }
 
   const whole = box(data.extent);
@@ -121,7 +121,7 @@
   function show(site) {
     const bounds = site ? box(data.sites[site - 1]) : whole;
     const lone = bounds.getSouthWest().equals(bounds.getNorthEast());
-    const margin = data.guides.length && !site ? 44 : 24;
+    const margin = data.guides.length && !site ? 52 : 32;
     map.fitBounds(bounds, { padding: [margin, margin], animate: false, maxZoom: lone ? 10 : 22 });
     if (jump) jump.value = site;
   }
