@@ -15,6 +15,7 @@ __all__ = ["Layout", "Source", "find_column", "open_source", "read_table"]
 
 # Tried in order, and imported only when reached. Each is `module:name`, where `name.open(path)` gives a Source or None.
 FORMATS = [
+    "hot:HotDataset",
     "trainers:AnyDataset",
     "delimited:DelimitedSource",
     "parquet:ParquetSource",

@@ -137,6 +137,11 @@ class Settings(Options):
     to: tuple[str, ...] = OUTPUT.option(
         "FORMAT", "also write parquet, geoparquet, gpkg or stac", repeats=True, commands="split export"
     )
+    datetime: str | None = OUTPUT.option(
+        "COL|DATE",
+        "for --to stac: when the data is from, as 2021-06-30, 2019/2021 or a column",
+        commands="split export",
+    )
     copy: bool = OUTPUT.switch("copy images in place of referring to them", commands="split export")
     no_report: bool = OUTPUT.switch("do not write report.html")
     json: bool = OUTPUT.switch("print the figures as JSON on standard output", commands=f"{OUTPUT.commands} hot")

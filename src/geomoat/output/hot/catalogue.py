@@ -1,0 +1,109 @@
+"""HOT's STAC layout: a collection with an item for each project."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from geomoat.errors import InputError
+from geomoat.formats.hot.build import HotBuild, Project, Tile
+from geomoat.formats.hot.splits_file import Splits
+from geomoat.formats.hot.tiles import BBOX, SPLITS, features_of
+from geomoat.formats.trainers.documents import Record, as_text, geometries, read_document, record
+from geomoat.output.hot.dataset import title_of
+from geomoat.output.targets import card, geoparquet
+from geomoat.output.targets import stac_documents as documents
+from geomoat.output.targets.layer import Layer, layer_of
+from geomoat.output.targets.stac_documents import Document, Period
+
+STAC = "stac"
+_TILE_COLUMNS = ("tile_id", "project_id", "num_features", "class_counts")
+_LABEL_COLUMNS = ("tile_id", "split", "class", "osm_type", "osm_id", "tags")
+_ASSETS = {
+    "labels": {"href": "./labels.geojson", "type": documents.GEOJSON, "roles": ["labels", "labels-vector"]},
+    "labels_parquet": {"href": "./labels.parquet", "type": geoparquet.MEDIA_TYPE, "roles": ["labels", "labels-vector"]},
+    "tiles": {"href": "./tiles.parquet", "type": geoparquet.MEDIA_TYPE, "roles": ["data"]},
+}
+
+
+def created(project: Project) -> Period:
+    try:
+        return Period.parse(project.text("created") or "")
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"A STAC item needs a date, and {project.folder / 'metadata.json'} has none. "
+            'Add one in this form: "created": "2024-05-31T12:00:00Z".'
+        ) from error
+
+
+def write_catalogue(build: HotBuild, splits: Splits, texts: Mapping[str, Any], folder: Path) -> None:
+    """Excluded tiles are not part of the dataset, so they and their labels are left out."""
+    table = build.read([*_TILE_COLUMNS, *BBOX])
+    table = table.add_column(1, "split", pa.array([splits.tiles.get(tile.id) for tile in build.tiles], pa.string()))
+    layer = layer_of(table.drop_columns(list(BBOX)), [shapely.box(*(table[side].to_numpy() for side in BBOX))])
+    kept, projects = np.asarray(table["split"].is_valid()), table["project_id"].to_numpy()
+    items, periods = [], []
+    for project in build.projects:
+        if (chosen := kept & (projects == project.id)).any():
+            tiles = [build.tiles[row] for row in np.flatnonzero(chosen)]
+            items.append(_project_item(project, tiles, layer.filter(chosen), splits, folder / STAC))
+            periods.append(created(project))
+    title = title_of(build, texts)
+    fields = {
+        "id": str(texts.get("repo_id") or title).replace("/", "-"),
+        "title": title,
+        "description": card.plain(texts.get("summary") or title),
+        "stac_extensions": [documents.LABEL],
+    }
+    documents.write_collection(fields, items, layer.bounds[kept], Period.over(periods), folder / STAC)
+
+
+def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, splits: Splits, stac: Path) -> Document:
+    name = f"project-{project.id}"
+    (stac / name).mkdir(parents=True)
+    geoparquet.write_geoparquet(layer, stac / name / "tiles.parquet")
+    counts = _write_labels(tiles, splits, stac / name)
+    sizes = Counter(splits.tiles[tile.id] for tile in tiles)
+    description = card.plain(f"OpenStreetMap features by their {project.text('feature_type')} tag, cut to tiles.")
+    properties = {
+        "title": project.text("name") or name,
+        **documents.label_fields(description, ["class"], dict(sorted(counts.items()))),
+        **{f"dataset:tiles_{split}": sizes[split] for split in SPLITS},
+    }
+    return documents.item(name, layer, created(project), properties, _ASSETS)
+
+
+def _write_labels(tiles: Sequence[Tile], splits: Splits, folder: Path) -> Counter[str]:
+    """The same features as GeoJSON and as GeoParquet. Returns the count of each class."""
+    tables, shapes, separator = [], [], "\n"
+    with (folder / "labels.geojson").open("w") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for tile in tiles:
+            features = list(_features(tile, splits.tiles[tile.id]))
+            for feature in features:
+                file.write(separator + json.dumps(feature))
+                separator = ",\n"
+            columns = {key: [_text(each["properties"].get(key)) for each in features] for key in _LABEL_COLUMNS}
+            tables.append(pa.table(columns, pa.schema(dict.fromkeys(_LABEL_COLUMNS, pa.string()))))
+            shapes.append(geometries(features, tile.labels))
+        file.write("\n]}\n")
+    table = pa.concat_tables(tables)
+    layer = layer_of(table, (shapely.from_wkb(wkb.to_numpy(zero_copy_only=False)) for wkb in shapes))
+    geoparquet.write_geoparquet(layer, folder / "labels.parquet")
+    return Counter(table["class"].to_pylist())
+
+
+def _features(tile: Tile, split: str) -> Iterator[Record]:
+    path = tile.labels
+    for feature in features_of(read_document(path), path):
+        added = {"tile_id": tile.id, "split": split, "class": tile.project.class_of(feature, path)}
+        yield feature | {"properties": record(feature, "properties", path) | added}
+
+
+def _text(value: object) -> str | None:
+    return json.dumps(value) if isinstance(value, dict) else as_text(value)

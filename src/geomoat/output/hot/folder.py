@@ -1,0 +1,64 @@
+"""New outputs take their places in a build only once all of them are whole."""
+
+import filecmp
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from geomoat.errors import GeomoatError
+from geomoat.formats.hot.splits_file import SPLITS_FILE
+from geomoat.output.hot.catalogue import STAC
+from geomoat.output.hot.dataset import CARD, PARQUET
+from geomoat.output.swap import locked
+from geomoat.progress import tell
+
+DERIVED = (PARQUET, CARD, STAC)
+PREVIOUS_SPLITS = "splits.previous.json"
+_STAGING = ".geomoat-partial"
+_OUTPUT_SUFFIXES = (".parquet", ".json", ".geojson")
+
+
+@contextmanager
+def updating(build: Path) -> Iterator[Path]:
+    """Yield an empty folder for the new outputs. Another run on the same build waits until the block ends."""
+    staging = build / _STAGING
+    with locked(build):
+        try:
+            shutil.rmtree(staging, ignore_errors=True)  # left by a run that was killed
+            (staging / "new").mkdir(parents=True)
+            yield staging / "new"
+            _commit(staging, build)
+        except OSError as error:
+            raise GeomoatError(f"Cannot update {build} ({error}). Mend that, and run this again.") from error
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _commit(staging: Path, build: Path) -> None:
+    """What is out of date leaves before anything new comes, so that two splits never stand side by side."""
+    new, splits = staging / "new", build / SPLITS_FILE
+    is_new_split = (new / SPLITS_FILE).exists() and not (
+        splits.is_file() and filecmp.cmp(splits, new / SPLITS_FILE, shallow=False)
+    )
+    leaving = [name for name in DERIVED if (build / name).exists() and (is_new_split or (new / name).exists())]
+    if stale := [name for name in leaving if not (new / name).exists()]:
+        tell(f"Removing {', '.join(stale)}, made from the earlier split.")
+    for name in leaving:
+        _carry_over(build / name, new / name)
+    if is_new_split and splits.is_file():
+        shutil.copyfile(splits, new / PREVIOUS_SPLITS)
+    for name in leaving:
+        (build / name).rename(staging / name)
+    for name in (PREVIOUS_SPLITS, SPLITS_FILE, *DERIVED):
+        if (new / name).exists():
+            (new / name).replace(build / name)
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """Files in an output folder that cannot be outputs are the user's own, and stay."""
+    for file in old.rglob("*"):
+        if file.is_file() and file.suffix not in _OUTPUT_SUFFIXES:
+            target = new / file.relative_to(old)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, target)

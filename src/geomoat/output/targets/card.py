@@ -1,0 +1,82 @@
+"""A Hugging Face dataset card, and the words that say how a split was made."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from geomoat.formats.trainers.hub_card import configs
+from geomoat.outcome import Outcome
+from geomoat.output import tables
+from geomoat.output.record import stored_beside
+from geomoat.version import __version__
+
+MOST_MEASURES = 100
+METHODS = {
+    "search": "a search that balances the classes while it keeps the splits apart",
+    "exact": "an integer program that balances the classes while it keeps the splits apart",
+    "regions": "HOT's recipe of k-means regions with a buffer around those held out",
+    "greedy": "OFO's greedy search",
+}
+
+
+def plain(text: object) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    escaped = re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", " ".join(str(text).split()))
+    return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= ))", r"\1\\\2", escaped)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first row is the header."""
+    lines = ["| " + " | ".join(map(plain, row)) + " |" for row in rows]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+
+
+def write_card(metadata: Mapping[str, Any], shards: Mapping[str, str], blocks: Iterable[str], path: Path) -> None:
+    header = yaml.safe_dump({**metadata, "configs": configs(shards)}, sort_keys=False, allow_unicode=True)
+    path.write_text(f"---\n{header}---\n\n" + "\n\n".join(blocks) + "\n", "utf-8", "backslashreplace")
+
+
+def method_of(outcome: Outcome) -> str:
+    settings = outcome.settings
+    if settings.command == "split":
+        return made_by(settings.method, settings.seed)
+    stored = stored_beside(settings.manifest)
+    chosen = stored.settings if stored and stored.command == "split" else {}
+    return made_by(chosen.get("method"), chosen.get("seed"))
+
+
+def made_by(method: object, seed: object) -> str:
+    if str(method) not in METHODS:
+        return f"The splits were read from a saved list, and written by geomoat {__version__}."
+    return f"Split by geomoat with method '{method}' and seed {seed}: {METHODS[str(method)]}."
+
+
+def about_split(outcome: Outcome, method: str) -> list[str]:
+    """The blocks that give the method, the verdict and the figures."""
+    assert outcome.assignment
+    summary = tables.summary(outcome.catalog, outcome.assignment, None)
+    counts = [["", *summary["split"].to_pylist()]]
+    counts += [[name, *(f"{n:,}" for n in summary[name].to_pylist())] for name in summary.column_names[1:]]
+    blocks = ["## Splits", plain(method), *map(plain, (*outcome.misses, outcome.verdict))]
+    blocks.append(table(counts[: MOST_MEASURES + 1]))
+    if len(counts) > MOST_MEASURES + 1:
+        blocks.append(f"{len(counts) - MOST_MEASURES - 1:,} more classes are not shown.")
+    if figures := list(_figures(outcome.figures)):
+        blocks.append(table([("Figure", "Value"), *figures]))
+    return blocks
+
+
+def _figures(figures: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
+    distance = f"{{:,.1f}} {figures.get('unit') or ''}"
+    for key, title, form in (
+        ("buffer", "Buffer", distance),
+        ("gap", "Least gap between two splits", distance),
+        ("range_m", "Autocorrelation range", distance),
+        ("dropped_share", "Items dropped", "{:.1%}"),
+        ("mix_error", "Error of the class mix", "{:.1%}"),
+    ):
+        if figures.get(key) is not None:
+            yield title, form.format(figures[key])
