@@ -61,6 +61,7 @@ def distinct_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
 
 class DelimitedSource(Source):
     format = "csv"
+    by_column = False
     path: Path
 
     def __init__(self, path: Path) -> None:
@@ -102,7 +103,7 @@ class DelimitedSource(Source):
             skip_rows=self.header_line,
             encoding="utf8" if self.encoding == "utf-8-sig" else self.encoding,
         )
-        parsing = pyarrow.csv.ParseOptions(self.separator, newlines_in_values=True, invalid_row_handler=judge)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge)
         converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
         try:
             with pyarrow.csv.open_csv(self.path, reading, parsing, converting) as reader:

@@ -18,8 +18,8 @@ class MemorySource(ParquetSource):
             table = _arrow_table(thing)
         except (TypeError, ValueError, pa.ArrowException) as error:
             raise InputError(
-                f"This {type(thing).__name__} cannot be read as a table ({error}). Give a path, or a pandas, GeoPandas, "
-                "Polars, Arrow or Hugging Face table whose columns each hold one type."
+                f"This {type(thing).__name__} cannot be read as a table ({error}). Give a path, or a pandas, "
+                "GeoPandas, Polars, Arrow or Hugging Face table whose columns each hold one type."
             ) from error
         # Polars gives views, which most of Arrow's functions do not take.
         copies = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}

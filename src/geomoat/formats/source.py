@@ -38,6 +38,8 @@ class Source(ABC):
     columns: tuple[str, ...]
     """The names exactly as the user has them."""
     layout: Layout = Layout()
+    by_column: ClassVar[bool] = True
+    """Whether reading some columns costs less than reading them all."""
 
     @classmethod
     @abstractmethod

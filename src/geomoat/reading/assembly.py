@@ -1,0 +1,203 @@
+"""From the inputs and the options to a Catalog."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from geomoat.arrays import Ints
+from geomoat.catalog import Catalog
+from geomoat.errors import InputError
+from geomoat.formats import find_column, open_source
+from geomoat.formats.cells import as_names
+from geomoat.ground import Footprints
+from geomoat.progress import tell, working
+from geomoat.reading import counts, doubts, guessing, images, properties, sql
+from geomoat.reading.covers import item_footprints
+from geomoat.reading.ids import read_ids
+from geomoat.reading.inputs import open_inputs
+from geomoat.reading.items import Items, encode
+from geomoat.reading.locations import PLACE_OPTIONS, place_options, row_footprints
+from geomoat.reading.masks import mask_counts
+from geomoat.reading.objects import Objects, read_objects
+from geomoat.reading.rows import Rows
+from geomoat.settings import Settings
+
+LOCATED_TARGETS = {"geoparquet", "gpkg", "stac"}
+
+
+def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Sequence[str] = ()) -> Catalog:
+    """The items of all the inputs. `attributes` are columns to read beside those that the settings name."""
+    working("Reading the input")
+    sources, input_splits = open_inputs(inputs)
+    rows = Rows(sources)
+    if not len(rows):
+        raise InputError(f"{rows} has no rows.")
+    inferred = _meanings(rows, settings)
+    given, settings = settings, guessing.adopting(settings, inferred)
+    items = _items(rows, settings)
+    image_files = properties.image_files(rows, items)
+    footprints = _footprints(rows, items, image_files, settings)
+    if footprints is not None and not settings.images:
+        inferred |= place_options(rows.parts[0], settings)
+    objects = [read_objects(thing, items, footprints, settings) for thing in settings.labels]
+    classes, matrix = _counts(rows, items, objects, settings, with_declared=given.label in (None, _own(rows, "label")))
+    links = properties.links(rows, items, image_files, footprints is not None, settings)
+    split_names, splits = properties.splits(rows, items, input_splits, settings)
+    description = _description(rows, items, classes, footprints, guessing.adopting(settings, inferred))
+    tell(description)
+    row_items = _row_items(rows, items)
+    return Catalog(
+        ids=items.ids,
+        classes=classes,
+        counts=matrix,
+        values=properties.values(rows, items, settings),
+        attributes=properties.attributes(rows, items, footprints, settings, attributes),
+        footprints=footprints,
+        links=links,
+        features=properties.features(rows, items, objects, settings.feature_id) if settings.feature_id else None,
+        projects=items.commonest(rows.names(settings.within, optional=True)) if settings.within else None,
+        splits=splits,
+        split_names=split_names,
+        sources=tuple(source.with_ids(items.ids, each) for source, each in zip(sources, row_items, strict=True)),
+        row_items=row_items,
+        inferred=inferred,
+        description=description,
+        notes=tuple(_notes(items, objects, footprints, settings)),
+    )
+
+
+def read_footprints(thing: object, settings: Settings | None = None) -> Footprints:
+    """Every shape of a layer. The settings give only the CRS of a layer that has none of its own."""
+    rows = Rows([open_source(thing)])
+    crs = (
+        settings.crs
+        if settings and ("crs" not in rows.parts[0].source.layout.options or guessing.is_none(settings.crs))
+        else None
+    )
+    placed = row_footprints(rows, Settings(crs=crs)) if len(rows) else None
+    if placed is None:
+        raise InputError(f"{rows} has no locations. Give a layer, or a table with a geometry or lon and lat.")
+    return placed[0]
+
+
+def _own(rows: Rows, option: str) -> Any:
+    """What the first format that knows says about an option."""
+    return next(filter(None, (part.source.layout.options.get(option) for part in rows.parts)), None)
+
+
+def _meanings(rows: Rows, settings: Settings) -> dict[str, Any]:
+    """The options that the user left to the format or to usual names."""
+    open_options = ["id", "within", "split_column", "group", "feature_id"]
+    lacks_labels = not (settings.label or settings.counts or settings.labels or settings.masks)
+    open_options += ["label", "counts"] * lacks_labels
+    found = {name: _own(rows, name) for name in open_options if not getattr(settings, name) and _own(rows, name)}
+    if all(part.source.layout.known for part in rows.parts):
+        return found
+    if not (settings.id or "id" in found) and (column := guessing.image_id(rows) or guessing.unique_id(rows)):
+        found["id"] = column
+    label_is_value = any(find_column(guessing.USUAL_LABELS, name) for name in settings.value)
+    if lacks_labels and not label_is_value and not found.keys() & {"label", "counts"}:
+        found |= guessing.label_options(rows)
+    if not settings.split_column and (usual := guessing.shared(rows, guessing.USUAL_SPLITS)):
+        found.setdefault("split_column", usual[0])
+    return found
+
+
+def _items(rows: Rows, settings: Settings) -> Items:
+    """Applies --where. Hashes are made first, so that a row keeps its id under any condition."""
+    by_hash = settings.id is None or guessing.is_none(settings.id)
+    hashes = sql.row_hashes(rows, [*guessing.USUAL_SPLITS, settings.split_column or "split"]) if by_hash else None
+    if settings.where:
+        met = np.concatenate([sql.meeting(part, settings.where) for part in rows.parts])
+        if not met.any():
+            raise InputError(f"--where {settings.where} leaves no row of {rows}. Check its values and their quotes.")
+        rows.keep(met)
+        hashes = None if hashes is None else hashes.filter(met)
+    return Items(*encode(read_ids(rows, str(settings.id)) if hashes is None else hashes))
+
+
+def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings: Settings) -> Footprints | None:
+    is_export = settings.command == "export"
+    if settings.no_locations or (is_export and not LOCATED_TARGETS & set(settings.to) and not settings.labels):
+        footprints = None
+    elif settings.images:
+        footprints = images.image_footprints(images.find_images(items.ids, settings.images))
+    elif placed := row_footprints(rows, settings):
+        footprints = item_footprints(rows, items, *placed)
+    elif (footprints := images.implied_footprints(items.ids, image_files)) is None and not is_export:
+        doubts.refuse_unused_places(rows, items, settings)
+        if unused := next((name for name in ("crs", "size", "frame") if name in settings.given), None):
+            raise InputError(f"--{unused} needs coordinates, and {rows} shows none. Name them with --xy or --bbox.")
+    if footprints is None and not is_export:
+        doubts.refuse_unused_groups(rows, items, settings)
+    return footprints
+
+
+def _counts(
+    rows: Rows, items: Items, objects: Sequence[Objects], settings: Settings, with_declared: bool
+) -> counts.Counts:
+    parts = [each.counts for each in objects]
+    if objects and not any(len(each.items) for each in objects):
+        raise InputError(
+            f"No object of {objects[0].rows} belongs to any item. Check the CRS of both, or use --labels-id."
+        )
+    if settings.label and not guessing.is_none(settings.label) and not objects:
+        parts.append(
+            counts.of_objects(counts.object_labels(rows, settings.label), items.of_row, len(items), settings.label)
+        )
+    if settings.counts:
+        parts += counts.of_columns(rows, items, settings.counts)
+    if settings.masks:
+        parts.append(counts.Counts(*mask_counts(items.ids, settings.masks)))
+    declared = [name for part in rows.parts for name in part.source.layout.classes]
+    if declared and with_declared and not (objects or settings.masks):
+        names = tuple(as_names(pa.array(declared)).drop_null().to_pylist())
+        parts.append(counts.Counts(names, csr_array((len(items), len(names)), dtype=np.int32)))
+    return counts.pooled(parts, len(items))
+
+
+def _row_items(rows: Rows, items: Items) -> tuple[Ints, ...]:
+    every = []
+    for part, of_row in zip(rows.parts, rows.divided(items.of_row), strict=True):
+        if part.kept is not None:
+            of_row, kept = np.full(part.total, -1, np.int32), of_row
+            of_row[part.kept] = kept
+        every.append(of_row)
+    return tuple(every)
+
+
+def _description(
+    rows: Rows, items: Items, classes: Sequence[str], footprints: Footprints | None, settings: Settings
+) -> str:
+    by_id = settings.id and not guessing.is_none(settings.id)
+    phrases = [f"{len(rows):,} rows", f"{len(items):,} items by {settings.id}" if by_id else "each an item"]
+    source = ", ".join(settings.counts) or (None if guessing.is_none(settings.label) else settings.label)
+    phrases.append(
+        f"{len(classes) or 'no':} class{'es' * (len(classes) != 1)}"
+        + (f" by {source}" if source and source.strip().lower() not in ("class", "label") else "")
+    )
+    if footprints is None:
+        return ", ".join([*phrases, "no locations"])
+    columns = next(filter(None, (getattr(settings, name) for name in PLACE_OPTIONS)), None)
+    place = "/".join(columns) if isinstance(columns, tuple) else columns or "their images"
+    crs = "degrees" if settings.crs is None and isinstance(columns, tuple) else settings.crs
+    unit = {"px": " in pixels", "": " on a plane"}.get(footprints.unit, f" in {crs}" if crs and len(crs) < 30 else "")
+    return ", ".join([*phrases, f"located by {place}{unit}"])
+
+
+def _notes(items: Items, objects: Sequence[Objects], footprints: Footprints | None, settings: Settings) -> list[str]:
+    notes = [
+        f"{each.unmatched:,} of the {len(each.rows):,} objects in {each.rows} belong to no item."
+        for each in objects
+        if each.unmatched
+    ]
+    if footprints is None and not (settings.group or settings.group_pattern) and settings.command != "export":
+        notes += filter(None, [guessing.crop_note(items.ids)])
+    if settings.frame and settings.xy and not settings.size and items.are_rows:
+        notes.append(
+            "The items are taken to be points. If they are tiles, which may overlap, give their side with --size."
+        )
+    return notes

@@ -1,0 +1,125 @@
+"""Which columns hold a place, and whether their numbers are degrees."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from geomoat.arrays import Floats
+from geomoat.formats import cells
+from geomoat.formats.tile_ids import HOT_TILE, all_match
+from geomoat.reading.rows import Part
+
+USUAL_BOXES = (("bbox_west", "bbox_south", "bbox_east", "bbox_north"), ("west", "south", "east", "north"))
+USUAL_POINTS = (
+    ("lon", "lat"),
+    ("longitude", "latitude"),
+    ("long", "lat"),
+    ("lng", "lat"),
+    ("decimallongitude", "decimallatitude"),
+)
+USUAL_GEOMETRIES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry")
+USUAL_CRS = ("crs", "epsg", "srid", "epsg_code", "proj:epsg", "proj:code")
+WKT = r"(?i)^(SRID=\d+;)?(multi)?(point|polygon|linestring|geometrycollection)\s*(z|m|zm)?\s*(\(|empty)"
+
+# The word for each direction east, with its partner to the north.
+_AXES = (
+    ("longitude", "latitude"),
+    ("longitud", "latitud"),
+    ("long", "lat"),
+    ("lon", "lat"),
+    ("lng", "lat"),
+    ("easting", "northing"),
+    ("east", "north"),
+    ("west", "south"),
+    ("left", "top"),
+    ("right", "bottom"),
+    ("col_off", "row_off"),
+    ("utm_e", "utm_n"),
+    ("utme", "utmn"),
+    ("x", "y"),
+)
+_FAR_SIDES = (("min", "max"), ("west", "east"), ("left", "right"), ("1", "2"), ("0", "1"), ("ul", "lr"), ("ll", "ur"))
+
+
+def usual_place(part: Part) -> dict[str, Any]:
+    """The option that a usual column name stands for, if there is one."""
+    for name in filter(None, map(part.find, USUAL_GEOMETRIES)):
+        if name not in part.head.column_names or cells.numbers_or_none(part.head[name]) is None:
+            return {"geometry": name}
+    if box := _first_present(part, USUAL_BOXES):
+        return {"bbox": box}
+    tile = cells.find_column(part.head.column_names, "tile_id")
+    if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), HOT_TILE):
+        return {"tile_id": tile}
+    if not any(len(columns) == 4 and says_degrees(columns[0]) for columns in lookalikes(part)):
+        return {"xy": point} if (point := _first_present(part, USUAL_POINTS)) else {}
+    return {}
+
+
+def _first_present(part: Part, candidates: Sequence[Sequence[str]]) -> str | None:
+    found = ([part.find(name) or "" for name in names] for names in candidates)
+    return next((",".join(columns) for columns in found if all(columns)), None)
+
+
+def crs_column(part: Part) -> str | None:
+    return next(filter(None, map(part.find, USUAL_CRS)), None)
+
+
+def lookalikes(part: Part) -> list[tuple[str, ...]]:
+    """Columns of numbers that are named like boxes (west, south, east, north), then like points."""
+    names = part.head.column_names
+    pairs = {name: partner for name in names if (partner := _swapped(name, _AXES, names))}
+    pairs = {
+        x: y for x, y in pairs.items() if all(cells.numbers_or_none(part.head[name]) is not None for name in (x, y))
+    }
+    boxes = [(x, y, far, pairs[far]) for x, y in pairs.items() if (far := _swapped(x, _FAR_SIDES, list(pairs)))]
+    points = [pair for pair in pairs.items() if not any(pair[0] in box for box in boxes)]
+    return [*(_upright(part, box) for box in boxes), *points]
+
+
+def _swapped(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]) -> str | None:
+    """The column whose name is this one's with a word exchanged for its partner."""
+    for word, partner in words:
+        for found in re.finditer(word, name, re.IGNORECASE):
+            cased = partner.upper() if found[0].isupper() else partner
+            other = cells.find_column(columns, name[: found.start()] + cased + name[found.end() :])
+            if other and other != name:
+                return other
+    return None
+
+
+def _upright(part: Part, box: tuple[str, str, str, str]) -> tuple[str, ...]:
+    """`top` is north on a map, and the smaller number in an image."""
+    west, south, east, north = box
+    is_upside_down = (cells.as_numbers(part.head[south]) > cells.as_numbers(part.head[north])).any()
+    return (west, north, east, south) if is_upside_down else box
+
+
+def geometry_lookalikes(part: Part) -> list[str]:
+    texts = {name: cells.as_text(part.head[name]) for name in part.head.column_names if cells.is_text(part.head[name])}
+    return [name for name, text in texts.items() if pc.match_substring_regex(text, WKT).true_count]
+
+
+def says_degrees(name: str) -> bool:
+    return bool(re.search(r"lon|lng|lat(?!e)|west", name, re.IGNORECASE))
+
+
+def says_latitude(name: str) -> bool:
+    return bool(re.search(r"(^|_)(min|max)?lat(itude?|min|max)?(_|$)", cells.header_key(name)))
+
+
+def fit_degrees(x: Floats, y: Floats) -> bool:
+    return not ((x < -180).any() or (x > 360).any() or (np.abs(y) > 90).any())
+
+
+def look_like_degrees(x: Floats, y: Floats) -> bool:
+    """Whether they fit, and are not as likely to be a grid or the map of a plot, measured from its corner or centre."""
+    known = np.isfinite(x) & np.isfinite(y)
+    x, y = x[known], y[known]
+    if not len(x) or not fit_degrees(x, y) or not ((x % 1).any() or (y % 1).any()):
+        return False
+    from_origin = (min(abs(axis.min()), abs(axis.min() + axis.max()) / 2) <= 0.15 * np.ptp(axis) for axis in (x, y))
+    return not (all(from_origin) and np.abs(x).max() <= 100)

@@ -1,0 +1,196 @@
+"""Class counts per item: from a row per object, a column per class, or a JSON column."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array, hstack
+
+from geomoat.arrays import Flags, Ints
+from geomoat.errors import InputError, listing
+from geomoat.formats import cells
+from geomoat.formats.cells import CellError, Column
+from geomoat.reading.items import Items, encode, tally
+from geomoat.reading.rows import Rows
+
+MOST_CLASSES = 20_000
+PIXEL_BOX = ("xmin", "ymin", "xmax", "ymax")
+_CELLS_A_STEP = 1 << 22
+
+
+class Counts(NamedTuple):
+    classes: tuple[str, ...]
+    matrix: csr_array
+    """Items by classes."""
+
+
+def pooled(parts: Iterable[Counts], items: int) -> Counts:
+    """One matrix with the classes in order. Counts of the same class add up."""
+    parts = list(parts)
+    names = [name for part in parts for name in part.classes]
+    classes = sorted(set(names))
+    if not parts:
+        return Counts((), csr_array((items, 0), dtype=np.int32))
+    if len(parts) == 1 and names == classes:
+        return parts[0]
+    places = {name: place for place, name in enumerate(classes)}
+    merge = tally(np.arange(len(names)), np.array([places[name] for name in names], int), (len(names), len(classes)))
+    return Counts(tuple(classes), (hstack([part.matrix for part in parts], "csr") @ merge).sorted_indices())
+
+
+def of_objects(labels: pa.Array, items: Ints, total: int, column: str, amounts: Ints | None = None) -> Counts:
+    """Counts of labelled objects, given the item of each."""
+    classes, codes = encode(labels)
+    _limit(len(classes), column)
+    return Counts(tuple(classes.to_pylist()), tally(items, codes, (total, len(classes)), amounts))
+
+
+def _limit(classes: int, column: str) -> None:
+    if classes > MOST_CLASSES:
+        raise InputError(
+            f"{column} gives {classes:,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Name another column with --label, pass --label none, or use --value for a measurement."
+        )
+
+
+def object_labels(rows: Rows, column: str) -> pa.Array:
+    """Each row's class; null for a row that only says that its image is empty."""
+    labels, empty = rows.names(column, optional=True), _four_zeros(rows)
+    return pc.if_else(empty, None, labels) if empty.any() else labels
+
+
+def _four_zeros(rows: Rows) -> Flags:
+    """DeepForest writes an empty image as a box of zeros with a real label."""
+    empty = np.full(len(rows), all(map(rows.has, PIXEL_BOX)))
+    for name in reversed(PIXEL_BOX):
+        if empty.any():
+            empty &= pc.equal(rows.names(name, optional=True), "0").fill_null(False).to_numpy(zero_copy_only=False)
+    return empty
+
+
+def of_columns(rows: Rows, items: Items, globs: Sequence[str]) -> list[Counts]:
+    columns = {column: name for glob in globs for column, name in matching(rows, glob).items()}
+    _limit(len(columns), f"--counts {globs[0]}")
+    nested = [column for column in columns if columns[column] == column.strip() and _is_nested(rows, column)]
+    plain = sorted(columns.keys() - nested, key=lambda column: (columns[column], column))
+    parts = [_of_nested(rows, items, column) for column in nested]
+    if plain:
+        matrix = _sparse([_per_item(rows, items, column) for column in plain])
+        parts.append(Counts(tuple(columns[column] for column in plain), matrix))
+    return parts
+
+
+def matching(rows: Rows, glob: str) -> dict[str, str]:
+    """The columns that a glob or a list with commas names, each with its class: the name without the fixed part."""
+    if column := cells.find_column(rows.columns, glob):
+        return {column: column.strip()}
+    if "," in glob:
+        return {column: name for each in glob.split(",") for column, name in matching(rows, each).items()}
+    before, wild, after = re.fullmatch(r"([^*?]*)(.*?)([^*?]*)", glob.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
+    middle = ".*".join(".".join(map(re.escape, piece.split("?"))) for piece in re.split(r"\*+", wild))
+    pattern = re.compile(rf"[#\s]*{re.escape(before)}({middle}){re.escape(after)}", re.IGNORECASE)
+    classes: dict[str, str] = {}
+    for column in rows.columns:
+        found = pattern.fullmatch(column.strip())
+        if found and cells.find_column(classes, column) is None:
+            classes[column] = found[1].strip() or column.strip()
+    if not classes:
+        raise InputError(f"--counts {glob} matches no column of {rows}. It has {listing(rows.columns, 12)}.")
+    return dict(zip(classes, cells.as_names(pa.array(classes.values())).to_pylist(), strict=True))
+
+
+def _is_nested(rows: Rows, column: str) -> bool:
+    def holds_objects(values: Column) -> bool:
+        return pa.types.is_nested(values.type) or (
+            cells.is_text(values) and pc.starts_with(cells.as_text(values), "{").true_count > 0
+        )
+
+    return any(rows.each(column, holds_objects, optional=True))
+
+
+def whole_numbers(column: Column) -> Ints:
+    """In the smallest type that holds them. An empty cell counts as 0."""
+    if pa.types.is_integer(column.type):
+        numbers = cells.whole(column.fill_null(0)).to_numpy()
+        wrong = numbers < 0
+    else:
+        numbers = np.nan_to_num(cells.as_numbers(column))
+        wrong = (numbers < 0) | (numbers != np.floor(numbers)) | (numbers > 2**53)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise CellError(row, f"{numbers[row]:g} is not a count; correct it, or use --value for shares and measurements")
+    return _narrowed(numbers)
+
+
+def _narrowed(numbers: Ints) -> Ints:
+    most = int(numbers.max(initial=0))
+    return numbers.astype(np.min_scalar_type(most) if most < 2**16 else np.int32 if most < 2**31 else np.int64)
+
+
+def _per_item(rows: Rows, items: Items, column: str) -> Ints:
+    numbers = np.concatenate(rows.each(column, whole_numbers, optional=True))
+    return numbers[items.some_row] if items.are_rows else _narrowed(np.bincount(items.of_row, numbers, len(items)))  # type: ignore[arg-type]
+
+
+def _sparse(columns: Sequence[Ints]) -> csr_array:
+    """Filled in place a stretch of items at a time, so that no full copy is ever made."""
+    total, filled = len(columns[0]), sum(map(np.count_nonzero, columns))
+    data = np.empty(filled, np.result_type(np.int32, *{column.dtype for column in columns}))
+    indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
+    ends = np.zeros(total + 1, indices.dtype)
+    step = max(1, _CELLS_A_STEP // len(columns))
+    for start in range(0, total, step):
+        block = np.column_stack([column[start : start + step] for column in columns])
+        present, first = np.flatnonzero(block > 0), ends[start]
+        data[first : first + len(present)] = block.ravel()[present]
+        indices[first : first + len(present)] = present % len(columns)
+        ends[start + 1 : start + 1 + step] = first + np.cumsum(
+            np.bincount(present // len(columns), minlength=len(block))
+        )
+    return csr_array((data, indices, ends), shape=(total, len(columns)))
+
+
+def _of_nested(rows: Rows, items: Items, column: str) -> Counts:
+    parts = []
+    for (row, labels, amounts), of_row in zip(
+        rows.each(column, _entries, True), rows.divided(items.of_row), strict=True
+    ):
+        parts.append(of_objects(cells.as_names(labels), of_row[row], len(items), column, amounts.astype(np.int64)))
+    return pooled(parts, len(items))
+
+
+def _entries(column: Column) -> tuple[Ints, pa.Array, Ints]:
+    """The row, class and count of every entry in a column of JSON objects, maps or structs."""
+    column = cells.whole(column)
+    if pa.types.is_struct(column.type):
+        row = np.tile(np.arange(len(column)), column.type.num_fields)
+        labels = pa.array([field.name for field in column.type]).take(np.arange(len(row)) // max(1, len(column)))
+        amounts = pa.concat_arrays([values.cast(pa.float64()) for values in column.flatten()])
+    else:
+        maps = column if pa.types.is_map(column.type) else _parsed(cells.as_text(column))
+        entries = maps.cast(pa.list_(maps.type.field(0).type))
+        row, (labels, amounts) = entries.value_parent_indices().to_numpy(), entries.flatten().flatten()
+    try:
+        return row, labels, whole_numbers(amounts)
+    except CellError as error:
+        raise CellError(int(row[error.row]), error.complaint) from error
+
+
+def _parsed(texts: pa.Array) -> pa.MapArray:
+    """Each distinct text is parsed once: tiles share few."""
+    encoded, objects = texts.dictionary_encode(), []
+    for text in encoded.dictionary.to_pylist():
+        try:
+            # pandas saves a dict with single quotes.
+            counts = json.loads(text if '"' in text else text.replace("'", '"'))
+            objects.append(
+                [(name.encode(), float(count or 0)) for name, count in counts.items()] if text != "null" else []
+            )
+        except (ValueError, TypeError, AttributeError, RecursionError, OverflowError) as error:
+            complaint = f'{text[:60]!r} is not counts in JSON, such as {{"tree": 3}}; correct it'
+            raise CellError(pc.index(texts, text).as_py(), complaint) from error
+    return pa.array(objects, pa.map_(pa.string(), pa.float64())).take(encoded.indices)

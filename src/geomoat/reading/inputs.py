@@ -1,0 +1,42 @@
+"""What the user gave as inputs: paths, tables, lists of them, and `name=path` for one input per split."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from geomoat.errors import InputError
+from geomoat.formats import Source, open_source
+from geomoat.formats.tree import split_of_file
+
+
+def open_inputs(inputs: Sequence[object]) -> tuple[list[Source], list[str | None]]:
+    """The sources, and the split that each one is, if the user or the names of all the files say so."""
+    named = list(_flattened(inputs))
+    if not named:
+        raise InputError("There is no input. Give a file, a folder or a table.")
+    sources, splits = [open_source(thing) for _, thing in named], [name for name, _ in named]
+    if not any(splits):
+        paths = [source.path.resolve() for source in sources if source.path]
+        if len(set(paths)) < len(paths):
+            raise InputError(f"{max(paths, key=paths.count)} is given twice. Give each input once.")
+        splits = [source.path and split_of_file(source.path.stem) for source in sources]
+        if not all(splits) or len(set(splits)) < 2:
+            splits = [None] * len(sources)
+    return sources, splits
+
+
+def _flattened(inputs: Sequence[object]) -> Iterator[tuple[str | None, object]]:
+    for thing in inputs:
+        if isinstance(thing, list | tuple):
+            yield from _flattened(thing)
+        elif isinstance(thing, Mapping) and all(map(_is_input, thing.values())):
+            yield from ((str(name), member) for name, member in thing.items())
+        elif isinstance(thing, str) and (found := re.fullmatch(r"([\w.-]+)=(.+)", thing)) and not Path(thing).exists():
+            yield found[1], found[2]
+        else:
+            yield None, thing
+
+
+def _is_input(thing: object) -> bool:
+    """Not a column, as the values of a dict that is itself a table are."""
+    return isinstance(thing, str | Path) or hasattr(thing, "columns") or hasattr(thing, "column_names")

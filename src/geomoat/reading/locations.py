@@ -1,0 +1,241 @@
+"""From columns of coordinates to one footprint per item."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import Flags, Floats, Ints
+from geomoat.errors import InputError, UnclearInputError, listing
+from geomoat.formats import cells
+from geomoat.formats.cells import CellError, Column
+from geomoat.formats.tile_ids import tile_bounds
+from geomoat.ground import Footprints
+from geomoat.reading import coordinates
+from geomoat.reading.guessing import adopting, is_none
+from geomoat.reading.items import encode
+from geomoat.reading.rows import Part, Rows
+from geomoat.settings import Settings
+
+PLACE_OPTIONS = ("xy", "bbox", "geometry", "tile_id")
+LON_LAT = "EPSG:4326"
+
+
+def place_options(part: Part, settings: Settings) -> dict[str, Any]:
+    """What the format or usual names add to the user's options about where this part's rows are."""
+    given = [name for name in (*PLACE_OPTIONS, "images") if getattr(settings, name)]
+    if len(given) > 1:
+        raise InputError(f"--{given[0]} and --{given[1]} both say where the items are. Give one.".replace("_", "-"))
+    layout = part.source.layout
+    own = {name: layout.options[name] for name in (*PLACE_OPTIONS, "crs", "frame", "size") if name in layout.options}
+    if given and not (settings.geometry and part.find(settings.geometry) == own.get("geometry")):
+        own = {}
+    elif not own.keys() & PLACE_OPTIONS and not layout.known:
+        own |= coordinates.usual_place(part)
+    if (
+        (given or own)
+        and not (settings.frame or layout.known or "crs" in own)
+        and (crs := coordinates.crs_column(part))
+    ):
+        own["crs"] = crs
+    if settings.frame:
+        own.pop("crs", None)
+    return {name: value for name, value in own.items() if not getattr(settings, name)}
+
+
+def row_footprints(rows: Rows, settings: Settings) -> tuple[Footprints, Ints] | None:
+    """The footprints of the rows that have one, and the numbers of those rows. None if no input has locations."""
+    chosen = [adopting(settings, place_options(part, settings)) for part in rows.parts]
+    located = [any(getattr(each, name) for name in PLACE_OPTIONS) for each in chosen]
+    if not any(located):
+        return None
+    if not all(located):
+        raise InputError(
+            f"{rows.parts[located.index(False)].source} has no locations, but the other inputs do. "
+            "Give it the same columns, or pass --no-locations."
+        )
+    frames = rows.divided(_frames(rows, chosen[0].frame)) if chosen[0].frame else [None] * len(chosen)
+    pieces, numbers, start = [], [], 0
+    for part, options, codes in zip(rows.parts, chosen, frames, strict=True):
+        for footprints, found in _footprints(part, options, codes):
+            pieces.append(footprints)
+            numbers.append(found + start)
+        start += len(part)
+    if not pieces:
+        raise InputError(f"No row of {rows} has a location. Fill them in, or pass --no-locations.")
+    if len({piece.unit for piece in pieces}) > 1:
+        raise InputError("Some inputs have a CRS and others have none. Save each with its CRS, or give --crs.")
+    return (pieces[0], numbers[0]) if len(pieces) == 1 else (Footprints.concatenate(pieces), np.concatenate(numbers))
+
+
+def _frames(rows: Rows, column: str) -> Ints:
+    codes = encode(rows.text(column))[1]
+    if codes.min() < 0:
+        raise InputError(f"{rows.place(int(codes.argmin()))} has no {column}. Every row needs its frame.")
+    return codes
+
+
+def _footprints(part: Part, options: Settings, frames: Ints | None) -> list[tuple[Footprints, Ints]]:
+    """The part's located rows, in a piece for each CRS."""
+    if options.tile_id:
+        options = adopting(options, {"crs": LON_LAT})
+    sides, shapes = _sides(part, options)
+    present = np.logical_and.reduce([np.isfinite(side) for side in sides])
+    pieces = []
+    for crs, flags in _by_crs(part, options, sides, present):
+        found = np.flatnonzero(flags)
+        chosen = slice(None) if len(found) == len(flags) else found
+        some, codes = [side[chosen] for side in sides], None if frames is None else frames[chosen]
+        _check(part, options, crs, some, found)
+        try:
+            pieces.append((_built(some, None if shapes is None else shapes[chosen], crs, codes, options), found))
+        except InputError as error:
+            raise InputError(f"{part.source}: {error}") from error
+    return pieces
+
+
+def _built(sides: list[Floats], shapes: Any, crs: str | None, frames: Ints | None, options: Settings) -> Footprints:
+    if len(sides) == 2:
+        size = (
+            Footprints.from_points(
+                sides[0][:1], sides[1][:1], crs, frames=frames if frames is None else frames[:1]
+            ).measure(options.size)
+            if options.size
+            else 0.0
+        )
+        return Footprints.from_points(sides[0], sides[1], crs, size, frames)
+    if options.size:
+        raise InputError("--size is for points, and these items have outlines. Leave it out.")
+    if shapes is None:
+        return Footprints.from_boxes(sides[0], sides[1], sides[2], sides[3], crs, frames)
+    return Footprints.from_geometries(shapes, crs, frames)
+
+
+def _sides(part: Part, options: Settings) -> tuple[list[Floats], Any]:
+    """Each row's x and y, or its four bounds; NaN where it has none. With them come any geometries."""
+    if options.geometry:
+        import shapely
+
+        shapes = part.converted(options.geometry, _geometries)
+        bounds = list(shapely.bounds(shapes).T)
+        return (bounds[:2], None) if (shapely.get_type_id(shapes) <= 0).all() else (bounds, shapes)
+    if options.tile_id:
+        return part.converted(options.tile_id, _tiles), None
+    sides = [part.numbers(name) for name in options.xy or options.bbox or ()]
+    if options.bbox and (unknown := np.logical_and.reduce([side == 0 for side in sides])).any():
+        # HOT writes four zeros where only the tile's id says where it is.
+        tiles = tile_bounds(part.converted("tile_id", cells.as_text).filter(unknown)) if part.find("tile_id") else None
+        sides = [side.copy() for side in sides]
+        for side, known in zip(sides, tiles or [np.nan] * 4, strict=True):
+            side[unknown] = known
+    return sides, None
+
+
+def _tiles(column: Column) -> list[Floats]:
+    texts = cells.as_text(column)
+    if (bounds := tile_bounds(texts)) is not None:
+        return list(bounds)
+    good, bad = 0, len(texts)
+    while bad - good > 1:  # the first row at which they stop being tile ids
+        middle = (good + bad) // 2
+        good, bad = (good, middle) if tile_bounds(texts[:middle]) is None else (middle, bad)
+    raise CellError(good, f"{texts[good].as_py()!r} is not a tile such as 20/485763/499546, OAM-x-y-z or a quadkey")
+
+
+def _geometries(column: Column) -> Any:
+    """From WKB, or from text in WKT, hexadecimal WKB or GeoJSON."""
+    import shapely
+
+    parse: Any = shapely.from_wkb
+    if cells.is_text(column):
+        column = cells.as_text(column)
+        if pc.starts_with(column, "{").true_count:
+            parse = shapely.from_geojson
+        elif pc.match_substring_regex(column, coordinates.WKT).true_count:
+            parse = shapely.from_wkt
+    elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
+        raise CellError(0, "it holds no geometries in WKT or WKB; name another column")
+    with np.errstate(invalid="ignore"):
+        shapes = parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
+    unreadable = shapely.is_missing(shapes) & column.is_valid().to_numpy(zero_copy_only=False)
+    if unreadable.any():
+        row = int(unreadable.argmax())
+        raise CellError(row, f"{str(column[row])[:60]!r} is not a whole geometry in WKT or WKB; correct it")
+    return shapes
+
+
+def _by_crs(part: Part, options: Settings, sides: list[Floats], present: Flags) -> list[tuple[str | None, Flags]]:
+    if not present.any():
+        return []
+    if options.frame and options.crs and not is_none(options.crs):
+        raise InputError("--frame is for pixels, which have no CRS. Give --frame or --crs, not both.")
+    if options.frame or is_none(options.crs):
+        return [(None, present)]
+    if options.crs is None:
+        return [(_implied_crs(part, options, sides), present)]
+    if not part.find(options.crs):
+        return [(_code(options.crs), present)]
+    known, codes = encode(part.converted(options.crs, cells.as_names))
+    if (codes[present] < 0).any():
+        raise InputError(f"{part.place(int((present & (codes < 0)).argmax()))} has no {options.crs}. Fill in its CRS.")
+    return [(_code(known[code].as_py()), present & (codes == code)) for code in np.unique(codes[present])]
+
+
+def _code(crs: str) -> str:
+    return f"EPSG:{crs.strip()}" if crs.strip().isdigit() else crs
+
+
+def _columns(options: Settings) -> tuple[str, ...]:
+    return options.xy or options.bbox or (options.geometry or options.tile_id or "",)
+
+
+def _implied_crs(part: Part, options: Settings, sides: list[Floats]) -> str:
+    names = _columns(options)
+    if coordinates.says_degrees(names[0]) or coordinates.look_like_degrees(sides[0], sides[1]):
+        return LON_LAT
+    degrees = [{"crs": LON_LAT}] if coordinates.fit_degrees(sides[0], sides[1]) else []
+    raise UnclearInputError(
+        f"Nothing says what {listing(names)} in {part.source} are measured in. Give their CRS, as in "
+        "--crs EPSG:32633, or --frame COL for pixels, or 'none' for a plane.",
+        {"crs": "none"},
+        *degrees,
+    )
+
+
+def _check(part: Part, options: Settings, crs: str | None, sides: list[Floats], rows: Ints) -> None:
+    """Refuse numbers that cannot be what they are taken for."""
+    names, x, y = _columns(options), sides[0], sides[1]
+    if len(sides) == 4 and (y > sides[3]).any():
+        raise InputError(
+            f"{part.place(int(rows[(y > sides[3]).argmax()]))}: {names[1]} is greater than {names[3]}. "
+            "Correct it, or give --bbox in the order west, south, east, north."
+        )
+    if crs is None:
+        return
+    if crs.upper() not in (LON_LAT, "OGC:CRS84"):
+        if coordinates.says_degrees(names[0]) and coordinates.fit_degrees(x, y) and _is_projected(crs):
+            raise UnclearInputError(f"{listing(names)} in {part.source} are degrees, not {crs}.", {"crs": LON_LAT})
+        return
+    swapped = [names[place ^ 1] for place in range(len(names))] if len(names) > 1 else []
+    exchange = {"xy" if options.xy else "bbox": ",".join(swapped)}
+    if swapped and coordinates.says_latitude(names[0]) and coordinates.fit_degrees(y, x):
+        raise UnclearInputError(f"{names[0]} is given as the longitude, which comes first.", exchange)
+    for east, north in zip(sides[::2], sides[1::2], strict=True):
+        if not coordinates.fit_degrees(east, north):
+            row = int(((east < -180) | (east > 360) | (np.abs(north) > 90)).argmax())
+            cause = (
+                f"{part.place(int(rows[row]))}: longitude {east[row]:.10g}, latitude {north[row]:.10g} is not on Earth."
+            )
+            if swapped and coordinates.fit_degrees(y, x):
+                raise UnclearInputError(f"{cause} {names[0]} and {names[1]} may be swapped.", exchange)
+            raise InputError(f"{cause} Correct it or, if these are not degrees, give their CRS with --crs.")
+
+
+def _is_projected(crs: str) -> bool:
+    import pyproj
+
+    try:
+        return bool(pyproj.CRS(crs).is_projected)
+    except pyproj.exceptions.CRSError:
+        return False  # the footprints will say so

@@ -1,0 +1,85 @@
+"""--labels: objects in a second file, matched to the items by id or by place."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.arrays import Ints
+from geomoat.errors import InputError, UnclearInputError, listing
+from geomoat.formats import open_source
+from geomoat.ground import Footprints, intersecting
+from geomoat.reading import guessing
+from geomoat.reading.counts import Counts, object_labels, of_objects
+from geomoat.reading.ids import match_ids
+from geomoat.reading.items import Items
+from geomoat.reading.locations import row_footprints
+from geomoat.reading.rows import Rows
+from geomoat.settings import Settings
+
+ONE_CLASS = "object"
+
+
+@dataclass(frozen=True)
+class Objects:
+    """The rows of one file, and the pairs of an item and a row that lies in it."""
+
+    rows: Rows
+    items: Ints
+    members: Ints
+    counts: Counts
+    unmatched: int
+
+
+def read_objects(thing: object, items: Items, footprints: Footprints | None, settings: Settings) -> Objects:
+    rows = Rows([open_source(thing)])
+    layout = rows.parts[0].source.layout
+    column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
+    if column is None or guessing.is_none(settings.label):
+        labels = pa.repeat(ONE_CLASS, len(rows))
+    else:
+        labels = object_labels(rows, str(column))
+    owners, members = _pairs(rows, items, footprints, settings)
+    unmatched = labels.is_valid().to_numpy(zero_copy_only=False).copy()
+    unmatched[members] = False
+    counts = of_objects(labels.take(members), owners, len(items), str(column))
+    return Objects(rows, owners, members, counts, int(unmatched.sum()))
+
+
+def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: Settings) -> tuple[Ints, Ints]:
+    part = rows.parts[0]
+    column = settings.labels_id or part.source.layout.options.get("id")
+    if column is None and footprints is not None and (placed := row_footprints(rows, _for_objects(rows, settings))):
+        if placed[0].unit != footprints.unit or footprints.frames is not None:
+            raise InputError(
+                f"{rows} and the items are not in comparable coordinates. Save both with a CRS, or use --labels-id."
+            )
+        owners, members = intersecting(footprints, placed[0])
+        return owners, placed[1][members]
+    if column is None:
+        column = settings.id if settings.id and rows.has(settings.id) else guessing.image_id(rows)
+    if column is None:
+        raise _unmatchable(rows, items)
+    owners = match_ids(items.ids, rows.text(str(column)))
+    return owners[owners >= 0], np.flatnonzero(owners >= 0)
+
+
+def _for_objects(rows: Rows, settings: Settings) -> Settings:
+    """The user's options about places, as far as they can be meant for this file as well."""
+    has_own_crs = "crs" in rows.parts[0].source.layout.options and not guessing.is_none(settings.crs)
+    columns = settings.xy or settings.bbox or (settings.geometry,)
+    plain = Settings(crs=None if has_own_crs else settings.crs)
+    if all(column and rows.has(column) for column in columns):
+        return replace(plain, xy=settings.xy, bbox=settings.bbox, geometry=settings.geometry)
+    return plain if guessing.is_none(settings.crs) or rows.has("geometry") else Settings()
+
+
+def _unmatchable(rows: Rows, items: Items) -> InputError:
+    cause = f"Nothing says which item each object of {rows} belongs to."
+    head = rows.parts[0].head
+    fitting = [name for name in head.column_names if (match_ids(items.ids, rows.text(name)) >= 0).mean() > 0.5]
+    if fitting:
+        return UnclearInputError(cause, *({"labels_id": name} for name in fitting))
+    return InputError(
+        f"{cause} Give both inputs locations, or name one of {listing(rows.columns, 12)} with --labels-id."
+    )

@@ -1,0 +1,112 @@
+"""The small files that come with a dataset: targets, manifests, pins and lists of ids."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import Ints
+from geomoat.errors import InputError, listing, suggestion
+from geomoat.formats import cells, find_column, open_source
+from geomoat.formats.delimited import encoding_of
+from geomoat.formats.tree import split_of_folder
+from geomoat.reading import guessing
+from geomoat.reading.counts import whole_numbers
+from geomoat.reading.ids import with_slashes
+from geomoat.reading.rows import Rows
+from geomoat.settings.values import split_names
+
+MANIFEST = "split_manifest.csv"
+
+
+def read_targets(thing: object, classes: Sequence[str]) -> tuple[tuple[str, ...], Ints, Ints]:
+    """The splits' names, their numbers of items, and splits by classes. A row named Total is not a split."""
+    rows = Rows([open_source(thing)])
+    rows.keep(
+        ~pc.is_in(pc.utf8_lower(_filled(rows, "split")), pa.array(["total", "sum"])).to_numpy(zero_copy_only=False)
+    )
+    try:
+        names = split_names(rows.text("split").to_pylist())
+    except ValueError as error:
+        raise InputError(f"{rows}, column 'split': {error}.") from error
+    size = next(filter(rows.has, ["items", "images"]), "items")
+    others = [name for name in rows.columns if name not in (rows.parts[0].find("split"), rows.parts[0].find(size))]
+    used = [name for name in others if rows.text(name).null_count < len(rows)]
+    amounts = []
+    for name in (size, *_class_columns(rows, used, classes)):
+        _filled(rows, name)
+        amounts.append(rows.each(name, whole_numbers)[0])
+    table = np.array(amounts, np.int64)
+    return names, table[0], table[1:].T
+
+
+def _class_columns(rows: Rows, columns: Sequence[str], classes: Sequence[str]) -> list[str]:
+    headers = dict(zip(cells.as_names(pa.array(columns, pa.string())).to_pylist(), columns, strict=True))
+    found = {name: find_column(headers, name) for name in classes}
+    if unknown := [header for header in headers if header not in found.values()]:
+        raise InputError(
+            f"{rows} has a column {unknown[0]!r}, which is not a class of the data.{suggestion(unknown[0], classes)} "
+            f"The classes are: {listing(classes, 12) or 'none'}."
+        )
+    if missing := [name for name, header in found.items() if header is None]:
+        raise InputError(f"{rows} has no column for the class {listing(missing)}. Give every class its targets.")
+    if len(headers) != len(columns) or len(headers) != len(classes):
+        raise InputError(f"{rows} needs exactly one column for each class: {listing(classes, 12)}.")
+    return [headers[header] for header in found.values()]
+
+
+def _filled(rows: Rows, column: str) -> pa.Array:
+    texts = rows.text(column)
+    if texts.null_count:
+        raise InputError(f"{rows.place(pc.index(texts.is_null(), True).as_py())} has no {column}. Fill it in.")
+    return texts
+
+
+def read_manifest(thing: object) -> pa.Table:
+    """Columns id and split, and reason, group and kind where they are present. All are text."""
+    if isinstance(thing, str | os.PathLike) and (Path(thing) / MANIFEST).is_file():
+        thing = Path(thing) / MANIFEST
+    rows = Rows([open_source(thing)])
+    id_column, split_column = _manifest_columns(rows)
+    ids, splits = _filled(rows, id_column), cells.as_names(_filled(rows, split_column))
+    if _lacks_header(id_column, split_column, splits):
+        ids = pa.concat_arrays([pa.array([id_column.strip()]), ids])
+        splits = pa.concat_arrays([cells.as_names(pa.array([split_column])), splits])
+    extras = [
+        name for name in ("reason", "group", "kind") if rows.parts[0].find(name) not in (None, id_column, split_column)
+    ]
+    return pa.table({"id": with_slashes(ids), "split": splits} | {name: rows.text(name) for name in extras})
+
+
+def _manifest_columns(rows: Rows) -> tuple[str, str]:
+    columns = [name for name in rows.parts[0].head.column_names if not name.startswith("(column ")]
+    named = guessing.shared(rows, [*guessing.USUAL_SPLITS, "set", "fold"])
+    if len(columns) == 2:
+        splits = named or [name for name in columns if split_of_folder(name.strip())]
+        split = splits[0] if splits else min(reversed(columns), key=lambda name: guessing.distinct(rows, name))
+        return columns[1 - columns.index(split)], split
+    is_ours = all(map(rows.has, ("id", "reason")))
+    id_column = None if is_ours else guessing.image_id(rows)
+    id_column = id_column or next(iter(guessing.shared(rows, ["id"])), None) or guessing.unique_id(rows)
+    if not named or id_column is None:
+        raise InputError(f"{rows} needs the columns id and split. It has {listing(rows.columns, 12)}.")
+    return id_column, named[0]
+
+
+def _lacks_header(id_column: str, split_column: str, splits: pa.Array) -> bool:
+    """Whether what was taken for the header is the first row."""
+    first = split_column.strip()
+    is_split = first in splits.unique().to_pylist() or split_of_folder(first) is not None or first.isdigit()
+    return is_split or re.search(guessing.IMAGE_FILE, id_column.strip()) is not None
+
+
+def read_id_list(path: Path) -> pa.Array:
+    """One id a line."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Give a text file with one id a line.")
+    lines = pa.array(path.read_text(encoding_of(path)).splitlines(), pa.string())
+    return with_slashes(cells.as_text(lines).drop_null())

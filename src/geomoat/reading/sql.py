@@ -1,0 +1,99 @@
+"""The two jobs done by DuckDB: the user's --where, and the hash that names a row."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import Flags
+from geomoat.errors import InputError, listing
+from geomoat.formats import cells
+from geomoat.formats.cells import Column
+from geomoat.reading.items import encode
+from geomoat.reading.rows import Part, Rows
+
+HASH_DIGITS = 16
+_SPELLED_NUMBER = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d{1,2})?$"
+
+
+def _relation(table: pa.Table) -> Any:
+    """The table in a database that can reach no file and no network."""
+    import duckdb
+
+    switched_off = ("enable_external_access", "autoinstall_known_extensions", "autoload_known_extensions")
+    settings: dict[str, Any] = dict.fromkeys(switched_off, False) | {"lock_configuration": True, "threads": 1}
+    return duckdb.connect(config=settings).from_arrow(table)
+
+
+def meeting(part: Part, condition: str) -> Flags:
+    """Which rows meet an SQL condition. A row for which it is unknown does not."""
+    import duckdb
+
+    known = part.head.column_names
+    named = [name for name in known if re.search(rf"(?<!\w){re.escape(name.strip())}(?!\w)", condition, re.IGNORECASE)]
+    columns: dict[str, Column] = {}
+    for name in sorted(named, key=lambda name: name.strip() not in condition):  # SQL cannot tell xmin from Xmin
+        if name.strip().lower() not in columns:
+            columns[name.strip().lower()] = part.converted(name, _typed)
+        elif name.strip() in condition:
+            raise InputError(f"--where cannot tell {name!r} from the column that differs only in case. Rename one.")
+    try:
+        answer = _relation(pa.table({" ": pa.nulls(len(part), pa.int8()), **columns}))
+        met = pa.table(answer.select(duckdb.SQLExpression(condition))).column(0)
+    except (duckdb.Error, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"--where {condition}: {cause} {part.source} has {listing(known, 12)}.") from error
+    if met.type != pa.bool_() or len(met) != len(part):
+        raise InputError(f'--where {condition}: expected a condition on each row, such as "year > 2018".')
+    return np.asarray(met.fill_null(False).to_numpy())
+
+
+def _typed(column: Column) -> Column:
+    """Text that spells numbers becomes numbers, but not ids such as 0001."""
+    if not cells.is_text(column):
+        return column
+    text = cells.as_text(column)
+    numbers = None if pc.match_substring_regex(text, r"^(0\d|\d{16})").true_count else cells.numbers_or_none(text)
+    if numbers is None:
+        return text
+    typed = pa.array(numbers, from_pandas=True)
+    return typed.cast(pa.int64()) if np.nanmax(np.abs(numbers)) < 2**53 and not np.nansum(numbers % 1) else typed
+
+
+def row_hashes(rows: Rows, ignored: Collection[str]) -> pa.Array:
+    """An id for each row that depends on its values alone, with a counter for rows that are alike."""
+    hashes = cells.whole(pa.chunked_array([_hashes(part, ignored) for part in rows.parts]))
+    distinct, codes = encode(hashes)
+    if len(distinct) == len(hashes):
+        return hashes
+    order, repeat = np.argsort(codes, kind="stable"), np.empty(len(codes), np.int64)
+    repeat[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    counters = pa.array(repeat + 1, mask=repeat == 0).cast(pa.string())
+    return pc.binary_join_element_wise(hashes, counters, "-", null_handling="skip")
+
+
+def _hashes(part: Part, ignored: Collection[str]) -> pa.Array:
+    skipped = {part.find(name) for name in ignored}
+    plain = [name for name in part.head.column_names if name not in skipped]
+    values = [
+        part.converted(name, _spelling) for name in sorted(plain, key=lambda name: (cells.header_key(name), name))
+    ]
+    nothing = pa.repeat("", len(part))
+    table = {"cells": pc.binary_join_element_wise(nothing, *values, "\x1f", null_handling="skip"), "shape": nothing}
+    geometry = part.source.layout.options.get("geometry")
+    if isinstance(geometry, str) and geometry not in plain:
+        table["shape"] = cells.whole(part.column(geometry))
+    # The letter keeps spreadsheets from taking an id such as 12e34 for a number.
+    hashed = _relation(pa.table(table)).select(f"'r' || left(md5(cells || coalesce(md5(shape), '')), {HASH_DIGITS})")
+    return cells.whole(pa.table(hashed).column(0).cast(pa.string()))
+
+
+def _spelling(column: Column) -> pa.Array:
+    """Text in which 1,50 and 1.5 are alike, so that saving a table again keeps its ids."""
+    encoded = cells.as_text(column).dictionary_encode()
+    text = encoded.dictionary
+    numbers = pc.if_else(pc.match_substring_regex(text, _SPELLED_NUMBER), pc.replace_substring(text, ",", "."), None)
+    return pc.coalesce(numbers.cast(pa.float64()).cast(pa.string()), cells.composed(text)).take(encoded.indices)
