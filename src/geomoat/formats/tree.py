@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from itertools import chain
 from pathlib import Path
 
 from geomoat.errors import InputError, listing
@@ -26,6 +27,8 @@ class Tree:
         self._prefix = os.path.join(self.root, "")  # noqa: PTH118
         self._by_suffix: dict[str, list[str]] = {}
         self._walk("", ())
+        for paths in self._by_suffix.values():
+            paths.sort()  # once, which makes every later sorting cheap
 
     def _walk(self, folder: str, ancestors: tuple[str, ...]) -> None:
         real = os.path.realpath(self.full(folder))
@@ -33,10 +36,10 @@ class Tree:
             return
         if len(ancestors) > MOST_DEPTH:
             raise InputError(f"{self.root} has folders nested more than {MOST_DEPTH} deep. Give a folder further down.")
+        if ancestors and is_output(Path(real)):  # an earlier run wrote it inside the dataset
+            return
         with os.scandir(real) as entries:
             visible = [entry for entry in entries if entry.name[0] != "."]
-        if ancestors and any(entry.name == "split_manifest.csv" for entry in visible):
-            return  # an earlier run's output, written inside the dataset
         for entry in visible:
             name = entry.name
             if not entry.is_dir():
@@ -46,10 +49,19 @@ class Tree:
 
     def having(self, *suffixes: str) -> list[str]:
         """The paths below the root of files with these suffixes, sorted."""
-        return sorted(path for suffix in suffixes for path in self._by_suffix.get(suffix, ()))
+        return sorted(chain.from_iterable(self._by_suffix.get(suffix, ()) for suffix in suffixes))
+
+    def named(self, name: str) -> list[str]:
+        alike = (path for path in self._by_suffix.get(suffix_of(name), ()) if path.endswith(name))
+        return sorted(path for path in alike if base_name(path) == name)
 
     def full(self, path: str) -> str:
         return self._prefix + path
+
+
+def is_output(folder: Path) -> bool:
+    """Whether geomoat wrote this folder."""
+    return (folder / ".geomoat").is_dir()
 
 
 def suffix_of(path: str) -> str:

@@ -47,7 +47,7 @@ def _identical(image_files: pa.Array) -> tuple[Ints, Ints]:
     """Each test is dearer than the one before, and is made only on the files that are still alike."""
     working("Looking for identical images")
     files = image_files.to_pylist()
-    items = np.flatnonzero([file is not None for file in files])
+    items: Ints = np.flatnonzero([file is not None for file in files])
     for test in (_size, _head, _content):
         pieces = np.split(items, range(_FILES_A_PIECE, len(items), _FILES_A_PIECE))
         keys = [key for piece in on_threads(partial(_test_files, test, files), pieces) for key in piece]

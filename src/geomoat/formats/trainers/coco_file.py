@@ -24,7 +24,7 @@ class CocoFile:
         self.owners = self._positions("image_id", self.images, "images")
         self.kinds = self._positions("category_id", self.categories, "categories")
         self.classes = [as_text(category.get("name")) or str(category["id"]) for category in self.categories]
-        self.split = split_of_folder(self.path.parent.name) or split_of_file(path.stem)
+        self.split = split_of_file(path.stem) or split_of_folder(self.path.parent.name)
         self.folder = self._image_folder()
 
     @classmethod

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
-from geomoat.formats.source import Layout, Source
+from geomoat.formats.source import HEAD_ROWS, Layout, Source
 from geomoat.formats.tree import Tree
+
+_OWN_COLUMNS = ("filename", "class", "split", "image_file")
 
 Columns = Mapping[str, Callable[[], pa.Array]]
 """Each is computed only if it is asked for."""
@@ -26,6 +28,8 @@ class Images:
     splits: Mapping[str, Sequence[int]]
     """The images of each split of the input. An image may be in several, or in none."""
     columns: Columns = field(default_factory=dict)
+    annotations: Sequence[str | None] = ()
+    """The file that describes each, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Dataset(Source):
         has_files = any(images.files)
         if has_files:
             self._of_images["image_file"] = lambda: texts(images.files, path)
-        taken = {"filename", "class", "split", "image_file"}
+        taken = set(_OWN_COLUMNS)
         self._of_images |= _renamed(images.columns, taken, "image")
         self._of_objects |= _renamed({} if objects is None else objects.columns, taken, "object")
         self.columns = (*self._of_images, *self._of_objects, *(["split"] if images.splits else []))
@@ -77,6 +81,10 @@ class Dataset(Source):
     def read(self, columns: Sequence[str]) -> pa.Table:
         return pa.table({name: self._column(name) for name in columns})
 
+    def head(self) -> pa.Table:
+        """Nothing need be guessed, so the columns that cost a second reading are left out."""
+        return self.read([name for name in self.columns if name in _OWN_COLUMNS]).slice(0, HEAD_ROWS)
+
     def _column(self, name: str) -> pa.Array:
         if name in self._of_images:
             return self._of_images[name]().take(self._row_images)
@@ -87,7 +95,7 @@ class Dataset(Source):
         return names.take(pa.array(codes, mask=codes < 0))
 
     def files(self) -> Sequence[Path]:
-        return [self.path] if self.path and self.path.is_file() else []
+        return [Path(file) for file in dict.fromkeys(self.images.annotations) if file]
 
     def chosen(self, rows: Ints) -> tuple[Ints, Ints]:
         """The images and the objects that these rows stand for."""
@@ -141,6 +149,11 @@ class Member(NamedTuple):
     @property
     def file(self) -> str | None:
         file: str | None = self.source.images.files[self.image]
+        return file
+
+    @property
+    def annotation(self) -> str | None:
+        file: str | None = self.source.images.annotations[self.image]
         return file
 
 

@@ -30,8 +30,8 @@ class Dota(Dataset):
         ]
         if not files:
             return None
-        pairs = pair_up(tree.root, pictures(tree), files)
-        lines = Lines.read([file and tree.full(file) for _, file in pairs])
+        images = images_of(tree, pair_up(tree.root, pictures(tree), files))
+        lines = Lines.read(images.annotations)
         lines = lines.where(pc.invert(pc.match_substring_regex(lines.texts, _HEADER)))
         fields = pc.extract_regex(lines.texts, f"^{_LINE}")
         lines.require(fields.is_valid(), "Each line must be eight coordinates, a class and perhaps a difficulty.")
@@ -40,7 +40,7 @@ class Dota(Dataset):
             "coordinates": lambda: lines.numbers(0, 8),
             "difficult": lambda: pc.if_else(pc.equal(difficult, ""), "0", difficult),
         }
-        return cls(tree.root, images_of(tree, pairs), Objects(lines.owners, labels, columns))
+        return cls(tree.root, images, Objects(lines.owners, labels, columns))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:

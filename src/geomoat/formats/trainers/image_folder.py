@@ -12,9 +12,19 @@ from geomoat.errors import listing
 from geomoat.formats.links import distinct, place_files
 from geomoat.formats.trainers.dataset import Dataset, Images, Objects, members_by_split, texts
 from geomoat.formats.trainers.pairing import IMAGE_FOLDER, folder_of, pictures, splits_of
-from geomoat.formats.tree import IMAGE_SUFFIXES, MASK_ENDING, Tree, base_name, split_of_folder, without_suffix
+from geomoat.formats.tree import (
+    IMAGE_SUFFIXES,
+    MASK_ENDING,
+    Tree,
+    base_name,
+    is_output,
+    split_of_folder,
+    split_of_path,
+    without_suffix,
+)
 from geomoat.progress import tell
 
+_MASK_ENDING = re.compile(f"{MASK_ENDING}$")
 _LABEL_SUFFIXES = ("json", "geojson", "xml", "txt", "csv", "gpkg")
 
 
@@ -23,28 +33,36 @@ class ImageFolder(Dataset):
 
     def __init__(self, tree: Tree, ids: list[str]) -> None:
         self.tree = tree
-        self.is_own_output = (tree.root / "split_manifest.csv").exists()
         folders = list(map(folder_of, ids))
+        found = set(map(split_of_path, set(folders)))
+        self._is_output = is_output(tree.root)
+        self._has_split_folders = len(found) != 2 or None not in found  # a lone 'train' beside 'bus' is a class
+        splits = splits_of(tree, ids) if self._has_split_folders or self._is_output else {}
         classes = {folder: self._class_of(folder) for folder in set(folders)}
         objects = None
-        if all(classes.values()) and len(set(classes.values())) > 1:
-            objects = Objects(np.arange(len(ids)), texts([classes[folder] for folder in folders], tree.root))
-        super().__init__(tree.root, Images(ids, list(map(tree.full, ids)), splits_of(tree, ids)), objects)
+        if len(set(classes.values()) - {None}) > 1:
+            labelled = [at for at, folder in enumerate(folders) if classes[folder]]
+            objects = Objects(np.array(labelled), texts([classes[folders[at]] for at in labelled], tree.root))
+        super().__init__(tree.root, Images(ids, list(map(tree.full, ids)), splits), objects)
         self.companions = self._companions()
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
         ids = pictures(tree)
+        stems = set(map(without_suffix, ids))
+        masks = {mask for mask in stems if (stem := _MASK_ENDING.sub("", mask)) != mask and stem in stems}
+        ids = [image for image in ids if without_suffix(image) not in masks] if masks else ids
         return cls(tree, ids) if ids else None
 
     def _without_split(self, path: str) -> str:
         parts = path.split("/")
-        at = 0 if self.is_own_output else next((at for at, part in enumerate(parts) if split_of_folder(part)), None)
+        places = (at for at, part in enumerate(parts) if self._has_split_folders and split_of_folder(part))
+        at = 0 if self._is_output else next(places, None)
         return "/".join(part for position, part in enumerate(parts) if position != at)
 
     def _class_of(self, folder: str) -> str | None:
         parts = self._without_split(folder).split("/")
-        return next((part for part in parts if not IMAGE_FOLDER.fullmatch(part)), None)
+        return next((part for part in parts if part and not IMAGE_FOLDER.fullmatch(part)), None)
 
     def _companions(self) -> dict[str, list[str]]:
         """Each image's masks and label files, which go where it goes."""
@@ -56,7 +74,7 @@ class ImageFolder(Dataset):
         companions: dict[str, list[str]] = {}
         for path in others:
             stem = without_suffix(base_name(path))
-            if owners := by_stem.get(stem) or by_stem.get(re.sub(f"(?:{MASK_ENDING})$", "", stem)):
+            if owners := by_stem.get(stem) or by_stem.get(_MASK_ENDING.sub("", stem)):
                 nearest = max(owners, key=lambda image: len(set(image.split("/")) & set(path.split("/"))))
                 companions.setdefault(nearest, []).append(path)
         if companions:

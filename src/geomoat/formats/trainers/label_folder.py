@@ -52,7 +52,13 @@ class LabelFolder(Dataset):
         objects = Objects(
             np.repeat(range(len(ids)), sizes), labels, {"geometry": lambda: geometries(features, path), **others}
         )
-        images = Images(ids, [None] * len(ids), splits_of(tree, ids), {"crs": lambda: texts(systems, path)})
+        images = Images(
+            ids,
+            [None] * len(ids),
+            splits_of(tree, ids),
+            {"crs": lambda: texts(systems, path)},
+            list(map(tree.full, ids)),
+        )
         return cls(path, images, objects, geometry="geometry", crs="crs")
 
     @classmethod

@@ -8,12 +8,22 @@ from typing import NamedTuple
 
 from geomoat.errors import InputError, listing
 from geomoat.formats.trainers.dataset import Images
-from geomoat.formats.tree import IMAGE_SUFFIXES, Finder, Tree, base_name, split_of_folder, split_of_path, without_suffix
+from geomoat.formats.tree import (
+    IMAGE_SUFFIXES,
+    Finder,
+    Tree,
+    base_name,
+    is_output,
+    split_of_folder,
+    split_of_path,
+    without_suffix,
+)
 from geomoat.progress import tell
 
 IMAGE_FOLDER = re.compile(r"(?i)(jpeg)?images?|imgs?|chips|tiles")
 LABEL_FOLDER = re.compile(r"(?i)labels?|labeltxt.*|annotations?|annfiles|anns?|xmls?")
-MASK_FOLDER = re.compile(r"(?i)(.*[-_])?(masks?|labels?|annotations?|gt|ann_dir)|segmentation(class|object).*")
+_MASK_FOLDER = re.compile(r"(?i)(.*[-_])?(masks|labels|annotations|gt|ann_dir)|segmentation(class|object).*")
+_PERHAPS_MASK_FOLDER = re.compile(rf"{_MASK_FOLDER.pattern}|(.*[-_])?(mask|label|annotation)")  # or a class's
 
 
 class Pair(NamedTuple):
@@ -51,9 +61,14 @@ def key_of(path: str) -> str:
 def pictures(tree: Tree) -> list[str]:
     """The images that are not masks."""
     images = tree.having(*IMAGE_SUFFIXES)
-    if not any(is_in(IMAGE_FOLDER, folder) for folder in set(map(folder_of, images))):
-        return [image for image in images if not is_in(MASK_FOLDER, folder_of(image))] or images
-    return [i for i in images if is_in(IMAGE_FOLDER, folder_of(i)) or not is_in(MASK_FOLDER, folder_of(i))]
+    folders = set(map(folder_of, images))
+    named_for_images = {folder for folder in folders if is_in(IMAGE_FOLDER, folder)}
+    pattern = _PERHAPS_MASK_FOLDER if named_for_images else _MASK_FOLDER
+    of_masks = {folder for folder in folders - named_for_images if is_in(pattern, folder)}
+    if of_masks and of_masks != folders:
+        tell(f"The images in {listing(sorted(of_masks))} are taken for masks, not items.")
+        return [image for image in images if folder_of(image) not in of_masks]
+    return images
 
 
 def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> list[Pair]:
@@ -99,7 +114,8 @@ def _pair_by_name(images: Sequence[str], found: list[str | None], spare: set[str
 
 def images_of(tree: Tree, pairs: Sequence[Pair]) -> Images:
     ids = [image or annotation or "" for image, annotation in pairs]
-    return Images(ids, [image and tree.full(image) for image, _ in pairs], splits_of(tree, ids))
+    files = [image and tree.full(image) for image, _ in pairs]
+    return Images(ids, files, splits_of(tree, ids), {}, [path and tree.full(path) for _, path in pairs])
 
 
 def splits_of(tree: Tree, ids: Sequence[str]) -> dict[str, list[int]]:
@@ -110,7 +126,7 @@ def splits_of(tree: Tree, ids: Sequence[str]) -> dict[str, list[int]]:
 
 def folder_splits(root: Path, ids: Sequence[str]) -> dict[str, list[int]]:
     folders = list(map(folder_of, ids))
-    if (root / "split_manifest.csv").exists():  # geomoat's own output, whose splits may have any name
+    if is_output(root):  # whose splits may have any name
         named = {folder: folder.partition("/")[0] or None for folder in set(folders)}
     else:
         named = {folder: split_of_path(folder) or split_of_folder(root.name) for folder in set(folders)}
@@ -124,7 +140,7 @@ def folder_splits(root: Path, ids: Sequence[str]) -> dict[str, list[int]]:
 def split_lists(tree: Tree) -> dict[str, list[str]]:
     """The names in train.txt and its like, at the root or in VOC's ImageSets/Main."""
     lists: dict[str, list[str]] = {}
-    if (tree.root / "split_manifest.csv").exists():
+    if is_output(tree.root):
         return lists
     for path in tree.having("txt"):
         if path.startswith(("train", "val", "test")) or "ImageSets/Main/" in path:

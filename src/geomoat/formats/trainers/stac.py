@@ -79,7 +79,7 @@ class Stac(Dataset):
         others = plain_columns([item.properties for item in items], path)
         columns = {**own, **{name: values for name, values in others.items() if name not in own}}
         options = {"counts": ("counts",)} if any(counts) else {}
-        images = Images(ids, [None] * len(ids), splits, columns)
+        images = Images(ids, [None] * len(ids), splits, columns, [str(item.file) for item in items])
         return cls(path, images, None, (), geometry="geometry", crs="OGC:CRS84", **options)
 
     @classmethod

@@ -1,13 +1,15 @@
 """A loop of the C library's open, read and close. Python's own would hold the interpreter lock between calls."""
 
+from typing import Any
+
 from numba import types
 
 from geomoat.arrays import Ints
 from geomoat.compiled import kernel
 
-_open = types.ExternalFunction("open", types.int32(types.uintp, types.int32))
-_read = types.ExternalFunction("read", types.intp(types.int32, types.uintp, types.intp))
-_close = types.ExternalFunction("close", types.int32(types.int32))
+_open: Any = types.ExternalFunction("open", types.int32(types.uintp, types.int32))
+_read: Any = types.ExternalFunction("read", types.intp(types.int32, types.uintp, types.intp))
+_close: Any = types.ExternalFunction("close", types.int32(types.int32))
 
 
 @kernel

@@ -45,12 +45,10 @@ def _parse(file: str) -> ElementTree.Element:
 class Voc(Dataset):
     format = "Pascal VOC"
 
-    def __init__(
-        self, path: Path, images: Images, xml_files: Sequence[str | None], masks: Mapping[str, list[str]]
-    ) -> None:
-        self.xml_files, self.masks = xml_files, masks
+    def __init__(self, path: Path, images: Images, masks: Mapping[str, list[str]]) -> None:
+        self.masks = masks
         owners, labels = [], []
-        for image, file in enumerate(xml_files):
+        for image, file in enumerate(images.annotations):
             for element in _parse(file).iterfind("object") if file else ():
                 if not (name := (element.findtext("name") or "").strip()):
                     raise InputError(f"{file} has an <object> without a <name>. Give it its class.")
@@ -65,7 +63,7 @@ class Voc(Dataset):
         if self._fields is None:
             rows = [
                 {field: (element.findtext(field) or "").strip() or None for field in _FIELDS}
-                for file in filter(None, self.xml_files)
+                for file in filter(None, self.images.annotations)
                 for element in _parse(file).iterfind("object")
             ]
             self._fields = pa.Table.from_pylist(rows, pa.schema([(field, pa.string()) for field in _FIELDS]))
@@ -77,7 +75,7 @@ class Voc(Dataset):
             return None
         beside = (path.absolute().with_suffix(f".{suffix}") for suffix in sorted(IMAGE_SUFFIXES))
         image = next((file for file in beside if file.is_file()), None)
-        return cls(path, Images([(image or path).name], [str(image) if image else None], {}), [str(path)], {})
+        return cls(path, Images([(image or path).name], [str(image) if image else None], {}, {}, [str(path)]), {})
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
@@ -99,10 +97,7 @@ class Voc(Dataset):
             base, _, kind = folder_of(mask).rpartition("/")
             if kind.startswith("Segmentation"):
                 masks.setdefault(key_of(f"{base}/{base_name(mask)}"), []).append(tree.full(mask))
-        return cls(tree.root, images_of(tree, pairs), [file and tree.full(file) for _, file in pairs], masks)
-
-    def files(self) -> Sequence[Path]:
-        return [Path(file) for file in self.xml_files if file]
+        return cls(tree.root, images_of(tree, pairs), masks)
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -115,7 +110,7 @@ class Voc(Dataset):
             files = []
             for member, stem in zip(members, stems, strict=True):
                 image_name = stem + Path(member.file or "").suffix
-                if xml_file := member.source.xml_files[member.image]:
+                if xml_file := member.annotation:
                     (folder / split / "Annotations" / f"{stem}.xml").write_bytes(_xml(xml_file, member, image_name))
                 if member.file:
                     files.append((member.file, f"JPEGImages/{image_name}"))

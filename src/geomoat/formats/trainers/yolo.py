@@ -30,7 +30,7 @@ from geomoat.formats.trainers.pairing import (
 )
 from geomoat.formats.trainers.small_files import read_small
 from geomoat.formats.trainers.yolo_config import MOST_CLASSES, YoloConfig
-from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, split_of_file, suffix_of, without_suffix
+from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, is_output, split_of_file, suffix_of, without_suffix
 
 _LINE = rf"{NUMBER}([\s,;]+[-+.\d][-+.,\deE]*+){{4}}[-+.,;\deE\s]*$"  # loose, so that a flawed file gets a message
 _IMAGE_PATH = rf"(?i)[^,;\t]+\.({'|'.join(IMAGE_SUFFIXES)})$"
@@ -42,26 +42,28 @@ _NOT_LABELS = re.compile(
 class Yolo(Dataset):
     format = "YOLO"
 
-    def __init__(self, path: Path, images: Images, label_files: Sequence[str | None], config: YoloConfig) -> None:
-        self.label_files = label_files
-        lines = Lines.read(label_files)
+    def __init__(self, path: Path, images: Images, config: YoloConfig) -> None:
+        lines = Lines.read(images.annotations)
         numbers, codes = _class_numbers(lines, config)
         names = config.names or {number: str(number) for number in range(max(numbers, default=-1) + 1)}
         self.config = replace(config, names=names)
         labels = texts([names[number] for number in numbers], path).take(codes)
-        objects = Objects(lines.owners, labels, {"coordinates": lambda: Lines.read(label_files).numbers(1)})
+        objects = Objects(lines.owners, labels, {"coordinates": lambda: lines.numbers(1)})
         super().__init__(path, images, objects, list(config.names.values()))
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
         config = _config_in(tree)
         pairs = _pairs(tree, is_sure=bool(config.entries))
+        places = filter(None, (_locate(entry, config) for entries in config.entries.values() for entry in entries))
+        if (config.entries and not pairs) or not all(Path(place).is_relative_to(_tidy(tree.root)) for place in places):
+            return cls._listed(tree.root, config)
         if not pairs:
-            return cls._listed(tree.root, config) if config.entries else None
+            return None
         images = images_of(tree, pairs)
-        if not (tree.root / "split_manifest.csv").exists():
+        if not is_output(tree.root):
             images = replace(images, splits=_declared_splits(tree.root, images.ids, config) or images.splits)
-        return cls(tree.root, images, [label and tree.full(label) for _, label in pairs], config)
+        return cls(tree.root, images, config)
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
@@ -83,15 +85,13 @@ class Yolo(Dataset):
         splits = {
             split: [positions.setdefault(pair, len(positions)) for entry in entries for pair in _entry(entry, config)]
             for split, entries in config.entries.items()
+            if split != "test" or any(_locate(entry, config) for entry in entries)  # Roboflow names one regardless
         }
         if not positions:
             raise InputError(f"{path} lists no images. Give the folder that holds the images and labels.")
         ids = [_below(root, pair.id) for pair in positions]
-        images = Images(ids, [pair.image for pair in positions], {name: at for name, at in splits.items() if name})
-        return cls(path, images, [pair.annotation for pair in positions], config)
-
-    def files(self) -> Sequence[Path]:
-        return [Path(file) for file in self.label_files if file]
+        files, labels = zip(*positions, strict=True)
+        return cls(path, Images(ids, files, {name: at for name, at in splits.items() if name}, {}, labels), config)
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -103,7 +103,7 @@ class Yolo(Dataset):
             for kind in ("images", "labels"):
                 (folder / split / kind).mkdir(parents=True)
             for member, stem in zip(members, stems, strict=True):
-                if label_file := member.source.label_files[member.image]:
+                if label_file := member.annotation:
                     (folder / split / "labels" / f"{stem}.txt").write_bytes(_labels(label_file, member))
             images = [(m.file, stem + Path(m.file).suffix) for m, stem in zip(members, stems, strict=True) if m.file]
             place_files(images, folder / split / "images", copy=copy)
@@ -159,12 +159,9 @@ def _pairs(tree: Tree, *, is_sure: bool) -> list[Pair]:
 
 
 def _config_in(tree: Tree) -> YoloConfig:
-    lists = [path for path in tree.having("txt", "names", "labels") if path.endswith(("classes.txt", "s"))]
-    lists = [path for path in lists if suffix_of(path) != "txt" or base_name(path) == "classes.txt"]
     config = _config_near(tree.root)
-    if config.names or not lists:
-        return config
-    return YoloConfig.from_list(tree.root / min(lists, key=len))
+    lists = [] if config.names else tree.having("names", "labels") + tree.named("classes.txt")
+    return YoloConfig.from_list(tree.root / min(lists, key=len)) if lists else config
 
 
 def _config_near(folder: Path) -> YoloConfig:
