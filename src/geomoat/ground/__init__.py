@@ -1,0 +1,27 @@
+"""Footprints, and the ground distances between them, edge to edge."""
+
+from geomoat.ground.earth import FootprintError
+from geomoat.ground.footprints import Footprints
+from geomoat.ground.neighbours import (
+    conflict_components,
+    conflict_pairs,
+    conflicting,
+    intersecting,
+    least_gap,
+    least_gaps,
+    link_components,
+    nearest,
+)
+
+__all__ = [
+    "FootprintError",
+    "Footprints",
+    "conflict_components",
+    "conflict_pairs",
+    "conflicting",
+    "intersecting",
+    "least_gap",
+    "least_gaps",
+    "link_components",
+    "nearest",
+]
