@@ -49,6 +49,12 @@ def test_only_files_are_followed(tmp_path, href):
         open_source(catalogue(tmp_path / "catalog.json", item=[href]))
 
 
+def test_an_item_of_another_type_is_not_passed_over(tmp_path):
+    write_json(tmp_path / "a.json", item("a", 0) | {"type": "feature"})
+    with pytest.raises(InputError, match=r"a\.json is not STAC"):
+        open_source(catalogue(tmp_path / "catalog.json", item=["a.json"]))
+
+
 def test_open_cities(cli, data):
     folder = data / "stac-open-cities"
     assert sum(json.loads(counts)["building=yes"] for _, counts in rows(folder, "filename", "counts")) == 188_531

@@ -167,6 +167,7 @@ def test_an_output_inside_the_dataset_is_not_read_as_data(cli):
 def test_label_files_as_people_save_them(tmp_path, resave):
     for path in yolo(tmp_path).rglob("*.txt"):
         put(path, resave(path.read_text()))
+    put(tmp_path / "data.yaml", (tmp_path / "data.yaml").read_bytes().replace(b"\n", b"\r"))
     assert rows(tmp_path) == expected_rows(image_name)
 
 

@@ -14,7 +14,7 @@ from geomoat.errors import InputError
 from geomoat.formats.source import HEAD_ROWS, Layout, Source
 from geomoat.formats.tree import Tree
 
-_OWN_COLUMNS = ("filename", "class", "split", "image_file")
+_SHAPES = ("bbox", "coordinates", "geometry")
 
 Columns = Mapping[str, Callable[[], pa.Array]]
 """Each is computed only if it is asked for."""
@@ -60,7 +60,7 @@ class Dataset(Source):
         has_files = any(images.files)
         if has_files:
             self._of_images["image_file"] = lambda: texts(images.files, path)
-        taken = set(_OWN_COLUMNS)
+        taken = {"filename", "class", "split", "image_file"}
         self._of_images |= _renamed(images.columns, taken, "image")
         self._of_objects |= _renamed({} if objects is None else objects.columns, taken, "object")
         self.columns = (*self._of_images, *self._of_objects, *(["split"] if images.splits else []))
@@ -82,8 +82,7 @@ class Dataset(Source):
         return pa.table({name: self._column(name) for name in columns})
 
     def head(self) -> pa.Table:
-        """Nothing need be guessed, so the columns that cost a second reading are left out."""
-        return self.read([name for name in self.columns if name in _OWN_COLUMNS]).slice(0, HEAD_ROWS)
+        return self.read([name for name in self.columns if name not in _SHAPES]).slice(0, HEAD_ROWS)
 
     def _column(self, name: str) -> pa.Array:
         if name in self._of_images:

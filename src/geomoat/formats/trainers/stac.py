@@ -24,6 +24,7 @@ from geomoat.formats.trainers.documents import (
 from geomoat.formats.tree import Tree
 
 _ROOTS = ("catalog.json", "collection.json")
+_CONTAINERS = ("Catalog", "Collection", "FeatureCollection")
 _LABELS_ENDING = r"[-_]labels?$"
 
 
@@ -106,6 +107,11 @@ def _items(path: Path, root: Record) -> list[Item]:
         if document.get("type") == "Feature":
             items.append(Item(file, document))
             continue
+        if (
+            document.get("type", "Catalog" if "links" in document else None) not in _CONTAINERS
+            or "geometry" in document
+        ):
+            raise InputError(f"{file} is not STAC: its 'type' must be Catalog, Collection or Feature.")
         items += [Item(file, feature) for feature in records(document, "features", file)]
         for link in records(document, "links", file):
             if link.get("rel") in ("child", "item"):

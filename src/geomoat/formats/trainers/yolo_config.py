@@ -29,7 +29,7 @@ class YoloConfig:
     @classmethod
     def from_yaml(cls, path: Path) -> Self | None:
         with path.open("rb") as file:
-            if not re.search(rb"(?m)(^|[\xbf\xfe{,\"' ])(names|nc)[\"']?\s*:", file.read(1 << 20).replace(b"\0", b"")):
+            if not re.search(rb"\b(names|nc)[\"']?\s*:", file.read(1 << 20).replace(b"\0", b"")):
                 return None
         document = read_yaml(path)
         if not isinstance(document, dict) or not document.keys() & {"names", "nc"}:
@@ -70,7 +70,7 @@ def _names(document: Mapping[Any, Any], path: Path) -> dict[int, str]:
         raise InputError(f"In {path}, 'names' must be a list, or names by class numbers below {MOST_CLASSES:,}.")
     if not given and isinstance(document.get("nc"), int):
         return {number: str(number) for number in range(min(document["nc"], MOST_CLASSES))}
-    return dict(sorted((int(number), str(name)) for number, name in given.items()))
+    return dict(sorted((int(number), str(number if name is None else name)) for number, name in given.items()))
 
 
 def _roles(splits: Sequence[str]) -> dict[str, dict[str, str]]:
