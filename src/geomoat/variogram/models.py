@@ -13,6 +13,9 @@ SPHERICAL_AT_RANGE = 0.8114
 LONGEST = 4
 """Ranges are tried up to this many times the longest lag."""
 STEPS_PER_DOUBLING = 24
+RELUCTANCE = 0.3
+"""The chi-square that a longer range must earn for each factor of e. Between separate sites, where no lag is
+measured, many ranges fit alike, and only the shortest is supported."""
 
 
 def _spherical(lag: Floats) -> Floats:
@@ -40,10 +43,12 @@ class Fits(NamedTuple):
 def fit(lags: Floats, semivariances: Floats, weights: Floats) -> Fits:
     """The best model and range for each row, by trying them all: given both, the rest is linear.
 
+    Weights are inverse variances.
     Semivariances are shares of the variance, so no sill lies under 1: a curve that levels off lower has further to go.
     """
     ranges = lags[0] * 2 ** np.arange(0, np.log2(LONGEST * lags[-1] / lags[0]), 1 / STEPS_PER_DOUBLING)
     shapes = np.concatenate([model(lags / ranges[:, None]) for model in MODELS.values()])
+    reluctance = np.tile(RELUCTANCE * np.log(ranges), len(MODELS)) / weights.sum()
     weights = weights / weights.sum()
     correlations = 1 - semivariances
     mean, shape_mean, shape_square = (correlations @ weights)[:, None], shapes @ weights, shapes**2 @ weights
@@ -52,7 +57,7 @@ def fit(lags: Floats, semivariances: Floats, weights: Floats) -> Fits:
     excess = np.maximum(slope * shape_mean - mean, 0)
     spatial = np.clip((product + excess * shape_mean) / shape_square, 0, 1 + excess)
     misfit = spatial * (spatial * shape_square - 2 * product - 2 * excess * shape_mean) + excess * (excess + 2 * mean)
-    best = misfit.argmin(axis=1)
+    best = (misfit + reluctance).argmin(axis=1)
     rows = np.arange(len(best))
     sill = 1 + excess[rows, best]
     return Fits(best // len(ranges), ranges[best % len(ranges)], sill - spatial[rows, best], sill)

@@ -6,8 +6,9 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow.compute as pc
 
-from geomoat.arrays import Floats, Ints
+from geomoat.arrays import Ints
 from geomoat.catalog import Catalog
+from geomoat.ground.earth import arcs
 from geomoat.variogram.conclusion import RangeEstimate, conclude
 from geomoat.variogram.curve import Curve, fit_curve, sums_of
 from geomoat.variogram.pairs import sample_pairs
@@ -20,7 +21,6 @@ MOST_PROJECTS = 12
 MOST_CLASSES_IN_PROJECT = 8
 FALSE_ALARMS = 0.002
 """The chance of seeing structure at one lag in pure noise, shared among all the curves."""
-EARTH_DIAMETER = 12_742_000
 
 
 def estimate(catalog: Catalog, seed: int = 0) -> RangeEstimate:
@@ -43,7 +43,7 @@ def estimate(catalog: Catalog, seed: int = 0) -> RangeEstimate:
 
     def curves(project: str | None, items: Ints, classes: Sequence[int], most: int) -> Iterator[Curve]:
         pairs = sample_pairs(points[items], strata[items], most, rng)
-        lags = _along_the_ground(pairs.lags) if footprints.unit == "m" else pairs.lags
+        lags = arcs(pairs.lags) if footprints.unit == "m" else pairs.lags
         paired = items[pairs.items]
         for name, values in variables(catalog, classes, paired):
             sums = sums_of(pairs, deviations(values, strata[paired]))
@@ -67,7 +67,3 @@ def _projects(catalog: Catalog) -> tuple[list[str], Ints]:
     return [
         "(none)" if name is None else str(name) for name in encoded.dictionary.to_pylist()
     ], encoded.indices.to_numpy()
-
-
-def _along_the_ground(chords: Floats) -> Floats:
-    return np.asarray(EARTH_DIAMETER * np.arcsin(chords / EARTH_DIAMETER))
