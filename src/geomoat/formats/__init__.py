@@ -19,6 +19,7 @@ FORMATS = [
     "trainers:AnyDataset",
     "delimited:DelimitedSource",
     "parquet:ParquetSource",
+    "geojson:GeoJsonSource",
     "vector:SheetSource",
     "vector:VectorSource",
 ]
@@ -33,6 +34,11 @@ def open_source(thing: object) -> Source:
 
         return MemorySource(thing)
     path = Path(thing).expanduser()
+    file, _, layer = path.name.partition(":")
+    if layer and not path.exists() and file.lower().endswith((".gpkg", ".xlsx")) and path.with_name(file).is_file():
+        from geomoat.formats.vector import SheetSource, VectorSource
+
+        return (VectorSource if file.lower().endswith(".gpkg") else SheetSource)(path.with_name(file), layer)
     if not path.exists():
         neighbours = [str(each) for each in path.parent.glob("*")]
         raise InputError(f"{thing} does not exist.{suggestion(str(path), neighbours)}")

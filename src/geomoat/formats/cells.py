@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
+from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +12,10 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Floats
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 NO_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "none", "-")
+_GAP = r"[\pZ'\x{2019}]"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -24,14 +27,18 @@ class CellError(ValueError):
         self.row, self.complaint = row, complaint
 
 
+@lru_cache(1 << 16)
 def header_key(name: str) -> str:
     """What is left of a header without letter case, stray spaces and a leading #."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().lstrip("#").strip()).casefold()
 
 
-def find_column(columns: Iterable[str], name: str) -> str | None:
+def find_column(columns: Collection[str], name: str) -> str | None:
     """The column of this name. The exact spelling wins, because `xmin` may stand beside `Xmin`."""
-    alike = [column for column in columns if header_key(column) == header_key(name)]
+    if name in columns:
+        return name
+    key = header_key(name)
+    alike = [column for column in columns if header_key(column) == key]
     return min(alike, key=lambda column: column.strip() != name.strip(), default=None)
 
 
@@ -44,6 +51,12 @@ def whole(column: Column) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def holds(texts: pa.Array, character: str) -> bool:
+    """False only if no text has this ASCII character. It looks through the bytes at once, not text by text."""
+    characters = texts.buffers()[2]
+    return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(character)).any())
 
 
 def as_text(column: Column) -> pa.Array:
@@ -91,8 +104,9 @@ def as_numbers(column: Column) -> Floats:
 def _respelled(text: pa.Array) -> pa.Array:
     """Numbers with decimal commas, grouped thousands or words for a missing value, in the form that Arrow reads."""
     plain = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(NO_NUMBER)), None, text)
+    is_spaced = pc.match_substring_regex(plain, rf"^\D?\d{{1,3}}({_GAP}\d{{3}})+([.,]\d*)?$")
     plain = pc.replace_substring(
-        pc.replace_substring_regex(plain, r"(\d)[\pZ'\x{2019}](\d{3})", r"\1\2"), "\u2212", "-"
+        pc.if_else(is_spaced, pc.replace_substring_regex(plain, _GAP, ""), plain), "\u2212", "-"
     )
     commas = plain.filter(pc.match_substring(plain, ","))
     if pc.all(pc.match_substring_regex(commas, r"^-?[1-9]\d{0,2},\d{3}$")).as_py():

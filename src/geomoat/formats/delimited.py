@@ -2,12 +2,13 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
+from statistics import median_high
 from typing import BinaryIO, Self
 
 import pyarrow as pa
@@ -17,7 +18,8 @@ import pyarrow.csv
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns
-from geomoat.formats.source import HEAD_ROWS, Source
+from geomoat.formats.cells import holds
+from geomoat.formats.source import Source
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 SEPARATORS = "\t;,|"
@@ -40,9 +42,9 @@ def encoding_of(path: Path) -> str:
 def header_position(records: Sequence[Sequence[str]]) -> int:
     """How many records stand above the header: empty ones, and titles, which fill far fewer cells than the table."""
     filled = [sum(bool(cell.strip()) for cell in record) for record in records]
-    most = max(filled)
-    for position, (record, count) in enumerate(zip(records, filled, strict=True)):
-        is_title = count * 2 <= most or len(record) == 2 < most
+    usual = median_high(count for count in filled if count) if any(filled) else 0
+    for position, (record, count, following) in enumerate(zip(records, filled, [*filled[1:], 1], strict=True)):
+        is_title = count * 2 <= usual or (len(record) < usual and not following)
         if count and not (is_title and record[0].strip()):
             return position
     return 0
@@ -107,7 +109,9 @@ class DelimitedSource(Source):
         converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
         try:
             with pyarrow.csv.open_csv(self.path, reading, parsing, converting) as reader:
-                yield from map(self._without_filler, reader)
+                for batch in reader:
+                    self._check_quotes(batch)
+                    yield self._without_filler(batch)
         except pa.ArrowInvalid as error:
             if not ragged:
                 raise InputError(f"{self.path} has no rows that can be read as CSV: {error}.") from error
@@ -116,6 +120,19 @@ class DelimitedSource(Source):
                 f"but the header has {len(self.columns)}. Mend the row, or put quotes around a value that holds "
                 f"{self.separator!r}."
             ) from error
+
+    def _check_quotes(self, batch: pa.RecordBatch) -> None:
+        """A stray quote makes one cell of the rows below it, which would then be lost without a word."""
+        mark = re.escape(self.separator)
+        row = rf"([^{mark}\n]*{mark}){{{min(len(self.columns) - 1, 50)}}}[^\n]*\n"
+        for column in batch.columns if len(self.columns) > 1 else ():
+            if holds(column, "\n"):
+                swallowing = column.filter(pc.match_substring_regex(column, rf"^[^\n]*\n({row})+[^\n]*$"))
+                if len(swallowing):
+                    raise InputError(
+                        f"{self.path}: the quote before {swallowing[0].as_py().splitlines()[0][:60]!r} is not closed "
+                        "in its row, so the rows below it are taken for one cell. Close or remove it."
+                    )
 
     def _without_filler(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         filler = pa.repeat(True, len(batch))
@@ -128,9 +145,6 @@ class DelimitedSource(Source):
     def read(self, columns: Sequence[str]) -> pa.Table:
         chosen = [batch.select(list(columns)) for batch in self.batches()]
         return pa.Table.from_batches(chosen, pa.schema([self.schema.field(name) for name in columns]))
-
-    def head(self) -> pa.Table:
-        return pa.Table.from_batches(islice(self.batches(), 1), self.schema).slice(0, HEAD_ROWS)
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -174,8 +188,9 @@ def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
 
 
 def _quoted(column: pa.Array, separator: str) -> pa.Array:
-    special = reduce(pc.or_, (pc.match_substring(column, mark) for mark in (separator, '"', "\n", "\r")))
-    if not special.true_count:
+    marks = separator + '"\n\r'
+    if not any(holds(column, mark) for mark in marks):
         return column
+    special = pc.match_substring_regex(column, f"[{marks}]")
     inner = pc.replace_substring(column, '"', '""')
     return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), column)

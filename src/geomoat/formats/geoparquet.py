@@ -23,7 +23,7 @@ class GeometryColumn(NamedTuple):
         return {"geometry": self.name, "crs": self.crs} if self.crs else {"geometry": self.name}
 
 
-def declared_geometry(schema: pa.Schema) -> GeometryColumn | None:
+def declared_geometry(schema: pa.Schema, active: str | None = None) -> GeometryColumn | None:
     """The geometry that the `geo` metadata or a GeoArrow field declares."""
     if b"geo" in (schema.metadata or {}):
         geo = json.loads(schema.metadata[b"geo"])
@@ -34,7 +34,7 @@ def declared_geometry(schema: pa.Schema) -> GeometryColumn | None:
     for column in schema:
         notes = column.metadata or {}
         family, _, encoding = notes.get(b"ARROW:extension:name", b"").decode().partition(".")
-        if family == "geoarrow":
+        if family == "geoarrow" and active in (None, column.name):
             crs = json.loads(notes.get(b"ARROW:extension:metadata") or "{}").get("crs")
             return GeometryColumn(column.name, encoding, _crs_text(crs))
     return None

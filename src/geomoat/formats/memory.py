@@ -24,7 +24,8 @@ class MemorySource(ParquetSource):
         # Polars gives views, which most of Arrow's functions do not take.
         copies = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
         fields = [column.with_type(copies.get(column.type, column.type)) for column in table.schema]
-        self._declare(pa.schema(fields, table.schema.metadata), geoparquet.declared_geometry(table.schema))
+        geometry = geoparquet.declared_geometry(table.schema, getattr(thing, "active_geometry_name", None))
+        self._declare(pa.schema(fields, table.schema.metadata), geometry)
         self.table = table.cast(self.schema)
 
     def _stored(self, columns: Sequence[str]) -> pa.Table:
@@ -34,7 +35,7 @@ class MemorySource(ParquetSource):
         return self.table.select(plain_columns(self.schema)).slice(0, HEAD_ROWS)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        return iter(self.table.to_batches(max(1, len(self.table) * BATCH_BYTES // max(1, self.table.nbytes))))
+        yield from self.table.to_batches(max(1, len(self.table) * BATCH_BYTES // max(1, self.table.nbytes)))
 
 
 def _arrow_table(thing: Any) -> pa.Table:

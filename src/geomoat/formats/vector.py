@@ -1,4 +1,4 @@
-"""Layers that GDAL reads: GeoJSON, GeoPackage, Shapefile and others; and spreadsheets."""
+"""Files that GDAL reads: GeoPackage, Shapefile, FlatGeobuf and workbooks."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,21 +19,12 @@ from geomoat.formats.delimited import distinct_names, header_position
 from geomoat.formats.geoparquet import GeometryColumn, reprojected
 from geomoat.formats.source import HEAD_ROWS, Layout, Source
 
+# Each driver, with how its files begin. GDAL goes by content, and some of its other formats point at servers.
 DRIVERS = {
-    ".geojson": "GeoJSON",
-    ".json": "GeoJSON",
-    ".geojsonl": "GeoJSONSeq",
-    ".gpkg": "GPKG",
-    ".shp": "ESRI Shapefile",
-    ".fgb": "FlatGeobuf",
-}
-# GDAL goes by content, not by suffix, and some of its formats (VRT, WFS) point at other files and at servers.
-OPENINGS = {
-    "GeoJSON": b"{",
-    "GeoJSONSeq": b"{",
-    "GPKG": b"SQLite format 3",
-    "ESRI Shapefile": b"\0\0'\n",
-    "FlatGeobuf": b"fgb",
+    ".gpkg": ("GPKG", b"SQLite format 3"),
+    ".shp": ("ESRI Shapefile", b"\0\0'\n"),
+    ".fgb": ("FlatGeobuf", b"fgb"),
+    ".xlsx": ("XLSX", b"PK"),
 }
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
@@ -49,15 +40,22 @@ def _gdal(path: Path, failure: str) -> Iterator[Any]:
         raise InputError(f"{path} {failure}: {error}") from error
 
 
-def _opening(path: Path) -> bytes:
+def _driver(path: Path) -> str:
+    driver, opening = DRIVERS[path.suffix.lower()]
     with path.open("rb") as file:
-        return file.read(1 << 16).lstrip(b"\xef\xbb\xbf\x1e \t\r\n")
+        if file.read(len(opening)) != opening:
+            raise InputError(f"{path} is not a {driver} file. Export it again, or give it its right suffix.")
+    return driver
 
 
-def _only_layer(path: Path, layers: Sequence[str]) -> str:
-    if len(layers) != 1:
-        raise InputError(f"{path} has {len(layers)} layers ({listing(layers)}). Save the one to use as its own file.")
-    return layers[0]
+def _chosen(path: Path, layers: Sequence[str], name: str | None) -> str:
+    if not layers:
+        raise InputError(f"{path} has no layer or sheet with rows of the kind needed. Export it again.")
+    if name in layers or (name is None and len(layers) == 1):
+        return name or layers[0]
+    raise InputError(
+        f"{path} has {len(layers)} layers or sheets: {listing(layers, 12)}. Name one, as in '{path}:{layers[0]}'."
+    )
 
 
 class VectorSource(Source):
@@ -66,31 +64,23 @@ class VectorSource(Source):
     format = "vector"
     path: Path
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.driver = path, DRIVERS[path.suffix.lower()]
-        is_json = self.driver.startswith("GeoJSON")
+    def __init__(self, path: Path, layer: str | None = None) -> None:
+        self.path, self.driver = path, _driver(path)
         with _gdal(path, "cannot be read") as gdal:
-            name = f"{self.driver}:{path.resolve()}" if is_json else path.resolve()
-            spatial = [None] if self.driver != "GPKG" else [layer for layer, kind in gdal.list_layers(name) if kind]
-            options = {"DATE_AS_STRING": "YES"} if self.driver == "GeoJSON" else {}
-            meta, table = gdal.read_arrow(name, layer=_only_layer(path, spatial), **options)
+            layer = _chosen(path, [name for name, kind in gdal.list_layers(path.resolve()) if kind], layer)
+            self.fid = gdal.read_info(path.resolve(), layer=layer)["fid_column"]
+            meta, table = gdal.read_arrow(path.resolve(), layer=layer, return_fids=bool(self.fid))
         self.kind, stored = meta["geometry_type"], meta["geometry_name"] or "wkb_geometry"
         name = meta["geometry_name"] or (stored if "geometry" in table.column_names else "geometry")
         self.geometry = GeometryColumn(name, "wkb", meta["crs"])
         self.table = table.rename_columns({stored: name})
-        self.columns, self.layout = tuple(self.table.column_names), Layout(self.geometry.options())
+        # A GeoPackage's feature ids are written back but not offered: they change when the layer is sorted and saved.
+        self.columns = tuple(name for name in self.table.column_names if name != self.fid or name.lower() != "fid")
+        self.layout = Layout(self.geometry.options())
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
-        driver = DRIVERS.get(path.suffix.lower())
-        if driver is None or not path.is_file():
-            return None
-        opening = _opening(path)
-        if path.suffix.lower() == ".json" and (b'"stac_version"' in opening or b'"Feature' not in opening):
-            return None
-        if not opening.startswith(OPENINGS[driver]):
-            raise InputError(f"{path} is not a {driver} file. Export it again, or give it its right suffix.")
-        return cls(path)
+        return cls(path) if path.suffix.lower() in DRIVERS and path.is_file() else None
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         return self.table.select(list(columns))
@@ -103,7 +93,10 @@ class VectorSource(Source):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         first = parts[0][0]
         name, crs = first.geometry.name, first.geometry.crs
-        tables = [source.table.rename_columns({source.geometry.name: name}) for source, _ in parts]
+        tables = [source.table if len(parts) == 1 else source.read(source.columns) for source, _ in parts]
+        tables = [
+            table.rename_columns({source.geometry.name: name}) for table, (source, _) in zip(tables, parts, strict=True)
+        ]
         schema = pooled_schema([table.schema for table in tables])
         pieces: dict[str, list[pa.RecordBatch]] = {split: [] for _, rows in parts for split in rows}
         for table, (source, rows) in zip(tables, parts, strict=True):
@@ -111,17 +104,20 @@ class VectorSource(Source):
                 pieces[split].append(conformed(reprojected(batch, name, source.geometry.crs, crs), schema))
         kind = first.kind if all(source.kind == first.kind for source, _ in parts) else "Unknown"
         for split, batches in pieces.items():
-            first._save(pa.Table.from_batches(batches, schema), kind, folder / f"{split}{first.path.suffix.lower()}")
+            first._save(
+                pa.Table.from_batches(batches, schema),
+                kind,
+                folder / f"{split}{first.path.suffix.lower()}",
+                len(parts) == 1,
+            )
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
         self._save(table, self.kind, folder / f"{stem}{self.path.suffix.lower()}")
 
-    def _save(self, table: pa.Table, kind: str, target: Path) -> None:
+    def _save(self, table: pa.Table, kind: str, target: Path, keep_fids: bool = True) -> None:
         options = {
-            "GPKG": {"GEOMETRY_NAME": self.geometry.name},
-            "GeoJSON": {"SIGNIFICANT_FIGURES": "17"},
-            "GeoJSONSeq": {"COORDINATE_PRECISION": "17"},
+            "GPKG": {"GEOMETRY_NAME": self.geometry.name} | ({"FID": self.fid} if keep_fids else {}),
             "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # the index would reorder the rows
         }
         with _gdal(target, "cannot be written") as gdal:
@@ -143,14 +139,12 @@ class SheetSource(Source):
     path: Path
     row_ids: pa.Array
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, layer: str | None = None) -> None:
+        self.path, self.driver = path, _driver(path)
         with _gdal(path, "cannot be read as a workbook") as gdal:
-            sheets = {
-                str(sheet): gdal.read_arrow(path.resolve(), layer=sheet, HEADERS="DISABLE")[1]
-                for sheet, _ in gdal.list_layers(path.resolve())
-            }
-        sheet = sheets[_only_layer(path, [name for name, sheet in sheets.items() if len(sheet)])]
+            names = [str(name) for name, _ in gdal.list_layers(path.resolve())]
+            sheets = {name: gdal.read_arrow(path.resolve(), layer=name, HEADERS="DISABLE")[1] for name in names}
+        sheet = sheets[_chosen(path, [name for name in names if len(sheets[name])], layer)]
         cells = pa.table([as_text(column) for column in sheet.columns], sheet.column_names)
         records = [[cell or "" for cell in row.values()] for row in cells.slice(0, HEAD_ROWS).to_pylist()]
         header = header_position(records)
@@ -160,8 +154,7 @@ class SheetSource(Source):
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
-        is_workbook = path.suffix.lower() in (".xlsx", ".ods") and path.is_file() and _opening(path).startswith(b"PK")
-        return cls(path) if is_workbook else None
+        return cls(path) if path.suffix.lower() == ".xlsx" and path.is_file() else None
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         return self.table.select(list(columns))
@@ -180,4 +173,4 @@ class SheetSource(Source):
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
         with _gdal(folder / f"{stem}.xlsx", "cannot be written") as gdal:
-            gdal.write_arrow(table, folder / f"{stem}.xlsx", driver="XLSX")
+            gdal.write_arrow(table, folder / f"{stem}.xlsx", driver=self.driver)

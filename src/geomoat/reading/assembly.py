@@ -35,6 +35,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
     rows = Rows(sources)
     if not len(rows):
         raise InputError(f"{rows} has no rows.")
+    doubts.refuse_missing_header(rows)
     inferred = _meanings(rows, settings)
     given, settings = settings, guessing.adopting(settings, inferred)
     items = _items(rows, settings)
@@ -57,7 +58,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
         attributes=properties.attributes(rows, items, footprints, settings, attributes),
         footprints=footprints,
         links=links,
-        features=properties.features(rows, items, objects, settings.feature_id) if settings.feature_id else None,
+        features=properties.features(rows, items, objects, settings.feature_id),
         projects=items.commonest(rows.names(settings.within, optional=True)) if settings.within else None,
         splits=splits,
         split_names=split_names,
@@ -125,8 +126,8 @@ def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings
         footprints = None
     elif settings.images:
         footprints = images.image_footprints(images.find_images(items.ids, settings.images))
-    elif placed := row_footprints(rows, settings):
-        footprints = item_footprints(rows, items, *placed)
+    elif placed := row_footprints(rows, settings, items.some_row if items.are_rows else None):
+        footprints = item_footprints(rows, items, *placed, _rows_are_images(rows, items, settings))
     elif (footprints := images.implied_footprints(items.ids, image_files)) is None and not is_export:
         doubts.refuse_unused_places(rows, items, settings)
         if unused := next((name for name in ("crs", "size", "frame") if name in settings.given), None):
@@ -134,6 +135,14 @@ def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings
     if footprints is None and not is_export:
         doubts.refuse_unused_groups(rows, items, settings)
     return footprints
+
+
+def _rows_are_images(rows: Rows, items: Items, settings: Settings) -> bool:
+    """Whether a row is a whole image, not an object in one: it has no class, and few ids repeat within an input."""
+    if items.are_rows or any(part.source.layout.known for part in rows.parts):
+        return False
+    is_image = find_column(guessing.USUAL_IDS, settings.id or "") or settings.id in guessing.image_columns(rows)
+    return bool(is_image) and not settings.label and len(rows) <= len(items) * (len(rows.parts) + 0.25)
 
 
 def _counts(
@@ -173,7 +182,10 @@ def _description(
     rows: Rows, items: Items, classes: Sequence[str], footprints: Footprints | None, settings: Settings
 ) -> str:
     by_id = settings.id and not guessing.is_none(settings.id)
-    phrases = [f"{len(rows):,} rows", f"{len(items):,} items by {settings.id}" if by_id else "each an item"]
+    phrases = [
+        f"{len(rows):,} rows",
+        f"{len(items):,} item{'s' * (len(items) != 1)} by {settings.id}" if by_id else "each an item",
+    ]
     source = ", ".join(settings.counts) or (None if guessing.is_none(settings.label) else settings.label)
     phrases.append(
         f"{len(classes) or 'no':} class{'es' * (len(classes) != 1)}"

@@ -47,11 +47,11 @@ _FAR_SIDES = (("min", "max"), ("west", "east"), ("left", "right"), ("1", "2"), (
 def usual_place(part: Part) -> dict[str, Any]:
     """The option that a usual column name stands for, if there is one."""
     for name in filter(None, map(part.find, USUAL_GEOMETRIES)):
-        if name not in part.head.column_names or cells.numbers_or_none(part.head[name]) is None:
+        if name not in part.plain or cells.numbers_or_none(part.head[name]) is None:
             return {"geometry": name}
     if box := _first_present(part, USUAL_BOXES):
         return {"bbox": box}
-    tile = cells.find_column(part.head.column_names, "tile_id")
+    tile = cells.find_column(part.plain, "tile_id")
     if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), HOT_TILE):
         return {"tile_id": tile}
     if not any(len(columns) == 4 and says_degrees(columns[0]) for columns in lookalikes(part)):
@@ -70,7 +70,7 @@ def crs_column(part: Part) -> str | None:
 
 def lookalikes(part: Part) -> list[tuple[str, ...]]:
     """Columns of numbers that are named like boxes (west, south, east, north), then like points."""
-    names = part.head.column_names
+    names = part.plain
     pairs = {name: partner for name in names if (partner := _swapped(name, _AXES, names))}
     pairs = {
         x: y for x, y in pairs.items() if all(cells.numbers_or_none(part.head[name]) is not None for name in (x, y))
@@ -99,7 +99,7 @@ def _upright(part: Part, box: tuple[str, str, str, str]) -> tuple[str, ...]:
 
 
 def geometry_lookalikes(part: Part) -> list[str]:
-    texts = {name: cells.as_text(part.head[name]) for name in part.head.column_names if cells.is_text(part.head[name])}
+    texts = {name: cells.as_text(part.head[name]) for name in part.plain if cells.is_text(part.head[name])}
     return [name for name, text in texts.items() if pc.match_substring_regex(text, WKT).true_count]
 
 

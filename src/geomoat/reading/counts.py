@@ -93,11 +93,11 @@ def matching(rows: Rows, glob: str) -> dict[str, str]:
     before, wild, after = re.fullmatch(r"([^*?]*)(.*?)([^*?]*)", glob.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
     middle = ".*".join(".".join(map(re.escape, piece.split("?"))) for piece in re.split(r"\*+", wild))
     pattern = re.compile(rf"[#\s]*{re.escape(before)}({middle}){re.escape(after)}", re.IGNORECASE)
-    classes: dict[str, str] = {}
-    for column in rows.columns:
-        found = pattern.fullmatch(column.strip())
-        if found and cells.find_column(classes, column) is None:
-            classes[column] = found[1].strip() or column.strip()
+    # Where inputs spell a column differently, the first spelling finds it in all of them.
+    first = rows.parts[0]
+    columns = [name for name in rows.columns if first.find(name) in (name, None)]
+    matches = ((column, pattern.fullmatch(column.strip())) for column in columns)
+    classes = {column: found[1].strip() or column.strip() for column, found in matches if found}
     if not classes:
         raise InputError(f"--counts {glob} matches no column of {rows}. It has {listing(rows.columns, 12)}.")
     return dict(zip(classes, cells.as_names(pa.array(classes.values())).to_pylist(), strict=True))
@@ -119,11 +119,24 @@ def whole_numbers(column: Column) -> Ints:
         wrong = numbers < 0
     else:
         numbers = np.nan_to_num(cells.as_numbers(column))
+        if cells.is_text(column):
+            _refuse_thousands(cells.as_text(column))
         wrong = (numbers < 0) | (numbers != np.floor(numbers)) | (numbers > 2**53)
     if wrong.any():
         row = int(wrong.argmax())
         raise CellError(row, f"{numbers[row]:g} is not a count; correct it, or use --value for shares and measurements")
     return _narrowed(numbers)
+
+
+def _refuse_thousands(texts: pa.Array) -> None:
+    """Among whole numbers, 1.000 is as likely a thousand as one."""
+    if cells.holds(texts, "."):
+        dotted, grouped = pc.match_substring(texts, "."), pc.match_substring_regex(texts, r"^[1-9]\d{0,2}\.\d{3}$")
+        if dotted.false_count and grouped.true_count == dotted.true_count > 0:
+            row = pc.index(grouped, True).as_py()
+            raise CellError(
+                row, f"the point in {texts[row].as_py()!r} may mark decimals or thousands; save it without one"
+            )
 
 
 def _narrowed(numbers: Ints) -> Ints:
@@ -133,7 +146,7 @@ def _narrowed(numbers: Ints) -> Ints:
 
 def _per_item(rows: Rows, items: Items, column: str) -> Ints:
     numbers = np.concatenate(rows.each(column, whole_numbers, optional=True))
-    return numbers[items.some_row] if items.are_rows else _narrowed(np.bincount(items.of_row, numbers, len(items)))  # type: ignore[arg-type]
+    return numbers[items.some_row] if items.are_rows else _narrowed(np.bincount(items.of_row, numbers, len(items)))
 
 
 def _sparse(columns: Sequence[Ints]) -> csr_array:

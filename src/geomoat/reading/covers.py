@@ -5,12 +5,14 @@ import numpy as np
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.ground import Footprints
+from geomoat.ground.earth import LON_LAT
 from geomoat.reading.items import Items
-from geomoat.reading.locations import LON_LAT
 from geomoat.reading.rows import Rows
 
 
-def item_footprints(rows: Rows, items: Items, footprints: Footprints, located: Ints) -> Footprints:
+def item_footprints(
+    rows: Rows, items: Items, footprints: Footprints, located: Ints, rows_are_images: bool
+) -> Footprints:
     """Each item's footprint covers all its rows: the hull of points, or the union of outlines."""
     owners = items.of_row[located]
     some = np.full(len(items), -1, np.int32)
@@ -23,7 +25,7 @@ def item_footprints(rows: Rows, items: Items, footprints: Footprints, located: I
             "Fill it in, leave it out with --where, or pass --no-locations."
         )
     if len(owners) == len(items):
-        return footprints.take(some)
+        return footprints if (some[1:] > some[:-1]).all() else footprints.take(some)
     if footprints.frames is not None and (mixed := footprints.frames != footprints.frames[some[owners]]).any():
         raise InputError(
             f"{items.name(owners[mixed.argmax()])} is in two frames, so it names two different images. "
@@ -33,6 +35,12 @@ def item_footprints(rows: Rows, items: Items, footprints: Footprints, located: I
     is_spread[owners[(footprints.bounds != footprints.bounds[some[owners]]).any(axis=1)]] = True
     if not is_spread.any():
         return footprints.take(some)
+    if rows_are_images and footprints.reach.min() > 0.01:
+        row = int((footprints.bounds != footprints.bounds[some[owners]]).any(axis=1).argmax())
+        raise InputError(
+            f"{items.name(owners[row])} names two different images, at {rows.place(int(located[row]))} and "
+            f"{rows.place(int(located[some[owners[row]]]))}. Give them different ids, or pass --id none."
+        )
     members = np.flatnonzero(is_spread[owners])
     members = members[np.argsort(owners[members], kind="stable")]
     covers = _covers(footprints.take(members), np.unique_inverse(owners[members]).inverse_indices)

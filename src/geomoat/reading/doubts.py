@@ -13,6 +13,7 @@ from geomoat.formats.tile_ids import tile_bounds
 from geomoat.reading import coordinates, guessing
 from geomoat.reading.counts import PIXEL_BOX, matching
 from geomoat.reading.items import Items, encode
+from geomoat.reading.locations import row_footprints
 from geomoat.reading.rows import Rows
 from geomoat.settings import Settings
 
@@ -22,13 +23,28 @@ MOST_PIXELS = 100_000
 _SCENE = re.compile(r"scene|source|mosaic|ortho|raster|frame|image|img|file", re.IGNORECASE)
 
 
+def refuse_missing_header(rows: Rows) -> None:
+    """Its first row would be lost to the counts, and copied to the top of every split's file."""
+    for part in rows.parts:
+        if not part.source.layout.known:
+            images = [name for name in part.source.columns if re.search(guessing.IMAGE_FILE, name.strip())]
+            numbers = [name for name in part.source.columns if re.fullmatch(r"-?\d+[.,]\d{3,}", name.strip())]
+            if images or (
+                numbers and not guessing.shared(rows, guessing.USUAL_IDS) and not coordinates.lookalikes(part)
+            ):
+                raise InputError(
+                    f"{part.source} starts with {listing(images or numbers, 2)}, which looks like data. "
+                    "Add a header that names every column."
+                )
+
+
 def refuse_unused_places(rows: Rows, items: Items, settings: Settings) -> None:
     """Stop if there are no locations although some columns look like them."""
     part = next((part for part in rows.parts if not part.source.layout.known), None)
     if part is None:
         return
     if shapes := coordinates.geometry_lookalikes(part):
-        raise _unused(rows, items, settings, shapes, [{"geometry": shapes[0]}])
+        raise _unused(rows, items, settings, shapes, [_geometry_reading(rows, settings, shapes[0])])
     if tiles := _tile_column(rows):
         raise _unused(rows, items, settings, [tiles], [{"tile_id": tiles}])
     found = [
@@ -41,6 +57,14 @@ def refuse_unused_places(rows: Rows, items: Items, settings: Settings) -> None:
     grouped = guessing.shared(rows, settings.group)
     if suspects and not all(reading.get("frame", reading.get("group")) in grouped for reading in readings):
         raise _unused(rows, items, settings, list(suspects[0]), readings)
+
+
+def _geometry_reading(rows: Rows, settings: Settings, name: str) -> Choice:
+    try:
+        row_footprints(rows, guessing.adopting(settings, {"geometry": name}))
+    except UnclearInputError as error:
+        return {"geometry": name, **error.choices[0]}
+    return {"geometry": name}
 
 
 def _tile_column(rows: Rows) -> str | None:

@@ -36,7 +36,7 @@ def is_none(option: str | None) -> bool:
 
 def shared(rows: Rows, names: Iterable[str]) -> list[str]:
     """Those of the columns that every input has as text or numbers, as the first one spells them."""
-    found = ([cells.find_column(part.head.column_names, name) for part in rows.parts] for name in names)
+    found = ([cells.find_column(part.plain, name) for part in rows.parts] for name in names)
     return list(dict.fromkeys(each[0] for each in found if each[0] and all(each)))
 
 
@@ -84,7 +84,7 @@ def _alike(rows: Rows, names: Sequence[str]) -> bool:
 
 def id_like(rows: Rows) -> list[str]:
     """Columns such as `id` and `plot_id`, the bare one first."""
-    keys = {name: cells.header_key(name) for name in shared(rows, rows.parts[0].head.column_names)}
+    keys = {name: cells.header_key(name) for name in shared(rows, rows.parts[0].plain)}
     like = [name for name, key in keys.items() if re.search(r"(^|_)id$", key) or re.search(r"[a-z]I[dD]$", name)]
     return sorted(
         (name for name in like if not _CLASS_CODE.fullmatch(keys[name])),

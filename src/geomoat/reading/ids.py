@@ -27,9 +27,7 @@ def read_ids(rows: Rows, column: str) -> pa.Array:
 
 def with_slashes(ids: pa.Array) -> pa.Array:
     """A file has one id, whether it was listed on Windows or elsewhere."""
-    characters = ids.buffers()[2]
-    has_any = characters is not None and (np.frombuffer(characters, np.uint8) == ord("\\")).any()
-    return pc.replace_substring_regex(ids, r"\\+", "/") if has_any else ids
+    return pc.replace_substring_regex(ids, r"\\+", "/") if cells.holds(ids, "\\") else ids
 
 
 def match_ids(catalog_ids: pa.Array, listed_ids: cells.Column) -> Ints:
@@ -48,15 +46,17 @@ def _places(wanted: pa.Array, known: pa.Array) -> Ints:
 
 def _forgive(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
     found[found < 0] = _places(wanted, known)[found < 0]
-    for strip in (lambda ids: ids, lambda ids: pc.replace_substring_regex(ids, _SUFFIX, "")):
+    for ending in ("$", _SUFFIX):
         missing = np.flatnonzero(found < 0)
         if not len(missing):
             return
         # Every pair of an item and an id in which one is the end of the other's path.
-        items, listed = strip(known), strip(wanted.take(missing))
+        items, listed = (pc.replace_substring_regex(ids, ending, "") for ids in (known, wanted.take(missing)))
         pairs = [*_equal(items, _tails(listed)), *((item, place) for place, item in _equal(listed, _tails(items)))]
         item, place = np.unique(np.hstack([np.stack(pair) for pair in pairs]), axis=1)
-        is_clear = (np.bincount(place)[place] == 1) & (np.bincount(item)[item] == 1) & ~np.isin(item, found)
+        fits_one = np.bincount(place)[place] == 1
+        item, place = item[fits_one], place[fits_one]
+        is_clear = (np.bincount(item)[item] == 1) & ~np.isin(item, found)
         found[missing[place[is_clear]]] = item[is_clear]
 
 

@@ -19,7 +19,7 @@ def open_inputs(inputs: Sequence[object]) -> tuple[list[Source], list[str | None
         paths = [source.path.resolve() for source in sources if source.path]
         if len(set(paths)) < len(paths):
             raise InputError(f"{max(paths, key=paths.count)} is given twice. Give each input once.")
-        splits = [source.path and split_of_file(source.path.stem) for source in sources]
+        splits = [split_of_file(source.path.stem) if source.path else None for source in sources]
         if not all(splits) or len(set(splits)) < 2:
             splits = [None] * len(sources)
     return sources, splits

@@ -11,14 +11,47 @@ from scipy.sparse import csr_array
 from geomoat.arrays import Floats, Ints
 from geomoat.errors import InputError
 
+MOST_SORTED_BYTES = 64
+
 
 def encode(texts: pa.Array) -> tuple[pa.Array, Ints]:
     """The distinct texts in order, and the place of each text among them; -1 for null."""
+    if (keys := _as_numbers(texts)) is not None:
+        order = np.argsort(keys)
+        keys = keys[order]
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        places = np.empty(len(texts), np.int32)
+        places[order] = np.cumsum(is_new, dtype=np.int32) - 1
+        return texts.take(order[is_new]), places
     encoded = texts.dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     places = np.full(len(order) + 1, -1, np.int32)
     places[order] = np.arange(len(order), dtype=np.int32)
     return encoded.dictionary.take(order), places[encoded.indices.fill_null(-1).to_numpy()]
+
+
+def _as_numbers(texts: pa.Array) -> Ints | None:
+    """Numbers in the same order as the texts, where they differ in few enough characters, as most ids do.
+
+    NumPy sorts numbers several times faster than Arrow sorts text.
+    """
+    if texts.null_count or len(texts[:1000].unique()) < 500:
+        return None
+    width = pc.max(pc.binary_length(texts)).as_py()
+    if width > MOST_SORTED_BYTES:
+        return None
+    padded = pc.ascii_rpad(texts.cast(pa.large_string()), width, "\0")
+    characters = np.frombuffer(padded.buffers()[2], np.uint8, len(texts) * width).reshape(-1, width)
+    keys, span = np.zeros(len(texts), np.int64), 1
+    for column in map(np.ascontiguousarray, characters.T):
+        low, high = int(column.min()), int(column.max())
+        span *= high - low + 1
+        if span >= 2**63:
+            return None
+        if high > low:
+            keys *= high - low + 1
+            keys += column - low
+    return keys
 
 
 def tally(items: Ints, codes: Ints, shape: tuple[int, int], amounts: Ints | None = None) -> csr_array:

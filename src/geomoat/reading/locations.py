@@ -11,7 +11,8 @@ from geomoat.errors import InputError, UnclearInputError, listing
 from geomoat.formats import cells
 from geomoat.formats.cells import CellError, Column
 from geomoat.formats.tile_ids import tile_bounds
-from geomoat.ground import Footprints
+from geomoat.ground import FootprintError, Footprints
+from geomoat.ground.earth import LON_LAT, in_degrees
 from geomoat.reading import coordinates
 from geomoat.reading.guessing import adopting, is_none
 from geomoat.reading.items import encode
@@ -19,7 +20,6 @@ from geomoat.reading.rows import Part, Rows
 from geomoat.settings import Settings
 
 PLACE_OPTIONS = ("xy", "bbox", "geometry", "tile_id")
-LON_LAT = "EPSG:4326"
 
 
 def place_options(part: Part, settings: Settings) -> dict[str, Any]:
@@ -44,8 +44,11 @@ def place_options(part: Part, settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in own.items() if not getattr(settings, name)}
 
 
-def row_footprints(rows: Rows, settings: Settings) -> tuple[Footprints, Ints] | None:
-    """The footprints of the rows that have one, and the numbers of those rows. None if no input has locations."""
+def row_footprints(rows: Rows, settings: Settings, order: Ints | None = None) -> tuple[Footprints, Ints] | None:
+    """The footprints of the rows that have one, and the numbers of those rows. None if no input has locations.
+
+    A single input's rows come in the `order` asked for, which saves a copy of all the footprints.
+    """
     chosen = [adopting(settings, place_options(part, settings)) for part in rows.parts]
     located = [any(getattr(each, name) for name in PLACE_OPTIONS) for each in chosen]
     if not any(located):
@@ -58,7 +61,7 @@ def row_footprints(rows: Rows, settings: Settings) -> tuple[Footprints, Ints] | 
     frames = rows.divided(_frames(rows, chosen[0].frame)) if chosen[0].frame else [None] * len(chosen)
     pieces, numbers, start = [], [], 0
     for part, options, codes in zip(rows.parts, chosen, frames, strict=True):
-        for footprints, found in _footprints(part, options, codes):
+        for footprints, found in _footprints(part, options, codes, order if len(chosen) == 1 else None):
             pieces.append(footprints)
             numbers.append(found + start)
         start += len(part)
@@ -76,20 +79,25 @@ def _frames(rows: Rows, column: str) -> Ints:
     return codes
 
 
-def _footprints(part: Part, options: Settings, frames: Ints | None) -> list[tuple[Footprints, Ints]]:
+def _footprints(
+    part: Part, options: Settings, frames: Ints | None, order: Ints | None
+) -> list[tuple[Footprints, Ints]]:
     """The part's located rows, in a piece for each CRS."""
     if options.tile_id:
         options = adopting(options, {"crs": LON_LAT})
     sides, shapes = _sides(part, options)
     present = np.logical_and.reduce([np.isfinite(side) for side in sides])
-    pieces = []
-    for crs, flags in _by_crs(part, options, sides, present):
-        found = np.flatnonzero(flags)
-        chosen = slice(None) if len(found) == len(flags) else found
-        some, codes = [side[chosen] for side in sides], None if frames is None else frames[chosen]
+    pieces, groups = list[tuple[Footprints, Ints]](), _by_crs(part, options, sides, present)
+    for crs, flags in groups:
+        found = np.flatnonzero(flags) if order is None else order[flags[order]]
+        # With one CRS, each column is let go as soon as it is copied.
+        some = [sides.pop(0)[found] for _ in range(len(sides))] if len(groups) == 1 else [side[found] for side in sides]
+        codes = None if frames is None else frames[found]
         _check(part, options, crs, some, found)
         try:
-            pieces.append((_built(some, None if shapes is None else shapes[chosen], crs, codes, options), found))
+            pieces.append((_built(some, None if shapes is None else shapes[found], crs, codes, options), found))
+        except FootprintError as error:
+            raise InputError(f"{part.place(int(found[error.index]))}: the footprint {error.fault}") from error
         except InputError as error:
             raise InputError(f"{part.source}: {error}") from error
     return pieces
@@ -127,7 +135,7 @@ def _sides(part: Part, options: Settings) -> tuple[list[Floats], Any]:
         # HOT writes four zeros where only the tile's id says where it is.
         tiles = tile_bounds(part.converted("tile_id", cells.as_text).filter(unknown)) if part.find("tile_id") else None
         sides = [side.copy() for side in sides]
-        for side, known in zip(sides, tiles or [np.nan] * 4, strict=True):
+        for side, known in zip(sides, tiles or np.full((4, 1), np.nan), strict=True):
             side[unknown] = known
     return sides, None
 
@@ -214,7 +222,7 @@ def _check(part: Part, options: Settings, crs: str | None, sides: list[Floats], 
     if crs is None:
         return
     if crs.upper() not in (LON_LAT, "OGC:CRS84"):
-        if coordinates.says_degrees(names[0]) and coordinates.fit_degrees(x, y) and _is_projected(crs):
+        if coordinates.says_degrees(names[0]) and coordinates.fit_degrees(x, y) and not in_degrees(crs):
             raise UnclearInputError(f"{listing(names)} in {part.source} are degrees, not {crs}.", {"crs": LON_LAT})
         return
     swapped = [names[place ^ 1] for place in range(len(names))] if len(names) > 1 else []
@@ -230,12 +238,3 @@ def _check(part: Part, options: Settings, crs: str | None, sides: list[Floats], 
             if swapped and coordinates.fit_degrees(y, x):
                 raise UnclearInputError(f"{cause} {names[0]} and {names[1]} may be swapped.", exchange)
             raise InputError(f"{cause} Correct it or, if these are not degrees, give their CRS with --crs.")
-
-
-def _is_projected(crs: str) -> bool:
-    import pyproj
-
-    try:
-        return bool(pyproj.CRS(crs).is_projected)
-    except pyproj.exceptions.CRSError:
-        return False  # the footprints will say so

@@ -13,6 +13,7 @@ from geomoat.errors import InputError, listing
 from geomoat.formats import cells
 from geomoat.ground import Footprints
 from geomoat.reading.copies import copy_links
+from geomoat.reading.guessing import is_none
 from geomoat.reading.items import Items, encode, tally
 from geomoat.reading.objects import Objects
 from geomoat.reading.rows import Rows
@@ -53,8 +54,10 @@ def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> pa.Array:
     return captured
 
 
-def features(rows: Rows, items: Items, objects: Sequence[Objects], name: str) -> csr_array:
+def features(rows: Rows, items: Items, objects: Sequence[Objects], name: str | None) -> csr_array | None:
     """Items by the objects that they show, from the inputs or else from the files of --labels."""
+    if name is None or is_none(name):
+        return None
     if objects and not all(map(rows.has, rows.factors(name))):
         found = [(each.items, each.rows.keys(name).take(each.members)) for each in objects]
     elif rows.has(name):

@@ -12,6 +12,7 @@ from geomoat.arrays import Flags, Floats, Ints
 from geomoat.errors import InputError, listing, suggestion
 from geomoat.formats import Source, cells, find_column
 from geomoat.formats.cells import CellError, Column
+from geomoat.formats.source import HEAD_ROWS
 
 Converted = TypeVar("Converted")
 
@@ -25,7 +26,12 @@ class Part:
 
     @cached_property
     def head(self) -> pa.Table:
-        return self.source.head()
+        return self.source.head() if self.source.by_column else self._held.slice(0, HEAD_ROWS)
+
+    @cached_property
+    def plain(self) -> list[str]:
+        """The columns of text and numbers."""
+        return list(self.head.column_names)
 
     @cached_property
     def _held(self) -> pa.Table:
@@ -34,10 +40,13 @@ class Part:
     @cached_property
     def total(self) -> int:
         """How many rows the source has, in use or not."""
-        narrow = [self.source.layout.options.get("id"), *self.source.columns]
-        if not self.source.layout.known:
-            narrow = [*self.head.column_names, *narrow]
-        return len(self._stored(next(name for name in narrow if name in self.source.columns)))  # type: ignore[arg-type]
+        options = self.source.layout.options
+        cheap = (
+            [options.get("id")]
+            if self.source.layout.known
+            else sorted(self.plain, key=lambda name: cells.is_text(self.head[name]))
+        )
+        return len(self._stored(next(name for name in (*cheap, *self.source.columns) if isinstance(name, str))))
 
     def __len__(self) -> int:
         return self.total if self.kept is None else len(self.kept)
@@ -95,7 +104,7 @@ class Rows:
 
     def divided(self, values: Flags | Ints) -> list[Ints]:
         """One value per row, as an array for each part."""
-        return np.split(values, np.cumsum([len(part) for part in self.parts[:-1]], dtype=int))  # type: ignore[return-value]
+        return np.split(values, np.cumsum([len(part) for part in self.parts[:-1]], dtype=int))
 
     def each(self, name: str, convert: Callable[[Column], Converted], optional: bool = False) -> list[Converted]:
         """The column of each part. An optional one is empty in the parts that lack it, as long as one has it."""

@@ -83,7 +83,7 @@ def read_manifest(thing: object) -> pa.Table:
 
 
 def _manifest_columns(rows: Rows) -> tuple[str, str]:
-    columns = [name for name in rows.parts[0].head.column_names if not name.startswith("(column ")]
+    columns = [name for name in rows.parts[0].plain if not name.startswith("(column ")]
     named = guessing.shared(rows, [*guessing.USUAL_SPLITS, "set", "fold"])
     if len(columns) == 2:
         splits = named or [name for name in columns if split_of_folder(name.strip())]

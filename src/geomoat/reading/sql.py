@@ -12,6 +12,7 @@ from geomoat.arrays import Flags
 from geomoat.errors import InputError, listing
 from geomoat.formats import cells
 from geomoat.formats.cells import Column
+from geomoat.reading.ids import with_slashes
 from geomoat.reading.items import encode
 from geomoat.reading.rows import Part, Rows
 
@@ -32,7 +33,7 @@ def meeting(part: Part, condition: str) -> Flags:
     """Which rows meet an SQL condition. A row for which it is unknown does not."""
     import duckdb
 
-    known = part.head.column_names
+    known = part.plain
     named = [name for name in known if re.search(rf"(?<!\w){re.escape(name.strip())}(?!\w)", condition, re.IGNORECASE)]
     columns: dict[str, Column] = {}
     for name in sorted(named, key=lambda name: name.strip() not in condition):  # SQL cannot tell xmin from Xmin
@@ -77,7 +78,7 @@ def row_hashes(rows: Rows, ignored: Collection[str]) -> pa.Array:
 
 def _hashes(part: Part, ignored: Collection[str]) -> pa.Array:
     skipped = {part.find(name) for name in ignored}
-    plain = [name for name in part.head.column_names if name not in skipped]
+    plain = [name for name in part.plain if name not in skipped]
     values = [
         part.converted(name, _spelling) for name in sorted(plain, key=lambda name: (cells.header_key(name), name))
     ]
@@ -96,4 +97,6 @@ def _spelling(column: Column) -> pa.Array:
     encoded = cells.as_text(column).dictionary_encode()
     text = encoded.dictionary
     numbers = pc.if_else(pc.match_substring_regex(text, _SPELLED_NUMBER), pc.replace_substring(text, ",", "."), None)
-    return pc.coalesce(numbers.cast(pa.float64()).cast(pa.string()), cells.composed(text)).take(encoded.indices)
+    return pc.coalesce(numbers.cast(pa.float64()).cast(pa.string()), cells.composed(with_slashes(text))).take(
+        encoded.indices
+    )
