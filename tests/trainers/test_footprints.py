@@ -8,7 +8,7 @@ import pyarrow.csv
 import pytest
 import rasterio
 from PIL import Image
-from trainer_datasets import chip, put, raster
+from trainer_datasets import chip, picture, put, raster
 
 from geomoat import ground
 from geomoat.errors import InputError
@@ -72,6 +72,14 @@ def test_headers_in_several_systems_keep_their_order(tmp_path):
     footprints = image_footprints(paths)
     assert footprints.positions()[:, 0].round().tolist() == [-81, -75, -81]
     assert ground.least_gap(footprints, np.array([0]), np.array([2])) == pytest.approx(83.2, abs=0.1)
+
+
+def test_a_world_file_locates_a_plain_image(tmp_path):
+    files = pa.array([str(picture(tmp_path / "a.png"))])
+    assert implied_footprints(pa.array(["a"]), files) is None
+    put(tmp_path / "a.pgw", "0.5\n0\n0\n-0.5\n10.25\n49.75\n")
+    located = implied_footprints(pa.array(["a"]), files, "EPSG:4326")
+    assert (located.unit, located.bounds.tolist()) == ("m", [[10, 42, 18, 50]])
 
 
 def test_a_virtual_raster_is_not_followed(tmp_path):

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from geomoat.formats.tree import base_name, without_suffix
 
-# These hold an image's georeferencing, and GDAL looks for them beside the link, not beside its target.
-_AFTER_NAME = (".aux.xml",)
-_AFTER_STEM = (".tfw", ".jgw", ".pgw", ".j2w", ".wld", ".prj")
+_WORLD_FILES = (".tfw", ".jgw", ".pgw", ".j2w", ".wld", ".prj")
+
+
+def sidecars(image: Path) -> list[str]:
+    """The names of the files that may hold an image's georeferencing."""
+    return [f"{image.name}.aux.xml", *(image.stem + suffix for suffix in _WORLD_FILES)]
 
 
 def place_files(files: Iterable[tuple[str, str]], folder: Path, *, copy: bool) -> None:
@@ -28,10 +31,8 @@ def place_files(files: Iterable[tuple[str, str]], folder: Path, *, copy: bool) -
         source, target = Path(file), folder / safe_path(name)
         make(target.parent)
         _place(source, target, copy)
-        sidecars = [(source.name + end, target.name + end) for end in _AFTER_NAME]
-        sidecars += [(source.stem + end, target.stem + end) for end in _AFTER_STEM]
         beside = names_in(source.parent)
-        for old, new in sidecars:
+        for old, new in zip(sidecars(source), sidecars(target), strict=True):  # GDAL looks beside the link
             if old in beside and not target.with_name(new).exists():
                 _place(source.with_name(old), target.with_name(new), copy)
 

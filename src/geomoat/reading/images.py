@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from geomoat.arrays import Floats
 from geomoat.errors import InputError, import_extra, listing
+from geomoat.formats.links import sidecars
 from geomoat.formats.tree import IMAGE_SUFFIXES, TIFF_SUFFIXES, Finder, Tree, suffix_of
 from geomoat.ground import Footprints
-from geomoat.progress import working
+from geomoat.progress import tell, working
 from geomoat.reading.names import crop_footprints, hot_tile_footprints
 from geomoat.workers import on_threads
 
@@ -22,6 +23,7 @@ Answer = TypeVar("Answer")
 DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "jp2": "JP2OpenJPEG"}
 DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
 _FILES_A_PIECE = 32
+_FILES_SAMPLED = 100
 
 
 class Header(NamedTuple):
@@ -55,21 +57,23 @@ def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) 
     return [folder / path if path else None for path in found]
 
 
-def image_footprints(paths: Sequence[Path]) -> Footprints:
-    return _footprints(paths, read_rasters(_header, paths))
+def image_footprints(paths: Sequence[Path], crs: str | None = None) -> Footprints:
+    """`crs` is for images that state none, such as those with only a world file."""
+    return _footprints(paths, read_rasters(_header, paths), crs)
 
 
-def implied_footprints(ids: pa.Array, image_files: pa.Array | None) -> Footprints | None:
-    """Where items are when no column says: from their own GeoTIFFs, or from names that can mean nothing else."""
-    files = [] if image_files is None else image_files.drop_null().to_pylist()
-    headers = {}
-    if tiffs := [file for file in files if suffix_of(file) in TIFF_SUFFIXES]:
-        headers = dict(zip(tiffs, read_rasters(_header, list(map(Path, tiffs))), strict=True))
-    if image_files is None or not any(headers.values()):
-        named = hot_tile_footprints(ids)
-        return crop_footprints(ids) if named is None else named
-    files = image_files.to_pylist()
-    return _footprints(ids.to_pylist(), [headers.get(file) for file in files])
+def implied_footprints(ids: pa.Array, image_files: pa.Array | None, crs: str | None = None) -> Footprints | None:
+    """Where items are when no column says: from their own images, or from names that can mean nothing else."""
+    files = [] if image_files is None else image_files.to_pylist()
+    present = list(filter(None, files))
+    sample = map(Path, present[:: len(present) // _FILES_SAMPLED + 1])
+    has_sidecars = any(image.with_name(name).exists() for image in sample for name in sidecars(image))
+    rasters = [file for file in present if has_sidecars or suffix_of(file) in TIFF_SUFFIXES]
+    headers = dict(zip(rasters, read_rasters(_header, list(map(Path, rasters))), strict=True)) if rasters else {}
+    if any(headers.values()):
+        return _footprints(ids.to_pylist(), list(map(headers.get, files)), crs)
+    named = hot_tile_footprints(ids)
+    return crop_footprints(ids) if named is None else named
 
 
 def read_rasters(read: Callable[[Any], Answer], paths: Sequence[Path]) -> list[Answer]:
@@ -100,8 +104,11 @@ def _header(raster: Any) -> Header | None:
     return Header(pixels @ np.reshape(raster.transform[:6], (2, 3)).T, raster.crs.to_wkt() if raster.crs else None)
 
 
-def _footprints(names: Sequence[object], headers: Sequence[Header | None]) -> Footprints:
+def _footprints(names: Sequence[object], headers: Sequence[Header | None], crs: str | None) -> Footprints:
+    headers = [header and header._replace(crs=header.crs or crs) for header in headers]
     on_earth = any(header and header.crs for header in headers)
+    if any(headers) and not on_earth:
+        tell("The images state no CRS, so distances are in the units of their coordinates. --crs can name one.")
     by_crs: dict[str | None, dict[int, Floats]] = {}
     for item, header in enumerate(headers):
         if header is None or (on_earth and header.crs is None):
@@ -110,7 +117,7 @@ def _footprints(names: Sequence[object], headers: Sequence[Header | None]) -> Fo
                 "Georeference it, remove it, or pass --no-locations."
             )
         by_crs.setdefault(header.crs, {})[item] = header.corners
-    parts = [_outlines(np.array(list(corners.values())), crs) for crs, corners in by_crs.items()]
+    parts = [_outlines(np.array(list(corners.values())), own) for own, corners in by_crs.items()]
     return Footprints.concatenate(parts).take(np.argsort([item for corners in by_crs.values() for item in corners]))
 
 

@@ -8,8 +8,6 @@ from geomoat.formats.tile_ids import HOT_TILE, NAME_END, all_match, captures, ti
 from geomoat.ground import Footprints
 from geomoat.progress import tell
 
-__all__ = ["crop_footprints", "hot_tile_footprints", "tile_bounds"]
-
 USUAL_CROP_WIDTH = 1024
 
 _CROP = r"(?P<scene>[^/\\]+?)__(?P<scale>\d{1,6}(?:\.\d{1,20})?)__(?P<left>\d{1,9})___(?P<top>\d{1,9})" + NAME_END + "$"

@@ -1,7 +1,7 @@
 """A folder of images: GeoTIFF chips, images beside their masks, or a folder for each class."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from geomoat.arrays import Ints
 from geomoat.errors import listing
 from geomoat.formats.links import distinct, place_files
-from geomoat.formats.trainers.dataset import Dataset, Images, Objects, members_by_split, texts
+from geomoat.formats.trainers.dataset import Dataset, Images, Member, Objects, members_by_split, texts
 from geomoat.formats.trainers.pairing import IMAGE_FOLDER, folder_of, pictures, splits_of
 from geomoat.formats.tree import (
     IMAGE_SUFFIXES,
@@ -64,19 +64,26 @@ class ImageFolder(Dataset):
         parts = self._without_split(folder).split("/")
         return next((part for part in parts if part and not IMAGE_FOLDER.fullmatch(part)), None)
 
+    def _keys(self, path: str, stem: str) -> list[object]:
+        """A companion is beside its image, or at the same place in another top folder, or else the only namesake."""
+        folder = folder_of(path)
+        split = folder.partition("/")[0] if self._is_output else split_of_path(folder)
+        return [(folder, stem), (split, self._without_split(folder).partition("/")[2], stem), stem]
+
     def _companions(self) -> dict[str, list[str]]:
         """Each image's masks and label files, which go where it goes."""
         ids = set(self.images.ids)
         others = [path for path in self.tree.having(*IMAGE_SUFFIXES, *_LABEL_SUFFIXES) if path not in ids]
-        by_stem: dict[str, list[str]] = {}
+        owners: dict[object, list[str]] = {}
         for image in self.images.ids if others else ():
-            by_stem.setdefault(without_suffix(base_name(image)), []).append(image)
+            for key in self._keys(image, without_suffix(base_name(image))):
+                owners.setdefault(key, []).append(image)
         companions: dict[str, list[str]] = {}
         for path in others:
             stem = without_suffix(base_name(path))
-            if owners := by_stem.get(stem) or by_stem.get(_MASK_ENDING.sub("", stem)):
-                nearest = max(owners, key=lambda image: len(set(image.split("/")) & set(path.split("/"))))
-                companions.setdefault(nearest, []).append(path)
+            keys = self._keys(path, stem) + self._keys(path, _MASK_ENDING.sub("", stem))
+            if owner := next((owners[key][0] for key in keys if len(owners.get(key, ())) == 1), None):
+                companions.setdefault(owner, []).append(path)
         if companions:
             examples = listing((paths[0] for paths in companions.values()), 2)
             tell(f"Files such as {examples} go with their images. To balance on them, pass --labels or --masks.")
@@ -86,13 +93,14 @@ class ImageFolder(Dataset):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         for split, members in members_by_split(parts):
             (folder / split).mkdir()
-            names = distinct([member.source._without_split(member.id) for member in members])
-            files = []
-            for member, name in zip(members, names, strict=True):
-                source = member.source
-                number = base_name(name).removesuffix(base_name(member.id))
-                for path in (member.id, *source.companions.get(member.id, ())):
-                    files.append(
-                        (source.tree.full(path), f"{folder_of(source._without_split(path))}/{number}{base_name(path)}")
-                    )
+            stems = distinct([without_suffix(member.source._without_split(member.id)) for member in members])
+            files = (file for member, stem in zip(members, stems, strict=True) for file in _files(member, stem))
             place_files(files, folder / split, copy=copy)
+
+
+def _files(member: Member, stem: str) -> Iterator[tuple[str, str]]:
+    """An image and its companions, all with the same number in front if the image's name was taken."""
+    source = member.source
+    number = base_name(stem).removesuffix(without_suffix(base_name(member.id)))
+    for path in (member.id, *source.companions.get(member.id, ())):
+        yield source.tree.full(path), f"{folder_of(source._without_split(path))}/{number}{base_name(path)}"

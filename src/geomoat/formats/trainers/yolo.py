@@ -80,7 +80,7 @@ class Yolo(Dataset):
     @classmethod
     def _listed(cls, path: Path, config: YoloConfig) -> Self:
         """The images that a data.yaml or a list names, wherever they are."""
-        root = path.absolute() if path.is_dir() else path.absolute().parent
+        root = _tidy(path.absolute() if path.is_dir() else path.absolute().parent)
         positions: dict[Pair, int] = {}
         splits = {
             split: [positions.setdefault(pair, len(positions)) for entry in entries for pair in _entry(entry, config)]
@@ -89,7 +89,7 @@ class Yolo(Dataset):
         }
         if not positions:
             raise InputError(f"{path} lists no images. Give the folder that holds the images and labels.")
-        ids = [_below(root, pair.id) for pair in positions]
+        ids = [pair.id.removeprefix(f"{root}/") for pair in positions]
         files, labels = zip(*positions, strict=True)
         return cls(path, Images(ids, files, {name: at for name, at in splits.items() if name}, {}, labels), config)
 
@@ -128,14 +128,11 @@ def _class_numbers(lines: Lines, config: YoloConfig) -> tuple[list[int], pa.Arra
     numbers = []
     for code, word in enumerate(encoded.dictionary.to_pylist()):
         number = float(word) if re.fullmatch(NUMBER.encode(), word) else -1
-        if not (0 <= number < MOST_CLASSES and number == int(number)):
-            lines.refuse(
-                pc.index(encoded.indices, code).as_py(), f"{remedy} Classes run from 0 to {MOST_CLASSES - 1:,}."
-            )
-        if config.names and number not in config.names:
-            lines.refuse(
-                pc.index(encoded.indices, code).as_py(), f"Add class {number:.0f} to the names in {config.path}."
-            )
+        is_class = 0 <= number < MOST_CLASSES and number == int(number)
+        if not is_class or (config.names and number not in config.names):
+            unnamed = f"Add class {number:.0f} to the names in {config.path}."
+            line = pc.index(encoded.indices, code).as_py()
+            lines.refuse(line, unnamed if is_class else f"{remedy} Classes run from 0 to {MOST_CLASSES - 1:,}.")
         numbers.append(int(number))
     return numbers, encoded.indices
 
@@ -194,10 +191,6 @@ def _tidy(path: Path | str) -> str:
     return os.path.normpath(path).replace(os.sep, "/")
 
 
-def _below(root: Path, path: str) -> str:
-    return path.removeprefix(f"{_tidy(root)}/")
-
-
 def _locate(entry: str, config: YoloConfig) -> str | None:
     places = (_tidy(place) for place in config.locate(entry))
     return next((place for place in places if os.path.exists(place) or os.path.isdir(_label_path(f"{place}/"))), None)  # noqa: PTH110, PTH112
@@ -210,9 +203,9 @@ def _entry(entry: str, config: YoloConfig) -> list[Pair]:
         raise InputError(f"{config.path} names {entry!r}, which does not exist. Mend it, or give the dataset's folder.")
     if Path(place).is_file():
         return [_listed_pair(line, Path(place)) for line in read_list(Path(place))]
-    folders = [Path(place), Path(_label_path(f"{place}/"))]
+    folders = [f"{place}/", _label_path(f"{place}/")]
     images, labels = (
-        [_tidy(folder / file) for file in Tree(folder).having(*suffixes)] if folder.is_dir() else []
+        [folder + file for file in Tree(Path(folder)).having(*suffixes)] if Path(folder).is_dir() else []
         for folder, suffixes in zip(folders, (IMAGE_SUFFIXES, ["txt"]), strict=True)
     )
     by_stem = {without_suffix(label): label for label in labels if base_name(label) != "classes.txt"}
