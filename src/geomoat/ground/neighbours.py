@@ -44,12 +44,13 @@ def least_gaps(footprints: Footprints, sets: list[Ints], others: Ints) -> Floats
 
 def conflict_components(footprints: Footprints, buffer: float) -> Ints:
     """Each item's component when conflicts are chained, numbered in order of first item."""
-    return _components(footprints, _below(footprints, buffer))
+    return _components(footprints, np.arange(len(footprints)), _below(footprints, buffer))
 
 
-def link_components(footprints: Footprints, distance: float) -> Ints:
+def link_components(footprints: Footprints, distance: float, items: Ints | None = None) -> Ints:
     """Each item's component when gaps up to the distance are chained, numbered in order of first item."""
-    return _components(footprints, _up_to(footprints, distance))
+    items = np.arange(len(footprints)) if items is None else items
+    return _components(footprints, items, _up_to(footprints, distance))
 
 
 def conflict_pairs(footprints: Footprints, buffer: float, most: int) -> csr_array | None:
@@ -101,19 +102,23 @@ def _on_the_ground(footprints: Footprints, gaps: Floats) -> Floats:
     return earth.arcs(gaps) if footprints.on_earth else gaps
 
 
-def _components(footprints: Footprints, limit: float) -> Ints:
-    tree, everything = footprints.tree, np.arange(len(footprints), dtype=np.int32)
-    among = _Search(footprints, everything)
-    forest = Forest(everything.copy(), np.full(2 * tree.leaves, -1, np.int32))
-    for chunk in _chunks(len(everything)):
-        among.run(JOIN, everything[chunk], limit, np.empty(0), np.empty(0, np.int32), forest)
+def _components(footprints: Footprints, items: Ints, limit: float) -> Ints:
+    among, count = _Search(footprints, items), len(footprints)
+    forest = Forest(np.arange(count, dtype=np.int32), np.full(2 * among.tree.leaves, -1, np.int32))
+    queries = forest.parents[among.index.members]
+    for chunk in _chunks(len(queries)):
+        among.run(JOIN, queries[chunk], limit, np.empty(0), np.empty(0, np.int32), forest)
     roots = forest.parents
     while not np.array_equal(roots, above := roots[roots]):
         roots = above
-    roots, first = roots[tree.positions], np.full(len(roots), len(roots), np.int32)
-    np.minimum.at(first, roots, everything)
+    roots, turns, first = (
+        roots[among.positions(items)],
+        np.arange(len(items), dtype=np.int32),
+        np.full_like(roots, count),
+    )
+    np.minimum.at(first, roots, turns)
     first = first[roots]
-    return np.asarray((first == everything).cumsum()[first] - 1)
+    return np.asarray((first == turns).cumsum()[first] - 1)
 
 
 def _chunks(count: int) -> list[slice]:

@@ -46,19 +46,24 @@ def _root(parents: Ints, position: int) -> int:
 
 
 @inner
-def _already_joined(forest: Forest, node: int, start: int, stop: int, query: int) -> bool:
+def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: int, query: int) -> bool:
+    """Whether all the node's members are known to be in the query's component."""
     parents, whole = forest
-    if whole[node] < 0 and stop <= query:
-        root, same = _root(parents, start), True
-        if 2 * node >= len(whole):
-            for position in range(start + 1, stop):
-                same = same and _root(parents, position) == root
-        else:
-            for child in (2 * node, 2 * node + 1):
-                same = same and whole[child] >= 0 and _root(parents, whole[child]) == root
-        if same:
-            whole[node] = start
-    return bool(whole[node] >= 0 and _root(parents, whole[node]) == _root(parents, query))
+    root = _root(parents, query)
+    if whole[node] >= 0:
+        return _root(parents, whole[node]) == root
+    if stop > query:
+        return False
+    if 2 * node >= len(whole):
+        for position in range(start, stop):
+            if index.members[position] and _root(parents, position) != root:
+                return False
+    else:
+        for child in (2 * node, 2 * node + 1):
+            if index.nodes[child, REACH] >= 0 and (whole[child] < 0 or _root(parents, whole[child]) != root):
+                return False
+    whole[node] = root
+    return True
 
 
 @inner
@@ -126,7 +131,7 @@ def search(
             if not _to_node(nodes, node, centre) < reach + best:
                 continue
             start, stop = leaf_start(node * span, leaves, len(order)), leaf_start((node + 1) * span, leaves, len(order))
-            if task == JOIN and (start >= query or _already_joined(forest, node, start, stop, query)):
+            if task == JOIN and (start >= query or _already_joined(index, forest, node, start, stop, query)):
                 continue
             if outlines is None and _pile_gap(index, node, item) >= best:
                 continue

@@ -1,0 +1,134 @@
+"""The check that runs before anything is written: no leak, and no needless drop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.arrays import DROPPED, Flags, Floats, Ints
+from geomoat.check.claims import NOBODY, feature_mates, group_mates, too_near
+from geomoat.check.layout import Layout
+from geomoat.check.spacing import nearest_distances, spacing_figures
+from geomoat.errors import InfeasibleError
+from geomoat.outcome import Assignment
+from geomoat.problem import Separation
+
+REASONS = ("not_allowed", "overlap", "buffer", "shared_feature", "group")
+"""An item's reason is the first that, with those before it, shuts it out of every split."""
+
+
+class BrokenPromiseError(InfeasibleError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            f"The split failed its own check, so nothing was written: {fault}. "
+            "This is a fault in geomoat. Please report it; another --seed may avoid it."
+        )
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdict: str
+    figures: Mapping[str, Any]
+    distances: Mapping[str, Floats]
+    reasons: pa.Array
+    """Why each dropped item is dropped; null for the others."""
+    needless: int
+    """How many dropped items some split could have taken."""
+
+
+def guard(
+    separation: Separation, assignment: Assignment, allowed: Flags | None = None, *, as_published: bool = False
+) -> Findings:
+    """Raises if a promise is broken. A published procedure may drop needlessly, which is then only counted."""
+    layout, footprints = Layout.of(assignment), separation.footprints
+    figures, distances = measure(separation, layout)
+    _refuse_shared(separation, layout)
+    if footprints is not None and figures["gap"] is not None and figures["gap"] < separation.buffer:
+        for name, items in layout.members.items():
+            if count := too_near(separation, items, layout.facing(name), separation.buffer).sum():
+                raise BrokenPromiseError(f"{count:,} items of {name} are too near another split")
+
+    dropped = np.flatnonzero(assignment.labels == DROPPED)
+    causes = _causes(separation, layout, dropped, allowed)
+    needless = int(np.sum(causes == len(REASONS)))
+    if needless and not as_published:
+        raise BrokenPromiseError(f"{needless:,} items were dropped that a split could have taken")
+    codes = np.zeros(layout.count, np.int8)
+    codes[dropped] = causes
+    names = pa.array([*REASONS, "buffer" if separation.buffer else "overlap"])
+    reasons = names.take(pa.array(codes, mask=assignment.labels != DROPPED))
+    return Findings(clean_verdict(separation, layout, figures["gap"]), figures, distances, reasons, needless)
+
+
+def measure(separation: Separation, layout: Layout) -> tuple[dict[str, Any], dict[str, Floats]]:
+    """The figures of separation, and samples of nearest distances."""
+    if separation.footprints is None:
+        return {"unit": None, "buffer": None, "gap": None, "gaps": {}, "places": {}}, {}
+    figures = spacing_figures(separation.footprints, layout, separation.buffer)
+    return figures, nearest_distances(separation.footprints, layout)
+
+
+def has_groups(separation: Separation) -> bool:
+    return bool(separation.groups.max(initial=-1) + 1 < len(separation.groups))
+
+
+def clean_verdict(separation: Separation, layout: Layout, gap: float | None) -> str:
+    """What can be said of a split in which no leak was found."""
+    footprints, facts = separation.footprints, []
+    splits = "any fold and its training side" if layout.cuts else "splits"
+    if footprints is not None and gap is None:
+        facts.append("no scene is in two splits" if footprints.frames is not None else "no footprints overlap")
+    elif footprints is not None and gap is not None:
+        buffer = f" (buffer {footprints.show(separation.buffer)})" if separation.buffer else ""
+        facts.append(
+            f"the least gap between {splits} is {footprints.show(gap)}{buffer}"
+            if gap > 0
+            else f"footprints touch between {splits}, but none overlap"
+        )
+    facts += ["no group spans two splits"] * has_groups(separation)
+    facts += ["no feature is in two splits"] * (separation.features is not None)
+    if not facts:
+        return "Each item is in one split; separation not checked, as the items have no locations or groups."
+    unchecked = " Distances are not checked, as the items have no locations." * (footprints is None)
+    return f"No leak: {'; '.join(facts)}.{unchecked}"
+
+
+def _refuse_shared(separation: Separation, layout: Layout) -> None:
+    kept = np.flatnonzero(layout.labels != DROPPED)
+    if has_groups(separation) and np.any(
+        layout.labels[group_mates(separation.groups, kept, kept)] != layout.labels[kept]
+    ):
+        raise BrokenPromiseError("a group spans two splits")
+    for name, items in layout.members.items() if separation.features is not None else ():
+        if np.any(feature_mates(separation.features, items, layout.facing(name)) != NOBODY):
+            raise BrokenPromiseError(f"{name} shares a feature with another split")
+
+
+def _causes(separation: Separation, layout: Layout, dropped: Ints, allowed: Flags | None) -> Ints:
+    """For each dropped item: its reason's index, or one past the last if it has none."""
+    causes = np.full(len(dropped), len(REASONS))
+    if not len(dropped):
+        return causes
+    shut = np.zeros((len(dropped), len(layout.members)), bool) if allowed is None else ~allowed[dropped]
+    is_fold = np.array([name in layout.cuts for name in layout.members])
+    for cause, reason in enumerate(REASONS):
+        left = np.flatnonzero(causes == len(REASONS))
+        for split, others in enumerate(layout.members.values()):
+            closes = np.arange(len(is_fold)) != split
+            if is_fold[split] and reason != "group":  # conflicts between folds are cut, not dropped
+                closes &= ~is_fold
+            shut[left[_claimed(separation, reason, dropped[left], others)]] |= closes
+        causes[left[shut[left].all(axis=1)]] = cause
+    return causes
+
+
+def _claimed(separation: Separation, reason: str, items: Ints, others: Ints) -> Flags:
+    if reason == "overlap" or (reason == "buffer" and separation.buffer):
+        return too_near(separation, items, others, separation.buffer if reason == "buffer" else 0.0)
+    if reason == "shared_feature":
+        return np.asarray(feature_mates(separation.features, items, others) != NOBODY)
+    if reason == "group" and len(items):
+        return np.asarray(group_mates(separation.groups, items, others) != NOBODY)
+    return np.zeros(len(items), bool)
