@@ -28,10 +28,6 @@ class Histogram:
     codes: Ints
     """Each item's bin, or MISSING, which leaves the item out of this histogram only."""
 
-    @property
-    def is_interaction(self) -> bool:
-        return "*" in self.name
-
 
 def histograms(attributes: Mapping[str, pa.Array], specs: Sequence[str]) -> list[Histogram]:
     """A histogram for each `COL` or `A*B`."""
@@ -76,20 +72,23 @@ def membership(histograms: Sequence[Histogram]) -> csr_array:
 
 
 def _histogram(name: str, column: pa.Array, bins: int | None = None) -> Histogram:
+    if is_continuous(column):
+        return quantile_histogram(name, column.to_numpy(zero_copy_only=False), bins)
     if pa.types.is_floating(column.type):
-        values = column.to_numpy(zero_copy_only=False)
-        if not _are_codes(values[~np.isnan(values)]):
-            return quantile_histogram(name, values, bins)
-        column = pa.array(values, from_pandas=True).cast(pa.int64())
+        column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
     categories = pc.unique(column).drop_null().sort()
     _limit(name, len(categories))
     codes = pc.index_in(column, categories).fill_null(MISSING).to_numpy().astype(np.int64)
     return Histogram(name, tuple(map(str, categories.to_pylist())), codes)
 
 
-def _are_codes(values: Floats) -> bool:
+def is_continuous(column: pa.Array) -> bool:
+    if not pa.types.is_floating(column.type):
+        return False
+    values = column.to_numpy(zero_copy_only=False)
+    values = values[~np.isnan(values)]
     whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
-    return bool(whole) and len(pc.unique(pa.array(values))) <= min(MOST_CODES, len(values) // 2)
+    return not whole or len(pc.unique(pa.array(values))) > min(MOST_CODES, len(values) // 2)
 
 
 def _interaction(first: Histogram, second: Histogram) -> Histogram:

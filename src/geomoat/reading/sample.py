@@ -1,4 +1,4 @@
-"""--sample: a raster's value, or a polygon layer's attribute, at each item's centre."""
+"""--sample: a raster's value, or a polygon layer's attribute, at each item's centroid."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 from geomoat import formats
 from geomoat.arrays import Floats
 from geomoat.errors import InputError, import_extra, listing
+from geomoat.formats.cells import as_names
 from geomoat.progress import tell
 
 if TYPE_CHECKING:
@@ -49,11 +50,19 @@ def sample_layer(footprints: Footprints, name: str, path: Path) -> pa.Array:
     return sampled
 
 
+def _centroids(footprints: Footprints) -> Floats:
+    if footprints.outlines is None:
+        return footprints.positions()
+    import shapely
+
+    return np.asarray(shapely.get_coordinates(shapely.centroid(footprints.geometries())))
+
+
 def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats, Floats]:
-    """The items' centres in a layer's own coordinates, where its edges and pixels are exact."""
+    """The items' centroids in a layer's own coordinates, where its edges and pixels are exact."""
     import pyproj
 
-    x, y = footprints.positions().T
+    x, y = _centroids(footprints).T
     if footprints.unit == "" and not crs:
         return x, y
     if footprints.unit != "m":
@@ -83,7 +92,7 @@ def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.A
 
 def _pixels_at(raster: Any, band: int, x: Floats, y: Floats) -> Floats:
     with np.errstate(invalid="ignore"):  # a place that the raster's projection cannot show is infinite
-        columns, rows = np.floor(~raster.transform * (x, y))
+        columns, rows, _ = np.floor(np.reshape(~raster.transform, (3, 3)) @ [x, y, np.ones(len(x))])
     inside = np.flatnonzero((rows >= 0) & (rows < raster.height) & (columns >= 0) & (columns < raster.width))
     windows = rows[inside] // WINDOW * raster.width + columns[inside] // WINDOW
     order = np.argsort(windows)
@@ -120,5 +129,5 @@ def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name:
     first = np.full(len(points), len(polygons))
     np.minimum.at(first, items, holders)
     values = layer[column].combine_chunks().take(pa.array(first, mask=first == len(polygons)))
-    # Whole numbers on polygons are codes, such as an ecoregion's, and so categories.
-    return values.cast(pa.float64() if pa.types.is_floating(values.type) else pa.string())
+    # Integer fields of polygons are codes, such as an ecoregion's, and so categories.
+    return values.cast(pa.float64()) if pa.types.is_floating(values.type) else as_names(values)

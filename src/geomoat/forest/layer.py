@@ -1,0 +1,106 @@
+"""The plots or the missions: one file, read as a catalogue of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import Ints
+from geomoat.catalog import Catalog
+from geomoat.formats import Source, find_column
+from geomoat.reading import match_ids, read_catalog
+from geomoat.reading.guessing import is_none
+from geomoat.reading.items import Items
+from geomoat.reading.rows import Rows
+from geomoat.settings import Settings
+from geomoat.settings.withhold import WithholdSettings
+
+PLOT, MISSION = "plot", "mission"
+
+
+@dataclass(frozen=True)
+class Layer:
+    kind: str
+    catalog: Catalog
+    id_column: str
+    start: int
+    """Where its items begin among those of the whole inventory."""
+
+    def __len__(self) -> int:
+        return len(self.catalog)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + len(self))
+
+    @cached_property
+    def rows(self) -> Rows:
+        rows, in_use = Rows(self.catalog.sources), np.concatenate(self.catalog.row_items) >= 0
+        if not in_use.all():
+            rows.keep(in_use)
+        return rows
+
+    @cached_property
+    def items(self) -> Items:
+        of_row = np.concatenate(self.catalog.row_items)
+        return Items(self.catalog.ids, of_row[of_row >= 0])
+
+    def find(self, ids: pa.Array) -> Ints:
+        """The item of each id, or -1. A spreadsheet turns 0052 into 52, which is forgiven where one item fits."""
+        found = match_ids(self.catalog.ids, ids)
+        if (found < 0).any():
+            known = _as_whole_numbers(self.catalog.ids)
+            codes = known.dictionary_encode().indices.to_numpy()
+            clear = pc.if_else(np.bincount(codes)[codes] == 1, known, None)
+            loose = pc.index_in(_as_whole_numbers(ids), clear, skip_nulls=True).fill_null(-1).to_numpy()
+            found = np.where(found < 0, loose, found)
+        return found
+
+
+def _as_whole_numbers(ids: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(ids.cast(pa.string()), r"^0*(\d+)([.,]0+)?$", r"\1")
+
+
+def column(rows: Rows, given: str | None, *usual: str) -> str | None:
+    """The column that a setting names, or else the first of the usual names that the table has."""
+    if given is not None:
+        return None if is_none(given) else given
+    return next(filter(None, (find_column(rows.columns, name) for name in usual)), None)
+
+
+def read_layer(kind: str, sources: Sequence[Source], settings: Settings, start: int) -> Layer:
+    """Ids, places and labels. What may come from either file, or from neither, is left to the inventory."""
+    has_labels = settings.label or settings.counts or settings.labels or settings.masks
+    own = replace(
+        settings,
+        id=settings.id or find_column(sources[0].columns, f"{kind}_id"),
+        label=settings.label if has_labels else "none",
+        group=(),
+        size_by=(),
+        balance=(),
+        sample=(),
+        only=(),
+    )
+    catalog = read_catalog(sources, own)
+    return Layer(kind, catalog, str(own.id or catalog.inferred.get("id", f"{kind}_id")), start)
+
+
+def beside_plots(missions: Source, settings: WithholdSettings) -> Settings:
+    """The settings for missions where the flags describe the plots: only those that fit both files carry over."""
+
+    def fits(names: Sequence[str] | None) -> bool:
+        return bool(names) and all(find_column(missions.columns, name) for name in names or ())
+
+    return Settings(
+        settings.command,
+        id=settings.mission_id,
+        xy=settings.xy if fits(settings.xy) else None,
+        bbox=settings.bbox if fits(settings.bbox) else None,
+        geometry=settings.geometry if settings.geometry and fits([settings.geometry]) else None,
+        crs=settings.crs if is_none(settings.crs) or "crs" not in missions.layout.options else None,
+        no_locations=settings.no_locations,
+        split_column=settings.split_column if settings.split_column and fits([settings.split_column]) else None,
+    )

@@ -1,0 +1,155 @@
+"""From a row per tree to the structure and the species of each plot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import Flags, Floats, Ints
+from geomoat.errors import InputError, listing
+from geomoat.forest.layer import Layer, column
+from geomoat.forest.roles import all_named
+from geomoat.formats import cells, open_source
+from geomoat.ground import Footprints
+from geomoat.progress import tell
+from geomoat.reading.items import Items, encode, tally
+from geomoat.reading.rows import Rows
+from geomoat.settings.values import METRES
+from geomoat.settings.withhold import WithholdSettings
+
+CENTIMETRES = {"cm": 1.0, "mm": 0.1, "in": 2.54, "inches": 2.54}
+BREAST_HEIGHT = 1.3
+UNKNOWN_STATUS = ("unknown", "unk", "u", "?", *cells.NO_NUMBER)
+
+
+@dataclass(frozen=True)
+class Stands:
+    """One value per plot, from the trees that pass the filter. A plot with no row in the tree table has NaN."""
+
+    trees: Ints
+    density: Floats
+    """Trees per hectare."""
+    basal_area: Floats
+    """Square metres per hectare."""
+    mean_basal_area: Floats
+    """Square metres."""
+    abundance: Floats
+    """Plots by common species: the share of the plot's trees. It is 0 throughout where there are none."""
+    notes: tuple[str, ...]
+
+
+def read_stands(plots: Layer, settings: WithholdSettings) -> Stands:
+    rows = Rows([open_source(settings.trees)])
+    plot_ids = rows.text(column(rows, settings.tree_plot_id, plots.id_column, "plot_id") or plots.id_column)
+    owners = plots.find(plot_ids)
+    if not (owners >= 0).any():
+        raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check --tree-plot-id and the ids.")
+    dbh = _diameters(rows, settings)
+    in_plantation = all_named(plots, settings.plantations, "--plantations")[owners]
+    counted = (owners >= 0) & (in_plantation | (_are_live(rows, settings) & (dbh > settings.min_dbh)))
+    if not counted.any():
+        raise InputError(
+            f"No live tree of {rows} has a DBH over {settings.min_dbh:g} cm. Check --dbh-unit and --min-dbh."
+        )
+    tell(f"{len(rows):,} trees, of which {np.count_nonzero(counted):,} pass the filter")
+
+    surveyed = np.bincount(owners[owners >= 0], minlength=len(plots)) > 0
+    hectares = np.where(surveyed, _hectares(plots, settings), np.nan)
+    trees, by_plot = np.bincount(owners[counted], minlength=len(plots)), Items(plots.catalog.ids, owners[counted])
+    basal_areas = np.pi * (dbh[counted] / 200) ** 2
+    total = np.nan_to_num(by_plot.total(basal_areas))
+    measured = np.bincount(owners[counted], ~np.isnan(basal_areas), len(plots))
+    return Stands(
+        trees,
+        trees / hectares,
+        total / hectares,
+        total / np.where(measured, measured, np.nan),
+        _common_species(rows, np.where(counted, owners, -1), len(plots), settings) / np.maximum(1, trees)[:, None],
+        tuple(_notes(rows, plots, plot_ids.filter(owners < 0), surveyed, settings)),
+    )
+
+
+def _diameters(rows: Rows, settings: WithholdSettings) -> Floats:
+    """Centimetres: measured, or else estimated from the height, or else NaN."""
+    dbh, height = column(rows, settings.dbh or "dbh"), column(rows, settings.height, "height")
+    measured = rows.numbers(dbh) * CENTIMETRES[settings.dbh_unit] if dbh else np.full(len(rows), np.nan)
+    measured = np.where(measured < 0, np.nan, measured)  # inventories write -999 for no value
+    if height is None:
+        return measured
+    intercept, slope = settings.dbh_from_height
+    above = rows.numbers(height) * METRES[settings.height_unit] - BREAST_HEIGHT
+    estimated = np.exp((np.log(np.where(above > 0, above, np.nan)) + intercept) / slope)
+    return np.where(np.isnan(measured), estimated, measured)
+
+
+def _status_column(rows: Rows, settings: WithholdSettings) -> str | None:
+    return column(rows, settings.status, "live_dead", "status")
+
+
+def _species_column(rows: Rows, settings: WithholdSettings) -> str | None:
+    return column(rows, settings.species, "species_code", "species")
+
+
+def _are_live(rows: Rows, settings: WithholdSettings) -> Flags:
+    if (name := _status_column(rows, settings)) is None:
+        return np.ones(len(rows), bool)
+    statuses = pc.utf8_lower(rows.names(name)).fill_null(UNKNOWN_STATUS[0])
+    live = np.asarray(pc.is_in(statuses, pc.utf8_lower(cells.as_names(pa.array(settings.live_codes, pa.string())))))
+    unknown = np.asarray(pc.is_in(statuses, pa.array(UNKNOWN_STATUS)))
+    dead_codes = listing(statuses.filter(~live & ~unknown).unique().sort().to_pylist())
+    if dead_codes and not live.any():
+        raise InputError(f"{name} in {rows} has {dead_codes}, and no live code. Name the live ones with --live-codes.")
+    if dead_codes:
+        tell(f"A tree is taken for dead where {name} is {dead_codes}")
+    return live | unknown
+
+
+def _common_species(rows: Rows, owners: Ints, plots: int, settings: WithholdSettings) -> Floats:
+    """Plots by common species: the number of trees. A tree whose owner is -1 does not count."""
+    if (name := _species_column(rows, settings)) is None:
+        return np.zeros((plots, 0))
+    species, codes = encode(rows.names(name))
+    counts = tally(owners, np.where(owners < 0, -1, codes), (plots, len(species)))
+    return np.asarray(counts[:, counts.sum(axis=0) > settings.common_species].toarray(), float)
+
+
+def _hectares(plots: Layer, settings: WithholdSettings) -> Floats:
+    """From a column where it has a value, and otherwise from the footprint."""
+    if isinstance(settings.plot_area, float):
+        return np.full(len(plots), settings.plot_area)
+    name, footprints = column(plots.rows, settings.plot_area, "plot_area_ha", "area_ha"), plots.catalog.footprints
+    hectares = plots.items.mean(plots.rows.numbers(name)) if name else np.full(len(plots), np.nan)
+    if footprints is not None and footprints.on_earth:
+        hectares = np.where(hectares > 0, hectares, _square_metres(footprints) / 1e4)
+    if not (hectares > 0).all():
+        raise InputError(
+            f"Plot {plots.items.name(int(np.argmin(hectares > 0)))} of {plots.rows} has no area, so its trees per "
+            "hectare are unknown. Name a column of hectares with --plot-area COL, or give one area: --plot-area 0.04ha."
+        )
+    return hectares
+
+
+def _square_metres(footprints: Footprints) -> Floats:
+    """The area in degrees, times the size of a square degree at the plot."""
+    import pyproj
+    import shapely
+
+    earth, latitude = pyproj.Geod(ellps="WGS84"), np.radians(footprints.positions()[:, 1])
+    scale = np.radians(earth.b) ** 2 * np.cos(latitude) / (1 - earth.es * np.sin(latitude) ** 2) ** 2
+    return np.asarray(shapely.area(footprints.geometries()) * scale)
+
+
+def _notes(rows: Rows, plots: Layer, strays: pa.Array, surveyed: Flags, settings: WithholdSettings) -> list[str]:
+    notes = []
+    if len(strays):
+        names = listing(strays.fill_null("").unique().sort().to_pylist())
+        notes.append(f"{len(strays):,} trees are ignored, since the catalogue does not have their plots: {names}.")
+    if not surveyed.all():
+        names = listing(plots.catalog.ids.filter(~surveyed).to_pylist())
+        notes.append(f"Plots with no row in {rows} are left out of the histograms of trees: {names}.")
+    if not settings.status and not _status_column(rows, settings):
+        notes.append(f"{rows} shows no status, so every tree counts as live. Name a column with --status.")
+    if not settings.species and not _species_column(rows, settings):
+        notes.append(f"{rows} shows no species, so composition is not balanced. Name a column with --species.")
+    return notes
