@@ -29,6 +29,8 @@ class Catalog:
     attributes: Mapping[str, pa.Array] = field(default_factory=dict)
     """One value per item, null where missing, for each column that the run asked for and under the name it used."""
     footprints: Footprints | None = None
+    frames: pa.Array | None = None
+    """The name of each item's frame, where footprints are in pixels."""
     links: csr_array | None = None
     """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
     features: csr_array | None = None

@@ -13,7 +13,6 @@ from geomoat.catalog import Catalog
 from geomoat.settings import Settings
 
 if TYPE_CHECKING:
-    from geomoat.ground import Footprints
     from geomoat.variogram import RangeEstimate
 
 
@@ -43,15 +42,6 @@ class Balance:
 
 
 @dataclass(frozen=True)
-class Vanished:
-    """Items of an earlier split that the input no longer has. Their ground stays reserved."""
-
-    ids: tuple[str, ...]
-    splits: tuple[str, ...]
-    footprints: Footprints | None
-
-
-@dataclass(frozen=True)
 class Outcome:
     settings: Settings
     catalog: Catalog
@@ -69,5 +59,6 @@ class Outcome:
     distances: Mapping[str, Floats] = field(default_factory=dict)
     """Curves to plot, by title: nearest distances, or a sample of them, as in 'test to train'."""
     range: RangeEstimate | None = None
-    vanished: Vanished | None = None
+    vanished: pa.Table | None = None
+    """What --extend remembers of items that the input no longer has: id, split and footprint."""
     exit_status: int = 0

@@ -11,4 +11,4 @@ REPORT = "report.html"
 
 # Hidden, so that a loader that takes every table in the folder does not take these for data.
 INVENTORY = ".geomoat/files.json"
-MEMORY = ".geomoat/memory.parquet"
+MEMORY = ".geomoat/memory.arrow"

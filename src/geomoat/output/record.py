@@ -11,24 +11,24 @@ from typing import Any
 from geomoat.errors import InputError
 from geomoat.formats.source import Source
 from geomoat.outcome import Outcome
-from geomoat.output.names import MANIFEST, PREVIOUS_MANIFEST, RECORD
+from geomoat.output.names import MANIFEST, RECORD
+from geomoat.settings.stored import FORMAT_VERSION, check_format
 from geomoat.version import __version__
 
-FORMAT_VERSION = 1
 
-
-def record(outcome: Outcome) -> dict[str, Any]:
+def write_record(outcome: Outcome, inputs: list[dict[str, Any]], folder: Path) -> None:
     """It holds no time and no host, so the same run writes the same bytes."""
     settings, assignment = outcome.settings, outcome.assignment
     given, known = settings.record(), settings.options(settings.command)
     inferred = {name: value for name, value in outcome.catalog.inferred.items() if name in known and name not in given}
-    return {
+    content = {
         "format_version": FORMAT_VERSION,
         "geomoat_version": __version__,
         "command": settings.command,
         "settings": inferred | given,
         "inferred": list(inferred),
-        "inputs": [_described(source) for source in outcome.catalog.sources],
+        "inputs": inputs,
+        "manifest_sha256": checksum(folder / MANIFEST) if (folder / MANIFEST).exists() else None,
         "splits": assignment.names if assignment else [],
         "folds": list(assignment.exclusions) if assignment else [],
         "verdict": outcome.verdict,
@@ -36,22 +36,21 @@ def record(outcome: Outcome) -> dict[str, Any]:
         "notes": (*outcome.catalog.notes, *outcome.notes),
         "figures": outcome.figures,
     }
+    if settings.command == "export" and (stored := stored_beside(settings.manifest)):
+        content["origin"] = stored.content
+    text = json.dumps(_plain(content), indent=2, ensure_ascii=False)
+    (folder / RECORD).write_text(text + "\n", "utf-8", "backslashreplace")
 
 
-def write_record(outcome: Outcome, path: Path) -> None:
-    text = json.dumps(_plain(record(outcome)), indent=2, ensure_ascii=False)
-    path.write_text(text + "\n", "utf-8", "backslashreplace")
-
-
-def _described(source: Source) -> dict[str, Any]:
+def described(source: Source) -> dict[str, Any]:
     """A single file's checksum is that of `sha256sum`; that of several is the checksum of their sorted checksums."""
-    digests = sorted(_checksum(path) for path in source.files())
+    digests = sorted(checksum(path) for path in source.files())
     joined = digests[0] if len(digests) == 1 else hashlib.sha256("\n".join(digests).encode()).hexdigest()
     name = source.path and source.path.name
     return {"name": name, "format": source.format, "files": len(digests), "sha256": joined if digests else None}
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -71,36 +70,37 @@ def _plain(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Stored:
-    """The `split.json` beside a manifest."""
+    """The record of the run that made a manifest."""
 
     folder: Path
+    content: dict[str, Any]
     command: str
     settings: dict[str, Any]
     """What the user chose. What was inferred is left out, to be inferred again from the input in hand."""
     splits: tuple[str, ...]
     folds: tuple[str, ...]
-    verdict: str
     figures: dict[str, Any]
+
+    def describes(self, inputs: list[dict[str, Any]], manifest: Path) -> bool:
+        """Whether its figures are those of these very inputs and this very manifest."""
+        then, now = ([each["sha256"] for each in listed] for listed in (self.content["inputs"], inputs))
+        return None not in now and then == now and self.content["manifest_sha256"] == checksum(manifest)
 
 
 def stored_beside(manifest: object) -> Stored | None:
-    """The record of an output folder, given by itself, its manifest or its `split.json`; None for anything else."""
+    """The record of an output folder, given by itself or by its manifest; None for anything else."""
     if not isinstance(manifest, Path):
         return None
-    folder = manifest.parent if manifest.name in (MANIFEST, RECORD) else manifest
-    path = folder / RECORD
-    if manifest.name == PREVIOUS_MANIFEST or not path.is_file():
+    path = (manifest.parent if manifest.name == MANIFEST else manifest) / RECORD
+    if not path.is_file():
         return None
     try:
         content = json.loads(path.read_bytes())
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {content['format_version']}, from geomoat {content['geomoat_version']}. "
-                f"This is geomoat {__version__}, which reads version {FORMAT_VERSION}. Upgrade geomoat."
-            )
+        check_format(content, path)
+        content = content.get("origin", content)
         chosen = {name: value for name, value in content["settings"].items() if name not in content["inferred"]}
         splits, folds = tuple(content["splits"]), tuple(content["folds"])
-        return Stored(folder, content["command"], chosen, splits, folds, content["verdict"], dict(content["figures"]))
+        return Stored(path.parent, content, content["command"], chosen, splits, folds, dict(content["figures"]))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

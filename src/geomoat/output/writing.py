@@ -1,18 +1,21 @@
 """What a run writes."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-from geomoat.errors import InputError, suggestion
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output import names, tables
 from geomoat.output.csv import write_exact, write_for_reading
 from geomoat.output.folder import check_folder, replacing
-from geomoat.output.record import write_record
+from geomoat.output.memory import write_memory
+from geomoat.output.record import described, stored_beside, write_record
+from geomoat.output.targets import check_targets, write_target
 from geomoat.progress import working
 from geomoat.settings import Settings
 from geomoat.workers import on_threads
@@ -22,12 +25,7 @@ Writer = Callable[[Path], None]
 
 def check_destination(settings: Settings) -> None:
     """Fail before the work, where it is already known that the result could not be written."""
-    if settings.to:
-        from geomoat.output.targets import TARGETS
-
-        for name in settings.to:
-            if name not in TARGETS:
-                raise InputError(f"--to {name}: expected one of {', '.join(TARGETS)}.{suggestion(name, TARGETS)}")
+    check_targets(settings.to)
     if settings.output_dir:
         check_folder(settings.output_dir)
 
@@ -38,7 +36,12 @@ def write(outcome: Outcome, folder: Path, extra: Writer | None = None) -> None:
     working(f"Writing {folder}")
     inputs = [*_paths(settings), *(source.path for source in outcome.catalog.sources if source.path)]
     with replacing(folder, overwrite=settings.overwrite, inputs=inputs) as staged:
-        on_threads(lambda writer: writer(staged), list(_writers(outcome, extra)))
+        sources: list[dict[str, Any]] = []
+        jobs = [*_writers(outcome, extra), lambda _: sources.extend(map(described, outcome.catalog.sources))]
+        on_threads(lambda job: job(staged), jobs)
+        write_record(outcome, sources, staged)
+        if settings.command == "export":
+            _carry_over(settings.manifest, sources, staged)
 
 
 def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
@@ -48,11 +51,11 @@ def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
         yield extra
     elif assignment:
         yield partial(_write_splits, outcome, assignment)
-    if not outcome.settings.no_report:
+    if not outcome.settings.no_report and outcome.settings.command != "export":
         yield partial(_write_report, outcome)
     if assignment:
         yield partial(_write_manifest, outcome, assignment)
-    yield lambda folder: write_record(outcome, folder / names.RECORD)
+        yield partial(write_memory, outcome, assignment)
     yield partial(_write_tables, outcome)
 
 
@@ -62,8 +65,6 @@ def _write_splits(outcome: Outcome, assignment: Assignment, folder: Path) -> Non
     for kind in dict.fromkeys(map(type, catalog.sources)):
         kind.write([part for part in parts if type(part[0]) is kind], folder, copy=settings.copy)
     for name in dict.fromkeys(settings.to):
-        from geomoat.output.targets import write_target
-
         write_target(name, outcome, folder)
 
 
@@ -87,6 +88,18 @@ def _write_manifest(outcome: Outcome, assignment: Assignment, folder: Path) -> N
 def _write_tables(outcome: Outcome, folder: Path) -> None:
     for stem, table in outcome.tables.items():
         write_for_reading(table, folder / f"{stem}.csv")
+
+
+def _carry_over(manifest: object, sources: list[dict[str, Any]], folder: Path) -> None:
+    """An export keeps what --extend needs. It keeps the first run's figures and report only while they are true."""
+    if stored := stored_beside(manifest):
+        kept = [names.MEMORY, names.VANISHED]
+        if stored.describes(sources, folder / names.MANIFEST):
+            kept += [names.RECORD, names.SUMMARY, names.REPORT]
+        for name in kept:
+            if (stored.folder / name).is_file():
+                (folder / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(stored.folder / name, folder / name)
 
 
 def _paths(settings: Settings) -> list[Path]:

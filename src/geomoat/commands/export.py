@@ -1,0 +1,105 @@
+"""`geomoat export`: the files of a saved manifest, written again or in another format."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat import output
+from geomoat.arrays import Ints
+from geomoat.catalog import Catalog
+from geomoat.commands import listed
+from geomoat.commands.extension import handed_down
+from geomoat.errors import InputError, listing
+from geomoat.formats import read_table
+from geomoat.outcome import Assignment, Outcome
+from geomoat.output.names import EXCLUSIONS
+from geomoat.output.record import Stored, stored_beside
+from geomoat.reading import match_ids, read_catalog, read_manifest
+from geomoat.result import Result, finish
+from geomoat.settings import Settings
+from geomoat.settings.values import split_names
+
+
+def export(*inputs: object, **options: Any) -> Result:
+    """Divide the inputs as `manifest` says. The keywords are the flags of `geomoat export`."""
+    return run(inputs, Settings.parse("export", options))
+
+
+def run(inputs: Sequence[object], settings: Settings) -> Result:
+    if settings.manifest is None:
+        raise InputError("export needs --manifest: an output folder, or a file of ids and their splits.")
+    stored = stored_beside(settings.manifest)
+    if stored and stored.command != "withhold":  # whose options describe its plots, not any file of its
+        settings = settings.changed(**handed_down(stored, settings))
+    output.check_destination(settings)
+    table = read_manifest(settings.manifest)
+    catalog = read_catalog(inputs, settings)
+    table = _of_one_kind(table, catalog)
+    items = match_ids(catalog.ids, table["id"])
+    assignment = _assignment(catalog, table, items, stored)
+
+    labels, unused = assignment.labels, table["id"].filter(items < 0)
+    sizes = np.bincount(labels + 1, minlength=len(assignment.names) + 1).tolist()
+    figures = {
+        "items": len(catalog),
+        "kept": len(catalog) - sizes[0],
+        "dropped": sizes[0],
+        "sizes": dict(zip(assignment.names, sizes[1:], strict=True)),
+    }
+    counts = ", ".join(f"{name} {size:,}" for name, size in zip(assignment.names, sizes[1:], strict=True))
+    verdict = f"Divided as the manifest says: {counts}. Separation not checked again; 'geomoat audit' does that."
+    notes = [f"The input lacks {len(unused):,} of the manifest's ids: {listing(unused[:6].to_pylist())}."]
+    return finish(Outcome(settings, catalog, verdict, figures, assignment, notes=tuple(notes if len(unused) else ())))
+
+
+def _of_one_kind(table: pa.Table, catalog: Catalog) -> pa.Table:
+    """A manifest of `withhold` lists plots and missions, whose ids can collide. The input is one or the other."""
+    if "kind" not in table.column_names or set(table["kind"].unique().to_pylist()) != {"plot", "mission"}:
+        return table
+    kinds = [table.filter(pc.equal(table["kind"], kind)) for kind in ("plot", "mission")]
+    plots, missions = (np.count_nonzero(match_ids(catalog.ids, kind["id"]) >= 0) for kind in kinds)
+    if plots == missions == len(catalog):
+        raise InputError(
+            "The input's ids name both plots and missions of the manifest. Give the rows of one kind only."
+        )
+    return kinds[int(missions > plots)]
+
+
+def _assignment(catalog: Catalog, table: pa.Table, items: Ints, stored: Stored | None) -> Assignment:
+    names = _names(table, stored)
+    labels = listed.by_item(catalog, items, listed.labels_of(table["split"], names, "The manifest"), "The manifest")
+    if len(unlisted := catalog.ids.filter(labels == listed.UNLISTED)):
+        raise InputError(
+            f"The manifest does not list {len(unlisted):,} of the input's {len(catalog):,} items: "
+            f"{listing(unlisted[:6].to_pylist())}. Its own ids are like {listing(table['id'][:2].to_pylist())}. "
+            "Check --id, leave them out with --where, or place them with 'geomoat split --extend'."
+        )
+    rows = np.zeros(len(catalog), np.int64)
+    rows[items[items >= 0]] = np.flatnonzero(items >= 0)
+    columns = {name: table[name].take(rows).combine_chunks() for name in table.column_names[2:]}
+    return Assignment(names, labels, columns.pop("reason", None), None, _exclusions(catalog, stored), columns)
+
+
+def _names(table: pa.Table, stored: Stored | None) -> tuple[str, ...]:
+    """They become file names, so they are checked as --ratios would check them."""
+    found = [*(stored.splits if stored else ()), *sorted(table["split"].unique().to_pylist())]
+    names = {name.lower(): name for name in reversed(found) if name.lower() != "dropped"}
+    ordered = [name for name in dict.fromkeys(found) if name in names.values()]
+    try:
+        split_names(ordered if len(ordered) != 1 else [*ordered, f"_{len(ordered[0])}"])  # one split may be exported
+    except ValueError as error:
+        raise InputError(f"The manifest's splits: {error}.") from error
+    return tuple(ordered)
+
+
+def _exclusions(catalog: Catalog, stored: Stored | None) -> dict[str, Ints]:
+    if not stored or not stored.folds:
+        return {}
+    if not (path := stored.folder / EXCLUSIONS).is_file():
+        raise InputError(f"{path} is missing. Without it the folds' training sides would leak; restore it.")
+    cuts = read_table(path, ["fold", "id"])
+    items, folds = match_ids(catalog.ids, cuts["id"]), listed.labels_of(cuts["fold"], stored.folds, str(path))
+    return {name: items[(folds == fold) & (items >= 0)] for fold, name in enumerate(stored.folds)}
