@@ -119,8 +119,15 @@ def fail(message: str, status: int) -> int:
     return status
 
 
+class WithoutPandas:
+    """PyArrow and pyogrio import pandas wherever it is installed, which takes longer than a small split does."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object, **__: object) -> None:
+        if name in ("pandas", "geopandas"):
+            raise ModuleNotFoundError(f"the geomoat command does not use {name}", name=name)
+
+
 def launch() -> NoReturn:
-    # PyArrow and pyogrio import these wherever they are installed, which takes longer than a small split does.
-    for unused in ("pandas", "geopandas"):
-        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, WithoutPandas)
     sys.exit(main(sys.argv[1:]))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geomoat.arrays import Flags, Floats, Ints
+from geomoat.problem.sums import sum_rows
 
 if TYPE_CHECKING:
     from geomoat.ground import Footprints
@@ -32,7 +33,7 @@ class Goal(NamedTuple):
     needed: Floats
     """How much it matters that the total is above zero. It ranks below the bands and above the error."""
     slack: Floats
-    """Per measure: a miss of the target by this much or less is always within the band."""
+    """Per measure: the band reaches at least this far from its middle."""
     population: Ints
     """Per measure: -1 for a total; otherwise actual and target are shares of this measure's total in the same split."""
 
@@ -43,6 +44,12 @@ class Goal(NamedTuple):
         zeros, measures = np.zeros(target.shape), target.shape[1]
         weight = 1 / np.maximum(1, target)
         return cls(target, weight, zeros, zeros + np.inf, zeros.copy(), np.zeros(measures), np.full(measures, -1))
+
+    def scaled(self, factor: Floats | float) -> Goal:
+        """The goal for a part of the dataset, which has this share of every measure or of each."""
+        factor = np.where(self.population < 0, np.maximum(factor, 1e-12), 1)
+        weight = np.minimum(self.weight / factor, np.maximum(1, self.weight))
+        return self._replace(target=self.target * factor, weight=weight, low=self.low * factor, high=self.high * factor)
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,22 @@ class Problem:
         """The split that trains: the one named so, or else the largest."""
         return self.splits.index("train") if "train" in self.splits else int(self.goal.target[:, ITEMS].argmax())
 
+    def totals(self, labels: Ints) -> Floats:
+        """Splits by measures."""
+        return sum_rows(self.measures, labels, len(self.splits)).toarray()
+
+    def take(self, items: Ints, goal: Goal) -> Problem:
+        """The problem of these items alone. Dropping the same share of them costs as much as before."""
+        per_item = {name: getattr(self, name) for name in ("allowed", "pinned", "previous", "projects")}
+        return replace(
+            self,
+            measures=self.measures[items],
+            goal=goal,
+            separation=self.separation.take(items),
+            drop_cost=self.drop_cost * len(self) / len(items),
+            **{name: values[items] for name, values in per_item.items() if values is not None},
+        )
+
     def with_buffer(self, buffer: float) -> Problem:
         return replace(self, separation=replace(self.separation, buffer=buffer))
 
@@ -108,3 +131,4 @@ class Solution:
     """Each item's split, or DROPPED."""
     bound: float = 0.0
     """No assignment that keeps the same promises has a lower error."""
+    optimal: bool = False

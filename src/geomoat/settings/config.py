@@ -10,29 +10,32 @@ MOST_NESTING = 20
 
 
 def read_yaml(path: Path, *, as_text: bool = False) -> Any:
-    """A small YAML file. With `as_text`, numbers stay as they are written, so that `0081` is still an id."""
+    try:
+        with path.open("rb") as file:
+            return parse_yaml(file.read(MOST_BYTES + 1), path, as_text=as_text)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def parse_yaml(content: bytes, path: Path, *, as_text: bool = False) -> Any:
+    """A small YAML document. With `as_text`, numbers stay as they are written, so that `0081` is still an id."""
     import yaml
 
     class Loader(yaml.SafeLoader):
         pass
 
-    if as_text:
-        for tag in ("int", "float", "timestamp"):
-            Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_scalar)
+    for tag in ("int", "float", "timestamp") if as_text else ():
+        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_scalar)
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path} is larger than the {MOST_BYTES:,} bytes that a YAML file may have.")
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise InputError(f"{path} is larger than the {MOST_BYTES:,} bytes that a YAML file may have.")
         depth = 0
         for event in yaml.parse(content, Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MOST_NESTING:
-                raise InputError(f"{path} is nested more than {MOST_NESTING} levels deep.")
+                raise ValueError(f"it is nested more than {MOST_NESTING} levels deep")
         document = yaml.load(content, Loader)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not plain YAML in UTF-8 or UTF-16: {' '.join(str(error).split())}") from error
     _limit_aliases(document, path)
     return document

@@ -1,0 +1,53 @@
+"""How near an assignment comes to its goal, worked out from the manifest alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomoat.arrays import DROPPED, Floats, Ints
+from geomoat.errors import listing
+from geomoat.outcome import Balance
+from geomoat.problem import ITEMS, Goal, Problem
+from geomoat.problem.cost import cost_of
+
+
+class BalanceFindings(NamedTuple):
+    balance: Balance
+    figures: dict[str, float]
+    misses: tuple[str, ...]
+    sizes_hold: bool
+
+
+def judge_balance(problem: Problem, measure_names: tuple[str, ...], labels: Ints) -> BalanceFindings:
+    goal, actual, kept = problem.goal, problem.totals(labels), float((labels != DROPPED).mean())
+    # What each split would hold, had it the whole dataset's mix.
+    ideal = np.outer(goal.target[:, ITEMS] / len(problem), problem.measures.sum(axis=0, dtype=float)) * kept
+    relative = np.abs(actual - ideal) / np.where(ideal > 0, ideal, np.nan)
+    figures = {
+        "error": cost_of(goal, actual, kept).error,
+        "mix_error": float(np.nanmean(relative)) if kept else 1.0,
+        "size_error": float(np.nanmax(relative[:, ITEMS])) if kept else 1.0,
+    }
+    off_size = _off_size(problem, measure_names, actual, kept)
+    misses = (*off_size, *_absent_classes(problem, measure_names, actual))
+    return BalanceFindings(Balance(measure_names, actual, goal.target * kept), figures, misses, not off_size)
+
+
+def _off_size(problem: Problem, names: tuple[str, ...], actual: Floats, kept: float) -> list[str]:
+    goal, misses = problem.goal, []
+    for measure in np.flatnonzero(np.isfinite(goal.high).any(axis=0)):
+        alone = Goal(*(field[..., [measure]] for field in goal))
+        if cost_of(alone, actual[:, [measure]], kept).breach:
+            got, asked = (values[:, measure] / max(values[:, measure].sum(), 1e-12) for values in (actual, goal.target))
+            worst = np.sort(np.argsort(-np.abs(got - asked) / np.maximum(asked, 1e-12), kind="stable")[:4])
+            shares = ", ".join(f"{problem.splits[s]} {got[s]:.1%} for {asked[s]:.1%}" for s in worst)
+            misses.append(f"The shares of {names[measure]} are more than 5% off: {shares}.")
+    return misses
+
+
+def _absent_classes(problem: Problem, names: tuple[str, ...], actual: Floats) -> list[str]:
+    absent = (problem.goal.needed > 0) & (problem.goal.target > 0) & (actual == 0)
+    return [
+        f"{problem.splits[split]} has no {listing(names[measure] for measure in np.flatnonzero(absent[split]))}."
+        for split in np.flatnonzero(absent.any(axis=1))[:5]
+    ]

@@ -1,0 +1,80 @@
+"""Solving a problem at one buffer, and finding the widest buffer that it affords."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geomoat.arrays import DROPPED
+from geomoat.check import fold_exclusions
+from geomoat.errors import InfeasibleError
+from geomoat.problem import Problem, Solution
+from geomoat.solve import solve
+from geomoat.solve.exactly import rank
+
+QUICK = 0.06
+"""The share of the effort that goes into trying one buffer."""
+CLOSE_ENOUGH = 1.15
+NARROWEST = 1e-5
+"""As a share of the first buffer tried."""
+
+
+class Attempt(NamedTuple):
+    problem: Problem
+    solution: Solution
+    lost: float
+    """The share of items that is dropped, or cut from the average fold's training side."""
+    breach: float
+    """How far sizes and places are from what was asked; 0 if they hold."""
+
+    @property
+    def buffer(self) -> float:
+        return self.problem.separation.buffer
+
+    @classmethod
+    def of(cls, problem: Problem, solution: Solution) -> "Attempt":
+        labels, folds = solution.labels, problem.folds
+        cuts = sum(map(len, fold_exclusions(problem.separation, labels, folds))) / folds if folds else 0
+        lost = (int((labels == DROPPED).sum()) + cuts) / len(labels)
+        return cls(problem, solution, lost, rank(replace(problem, max_drop=1.0, folds=0), labels).breach)
+
+    def affords(self, max_drop: float, breach: float = 0.0) -> bool:
+        return self.lost <= max_drop + 1e-12 and self.breach <= breach
+
+
+Trial = Callable[[float, float], Attempt]
+"""From a buffer and a share of the effort to an attempt. Raises InfeasibleError where there is no split at all."""
+
+
+def attempt(problem: Problem, method: str, seed: int, effort: float) -> Attempt:
+    return Attempt.of(problem, solve(problem, method, seed, effort))
+
+
+def tried(trial: Trial, buffer: float, effort: float = QUICK) -> Attempt | None:
+    try:
+        return trial(buffer, effort)
+    except InfeasibleError:
+        return None
+
+
+def widest_below(trial: Trial, too_wide: float, max_drop: float) -> Attempt:
+    """The widest buffer that stays within `max_drop`, with sizes no worse than they are with no buffer at all."""
+    best = trial(0.0, QUICK)
+    breach, floor = best.breach * 1.1, too_wide * NARROWEST
+    while best.lost <= max_drop and too_wide > max(best.buffer * CLOSE_ENOUGH, floor):
+        buffer = round_figure((best.buffer * too_wide) ** 0.5 if best.buffer else too_wide / 4)
+        if not best.buffer < buffer < too_wide:
+            break
+        found = tried(trial, buffer)
+        if found and found.affords(max_drop, breach):
+            best = found
+        else:
+            too_wide = buffer
+    return best
+
+
+def round_figure(distance: float) -> float:
+    """Up to two significant digits, so that the buffer that is shown is the one that was used."""
+    step = 10.0 ** (np.floor(np.log10(distance)) - 1)
+    return float(f"{np.ceil(distance / step - 1e-9) * step:.2g}")

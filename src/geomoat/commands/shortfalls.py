@@ -1,0 +1,95 @@
+"""What to say when a request cannot be met in full: the cause, and a setting that would work."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from geomoat.arrays import Floats
+from geomoat.commands.attempts import Attempt, Trial, widest_below
+from geomoat.errors import InfeasibleError
+from geomoat.problem import ITEMS, Problem
+from geomoat.settings import Distance, Settings
+from geomoat.solve.joint import islands_of
+
+MOST_CLASSES_NAMED = 3
+
+
+def refuse_too_few(problem: Problem, settings: Settings) -> None:
+    splits, groups = len(problem.splits), int(problem.separation.groups.max()) + 1
+    if len(problem) < splits:
+        raise InfeasibleError(f"{len(problem)} items cannot fill {splits} splits. Check --id, or ask for fewer splits.")
+    if groups < splits:
+        raise InfeasibleError(
+            f"{_links(settings)} {groups} group{'s' * (groups > 1)}, too few for {splits} splits. "
+            "Link by something finer, or ask for fewer splits with --ratios."
+        )
+
+
+def narrower_buffer(problem: Problem, trial: Trial) -> str:
+    """A sentence with the widest buffer that works, or nothing if the buffer is not to blame."""
+    footprints, buffer = problem.separation.footprints, problem.separation.buffer
+    if footprints is None or not buffer:
+        return ""
+    try:
+        widest = widest_below(trial, buffer, problem.max_drop)
+    except InfeasibleError:
+        return ""
+    if not widest.affords(problem.max_drop):
+        return ""
+    setting = Distance(widest.buffer, footprints.unit)  # type: ignore[arg-type]
+    return f" The widest buffer that works is about --buffer {setting}, which drops {widest.lost:.0%}."
+
+
+def too_many_drops(found: Attempt, settings: Settings, most: float, remedy: str = "") -> str:
+    """An error if the user set the limit, and otherwise a line for the summary."""
+    message = f"Keeping the splits apart drops {found.lost:.1%} of the items, more than {most * 100:g}%."
+    if settings.max_drop is None or settings.method == "regions":
+        return message
+    raise InfeasibleError(f"{message} Allow it with --max-drop {np.ceil(found.lost * 100 + 0.5):.0f}%.{remedy}")
+
+
+def off_size(found: Attempt, settings: Settings, trial: Trial) -> tuple[str, ...]:
+    problem = found.problem
+    largest = int(np.bincount(problem.separation.groups).max())
+    if problem.pinned is not None or problem.allowed is not None:
+        return ("The items that are fixed or restricted leave too little choice to hold the sizes.",)
+    if remedy := narrower_buffer(problem, trial):
+        return (f"The buffer is too wide for the sizes and places that were asked for.{remedy}",)
+    if largest > 0.05 * problem.goal.target[:, ITEMS].min() and largest > 1:
+        return (
+            f"{_links(settings)} groups of up to {largest:,} items, too coarse to hold the sizes. "
+            "Link by something finer, or give the --ratios that came out.",
+        )
+    return ()
+
+
+def rare_classes(problem: Problem, names: tuple[str, ...], actual: Floats) -> list[str]:
+    """Why classes are missing from a split, where the reason is that they lie in too few places."""
+    wanted = (problem.goal.needed > 0) & (problem.goal.target > 0)
+    absent = np.flatnonzero((wanted & (actual == 0)).any(axis=0))
+    if not len(absent):
+        return []
+    islands, holders = islands_of(problem), problem.measures[:, absent].tocsc()
+    places = [len(np.unique(islands[items])) for items in np.split(holders.indices, holders.indptr[1:-1])]
+    few = [f"{names[m]!r} in {count}" for m, count in zip(absent, places, strict=True) if count < wanted[:, m].sum()]
+    if not few:
+        return []
+    rest = f" and {len(few) - MOST_CLASSES_NAMED} more" if len(few) > MOST_CLASSES_NAMED else ""
+    return [
+        f"Some classes occur in too few separate places to reach every split: {', '.join(few[:MOST_CLASSES_NAMED])}"
+        f"{rest}. Merge them with others, or use finer groups or a narrower buffer."
+    ]
+
+
+def few_places(problem: Problem, places: Mapping[str, int]) -> list[str]:
+    return [
+        f"{name} lies in {count} separate place{'s' * (count > 1)}, not {problem.regions}. Use a narrower --buffer."
+        for name, count in places.items()
+        if count < problem.regions and name != problem.splits[problem.main]
+    ]
+
+
+def _links(settings: Settings) -> str:
+    flags = [f"--group {column}" for column in settings.group]
+    flags += ["--group-pattern"] * bool(settings.group_pattern) + ["--link-within"] * (settings.link_within is not None)
+    return f"{' with '.join(flags) or 'Linking copies'} makes"

@@ -1,0 +1,181 @@
+"""`geomoat split`: read, pose the problem, solve it, check the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.arrays import DROPPED, Floats
+from geomoat.catalog import Catalog
+from geomoat.check import fold_exclusions, guard
+from geomoat.check.balance import judge_balance
+from geomoat.commands import growth, shortfalls
+from geomoat.commands.attempts import Attempt, Trial, attempt
+from geomoat.errors import InfeasibleError, InputError
+from geomoat.outcome import Assignment, Outcome
+from geomoat.output import check_destination
+from geomoat.problem import Problem
+from geomoat.problem.build import build_problem
+from geomoat.problem.separation import separation_of
+from geomoat.progress import working
+from geomoat.reading import read_catalog, read_footprints
+from geomoat.result import Result, finish
+from geomoat.settings import Settings
+
+
+@dataclass(frozen=True)
+class Solved:
+    """An attempt, with what the way of choosing its buffer adds to the outcome."""
+
+    attempt: Attempt
+    misses: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    figures: dict[str, Any] = field(default_factory=dict)
+    distances: dict[str, Floats] = field(default_factory=dict)
+    range: Any = None
+
+
+def split(*inputs: object, **options: Any) -> Result:
+    """Split files or tables in memory. The keywords are the flags of `geomoat split`, with `_` for `-`."""
+    return run(inputs, Settings.parse("split", options))
+
+
+def run(inputs: Sequence[object], settings: Settings) -> Result:
+    settings = growth.inherit(settings)
+    check_destination(settings)
+    return finish(plan(read_catalog(inputs, settings), settings))
+
+
+def plan(catalog: Catalog, settings: Settings) -> Outcome:
+    """A checked split of a catalogue."""
+    separation = separation_of(catalog, settings)
+    problem, measure_names = build_problem(catalog, settings, separation)
+    shortfalls.refuse_too_few(problem, settings)
+
+    @cache
+    def fixed_at(buffer: float) -> growth.Fixed:
+        return growth.fix(catalog, settings, problem.splits, replace(separation, buffer=buffer))
+
+    def posed(buffer: float) -> Problem:
+        fixed = fixed_at(buffer)
+        return replace(problem.with_buffer(buffer), allowed=fixed.allowed, pinned=fixed.pinned)
+
+    solved = _solved(catalog, settings, posed(separation.buffer), posed)
+    return _checked(catalog, settings, solved, measure_names, fixed_at(solved.attempt.buffer))
+
+
+def _solved(catalog: Catalog, settings: Settings, problem: Problem, posed: Any) -> Solved:
+    def trial(buffer: float, effort: float, max_drop: float = problem.max_drop) -> Attempt:
+        limited = replace(posed(buffer), max_drop=max_drop)
+        if settings.method != "regions":
+            return attempt(limited, settings.method, settings.seed, settings.effort * effort)
+        from geomoat.solve.regions import recipe
+
+        counts = settings.regions_per_project, settings.validation_regions, settings.test_regions
+        return Attempt.of(limited, recipe(limited, settings.seed, *counts))
+
+    if settings.target_area is not None:
+        return _matching_area(problem, settings)
+    if catalog.footprints is None or settings.buffer is not None:
+        return _at_given_buffer(problem, settings, trial)
+    from geomoat.commands.choose_buffer import DEFAULT_MAX_DROP, choose_buffer
+
+    most = DEFAULT_MAX_DROP if settings.max_drop is None else settings.max_drop
+    chosen, found, misses = choose_buffer(catalog, problem, lambda *how: trial(*how, most), most, settings.seed)
+    if chosen.lost > most:
+        misses += (shortfalls.too_many_drops(chosen, settings, most),)
+    figures = found.figures | {"correlation_at_gap": found.correlation_at(chosen.buffer)}
+    return Solved(chosen, misses, found.notes, figures, range=found)
+
+
+def _at_given_buffer(problem: Problem, settings: Settings, trial: Trial) -> Solved:
+    try:
+        found = trial(problem.separation.buffer, 1.0)
+    except InfeasibleError as error:
+        raise InfeasibleError(f"{error}{shortfalls.narrower_buffer(problem, trial)}") from error
+    if found.lost > problem.max_drop and settings.method != "regions":
+        shortfalls.too_many_drops(found, settings, problem.max_drop, shortfalls.narrower_buffer(problem, trial))
+    if found.breach and settings.method != "regions":
+        return Solved(found, shortfalls.off_size(found, settings, trial))
+    return Solved(found)
+
+
+def _matching_area(problem: Problem, settings: Settings) -> Solved:
+    from geomoat.commands.target_area import match_area
+
+    if settings.buffer is not None or settings.method != "search" or problem.separation.footprints is None:
+        raise InputError("--target-area chooses the separation of located items: leave out --buffer and --method.")
+    matched = match_area(problem, read_footprints(settings.target_area, settings), settings.seed, settings.effort)
+    found = Attempt.of(matched.problem, matched.solution)
+    return Solved(found, (), tuple(matched.notes), dict(matched.figures), dict(matched.distances))
+
+
+def _checked(
+    catalog: Catalog, settings: Settings, solved: Solved, measure_names: tuple[str, ...], fixed: growth.Fixed
+) -> Outcome:
+    working("Checking the split")
+    problem, solution = solved.attempt.problem, solved.attempt.solution
+    separation, labels = problem.separation, solution.labels
+    cuts = fold_exclusions(separation, labels, problem.folds) if problem.folds else []
+    assignment = Assignment(
+        problem.splits, labels, None, separation.groups, dict(zip(problem.splits, cuts, strict=False))
+    )
+    findings = guard(separation, assignment, problem.allowed, as_published=settings.method == "regions")
+    reasons = findings.reasons if fixed.reasons is None else pc.coalesce(fixed.reasons, findings.reasons)
+    judged = judge_balance(problem, measure_names, labels)
+    figures = _counts(problem, labels, reasons) | findings.figures | judged.figures | solved.figures
+    figures |= {"bound": min(solution.bound, judged.figures["error"]), "optimal": solution.optimal}
+    if problem.folds:
+        figures["cut_share"] = sum(map(len, cuts)) / problem.folds / len(problem)
+    misses = (
+        *solved.misses,
+        *judged.misses,
+        *shortfalls.rare_classes(problem, measure_names, judged.balance.actual),
+        *shortfalls.few_places(problem, figures["places"]),
+    )
+    return Outcome(
+        settings,
+        catalog,
+        findings.verdict,
+        figures,
+        replace(assignment, reasons=reasons),
+        judged.balance,
+        misses,
+        (*_remarks(problem, figures), *fixed.notes, *solved.notes),
+        distances=solved.distances or findings.distances,
+        range=solved.range,
+        vanished=fixed.vanished,
+    )
+
+
+def _counts(problem: Problem, labels: Any, reasons: pa.Array) -> dict[str, Any]:
+    dropped, *sizes = np.bincount(labels - DROPPED, minlength=len(problem.splits) + 1).tolist()
+    causes = reasons.filter(pa.array(labels == DROPPED)).value_counts().to_pylist()
+    return {
+        "items": len(labels),
+        "kept": len(labels) - dropped,
+        "dropped": dropped,
+        "dropped_share": dropped / len(labels),
+        "drop_reasons": dict(sorted((cause["values"], cause["counts"]) for cause in causes)),
+        "sizes": dict(zip(problem.splits, sizes, strict=True)),
+    }
+
+
+def _remarks(problem: Problem, figures: dict[str, Any]) -> list[str]:
+    quality = "proven optimal" if figures["optimal"] else f"lower bound {figures['bound']:.4g}, not proven optimal"
+    remarks = [f"Error {figures['error']:.4g} ({quality}); totals are {figures['mix_error']:.1%} off on average."]
+    if figures["dropped"]:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in figures["drop_reasons"].items())
+        remarks.append(f"Dropped {figures['dropped']:,} items ({figures['dropped_share']:.1%}): {causes}.")
+    if figures.get("cut_share"):
+        remarks.append(f"Each fold's training side loses {figures['cut_share']:.1%} of the items on average.")
+    held_out = {name: count for name, count in figures["places"].items() if name != problem.splits[problem.main]}
+    if held_out and not problem.folds:
+        remarks.append("Separate places: " + ", ".join(f"{name} {count:,}" for name, count in held_out.items()) + ".")
+    if held_out.get("test") == 1 and problem.regions == 1:
+        remarks.append("The test set is a single place, so its score may be peculiar to it. --regions 3 asks for more.")
+    return remarks

@@ -1,0 +1,123 @@
+"""The problem that `split` poses: which measures are balanced, and towards what."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+from scipy.sparse import csr_array
+
+from geomoat.arrays import Floats
+from geomoat.catalog import Catalog
+from geomoat.errors import InputError
+from geomoat.problem.goal import SIZE_TOLERANCE, hold_size, require, share_out
+from geomoat.problem.histograms import histograms, membership, quantile_histogram
+from geomoat.problem.problem import ITEMS, Goal, Problem, Separation
+from geomoat.settings import Settings
+from geomoat.settings.values import split_names
+
+DEFAULT_SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}
+DROP_WEIGHT = 1.0
+"""Dropping 1% of the items is as bad as missing every target by this many percent."""
+
+
+def build_problem(
+    catalog: Catalog, settings: Settings, separation: Separation, shares: Mapping[str, float] | None = None
+) -> tuple[Problem, tuple[str, ...]]:
+    """The problem, and the name of each of its measures: the items, the classes, then the rest."""
+    names, measures, sizes = _measures(catalog, settings)
+    totals, classes = measures.sum(axis=0, dtype=float), slice(1, 1 + len(catalog.classes))
+    given = None
+    if shares is None and settings.targets is not None:
+        splits, given = _given_targets(catalog, settings, totals[: classes.stop])
+        shares = dict(zip(splits, given[:, ITEMS] / len(catalog), strict=True))
+    shares = shares or _shares(settings)
+    ratios = np.array(list(shares.values()))
+    target = share_out(totals, ratios)
+    if given is not None:
+        target[:, : classes.stop] = np.where(np.isnan(given), target[:, : classes.stop], given)
+    goal = Goal.of_totals(target)
+    hold_size(goal, ITEMS, ratios * len(catalog), 1)
+    for measure in sizes:
+        hold_size(goal, measure, ratios * totals[measure], SIZE_TOLERANCE * ratios.min() * totals[measure])
+    folds = settings.folds or 0
+    problem = Problem(
+        tuple(shares),
+        measures,
+        goal,
+        separation,
+        drop_cost=DROP_WEIGHT * np.count_nonzero(target) / len(catalog) / max(1, folds),
+        max_drop=1.0 if settings.max_drop is None else settings.max_drop,
+        folds=folds,
+        regions=settings.regions,
+        projects=None
+        if catalog.projects is None
+        else pc.rank(catalog.projects, tiebreaker="dense").to_numpy().astype(int) - 1,
+    )
+    if given is None:
+        require(goal, classes, problem.main)
+    return problem, names
+
+
+def _shares(settings: Settings) -> dict[str, float]:
+    if not settings.folds:
+        return settings.ratios or DEFAULT_SHARES
+    fixed = dict(settings.ratios or {"train": 1.0})
+    if "train" not in fixed:
+        raise InputError("With --folds, --ratios must have a split named train: that is what the folds divide.")
+    each = fixed.pop("train") / settings.folds
+    return {f"fold_{number}": each for number in range(1, settings.folds + 1)} | fixed
+
+
+def _given_targets(catalog: Catalog, settings: Settings, totals: Floats) -> tuple[tuple[str, ...], Floats]:
+    from geomoat.reading import read_targets
+
+    if settings.ratios or settings.folds:
+        raise InputError("--targets gives the splits and their sizes, so leave out --ratios and --folds.")
+    splits, items, counts = read_targets(settings.targets, catalog.classes)
+    try:
+        split_names(list(splits))
+    except ValueError as error:
+        raise InputError(f"In --targets: {error}.") from error
+    given = np.column_stack([items, counts]).astype(float)
+    names = ["items", *(f"class {name!r}" for name in catalog.classes)]
+    wrong = [
+        f"{name}: {asked:,.10g} in the targets, {total:,.10g} in the data"
+        for name, asked, total in zip(names, given.sum(axis=0), totals, strict=True)
+        if abs(asked - total) > 1e-9 * total
+    ]
+    if wrong:
+        raise InputError(
+            f"The targets do not add up to the data ({'; '.join(wrong[:5])}). Correct them, or use --ratios."
+        )
+    if not given[:, ITEMS].all():
+        raise InputError(f"The targets give {splits[given[:, ITEMS].argmin()]} no items. Leave its row out.")
+    return tuple(splits), given
+
+
+def _measures(catalog: Catalog, settings: Settings) -> tuple[tuple[str, ...], csr_array, range]:
+    """Names, items by measures, and which measures are sizes."""
+    names, blocks = ["items", *catalog.classes], [csr_array(np.ones((len(catalog), 1), np.uint8)), catalog.counts]
+    sizes = range(len(names), len(names) + len(settings.size_by))
+    for name in settings.size_by:
+        names.append(name)
+        blocks.append(csr_array(size_column(catalog, name)[:, None]))
+    binned = [quantile_histogram(name, values) for name, values in catalog.values.items()]
+    binned += histograms(catalog.attributes, settings.balance)
+    if binned:
+        names += [f"{histogram.name}: {part}" for histogram in binned for part in histogram.bins]
+        blocks.append(membership(binned))
+    for name, values in catalog.values.items():  # bins alone would leave a long tail to chance
+        above = np.nan_to_num(values - np.nanmin(values, initial=0))
+        if above.any():
+            names.append(f"{name}: sum" if np.nanmin(values) >= 0 else f"{name}: sum above its least")
+            blocks.append(csr_array(above[:, None] * max(1, 1 / above.mean())))
+    return tuple(names), sparse.hstack(blocks, "csr"), sizes
+
+
+def size_column(catalog: Catalog, name: str) -> Floats:
+    """A --size-by column. An item without a value adds nothing."""
+    values = catalog.attributes[name].to_numpy(zero_copy_only=False)
+    if values.dtype.kind not in "fiu" or (values < 0).any() or np.isinf(values).any():
+        raise InputError(f"--size-by {name} must hold numbers that are not negative. To balance it, use --balance.")
+    return np.asarray(np.nan_to_num(values), float)

@@ -1,0 +1,72 @@
+"""The one cost. It has three tiers, each of which outranks the next: bands, class coverage, then the error."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomoat.arrays import Floats
+from geomoat.compiled import inner, kernel
+from geomoat.problem.problem import ITEMS, Goal
+
+TARGET, WEIGHT, LOW, HIGH, NEEDED, SLACK, POPULATION, MIDDLE = range(8)
+EMPTY_SPLIT = 1000.0
+"""The breach of a split with no items, beyond any other."""
+NOISE = 1e-9
+
+
+class Cost(NamedTuple):
+    """Compare costs with `<`."""
+
+    breach: float
+    uncovered: float
+    error: float
+
+    @classmethod
+    def rounded(cls, breach: float, uncovered: float, error: float) -> "Cost":
+        return cls(round(breach, 9), round(uncovered, 9), round(error, 11))
+
+
+def terms_of(goal: Goal) -> Floats:
+    """The goal as one array, splits by measures by its fields, so that each term lies in one cache line."""
+    middle = np.where(np.isfinite(goal.high), (goal.low + goal.high) / 2, goal.low)
+    return np.ascontiguousarray(np.stack(np.broadcast_arrays(*goal, middle), axis=-1), float)
+
+
+def cost_of(goal: Goal, totals: Floats, kept: float = 1.0) -> Cost:
+    """The cost of these totals, where `kept` is the share of items that was not dropped."""
+    return Cost.rounded(*_whole_cost(terms_of(goal), np.ascontiguousarray(totals, float), float(kept)))
+
+
+@inner
+def term(terms: Floats, split: int, measure: int, total: float, base: float, kept: float) -> tuple[float, float, float]:
+    """One total's three tiers. `base` is what the total is divided by: `kept`, or its population in the split."""
+    target, slack = terms[split, measure, TARGET], terms[split, measure, SLACK]
+    middle = terms[split, measure, MIDDLE] * kept
+    low = min(terms[split, measure, LOW] * kept, middle - slack)
+    high = max(terms[split, measure, HIGH] * kept, middle + slack)
+    outside = max(low - total, total - high)
+    breach = outside / max(1.0, target) if outside > NOISE else 0.0
+    uncovered = 0.0
+    if total < NOISE:
+        uncovered = terms[split, measure, NEEDED]
+        if measure == ITEMS and target > 0:
+            breach += EMPTY_SPLIT
+    return breach, uncovered, terms[split, measure, WEIGHT] * abs(total / max(base, NOISE) - target)
+
+
+@inner
+def whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
+    breach = uncovered = error = 0.0
+    kept = max(kept, NOISE)
+    for split in range(totals.shape[0]):
+        for measure in range(totals.shape[1]):
+            population = int(terms[split, measure, POPULATION])
+            base = kept if population < 0 else totals[split, population]
+            tiers = term(terms, split, measure, totals[split, measure], base, kept)
+            breach, uncovered, error = breach + tiers[0], uncovered + tiers[1], error + tiers[2]
+    return breach, uncovered, error
+
+
+@kernel
+def _whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
+    return whole_cost(terms, totals, kept)

@@ -1,0 +1,54 @@
+"""Targets and bands from ratios or from explicit counts."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geomoat.arrays import Floats, Ints
+from geomoat.problem.problem import ITEMS, Goal
+
+SIZE_TOLERANCE = 0.05
+TRAIN_FIRST = 8.0
+"""How much more it matters that a class reaches train than another split."""
+
+
+def largest_remainder(total: int, shares: ArrayLike) -> Ints:
+    """Whole numbers that add up to `total`, as near to the shares as they can be. A tie goes to the earlier split."""
+    quotas = np.round(np.asarray(shares) * total, 9)
+    counts = quotas.astype(np.int64)
+    counts[np.argsort(np.round(counts - quotas, 9), kind="stable")[: total - counts.sum()]] += 1
+    return counts
+
+
+def share_out(totals: Floats, shares: Floats) -> Floats:
+    """Splits by measures: whole totals by largest remainder, others in proportion. No split's item target is 0."""
+    target = np.outer(shares, totals)
+    for measure in np.flatnonzero(totals == np.round(totals)):
+        target[:, measure] = largest_remainder(int(totals[measure]), shares)
+    for split in np.flatnonzero(target[:, ITEMS] == 0):
+        target[target[:, ITEMS].argmax(), ITEMS] -= 1
+        target[split, ITEMS] = 1
+    return target
+
+
+def hold_size(goal: Goal, measure: int, ideal: Floats, slack: float) -> None:
+    """Keep a measure within the size tolerance of `ideal`, or within `slack` of it."""
+    goal.low[:, measure], goal.high[:, measure] = ideal * (1 - SIZE_TOLERANCE), ideal * (1 + SIZE_TOLERANCE)
+    goal.slack[measure] = slack
+
+
+def with_exact_sizes(goal: Goal) -> Goal:
+    """The goal for independent items, whose counts need no tolerance."""
+    low, high, slack = goal.low.copy(), goal.high.copy(), goal.slack.copy()
+    low[:, ITEMS] = high[:, ITEMS] = goal.target[:, ITEMS]
+    slack[ITEMS] = 0
+    return goal._replace(low=low, high=high, slack=slack)
+
+
+def require(goal: Goal, measures: slice, main: int) -> None:
+    """Ask that these measures reach every split where their target is above 0, and train first."""
+    goal.needed[:, measures] = goal.target[:, measures] > 0
+    goal.needed[main, measures] = TRAIN_FIRST * (goal.target[:, measures].sum(axis=0) > 0)
+
+
+def side_by_side(first: Goal, second: Goal) -> Goal:
+    return Goal(*(np.concatenate(pair, axis=-1) for pair in zip(first, second, strict=True)))

@@ -1,0 +1,115 @@
+"""The exact method: a mixed-integer program on HiGHS, with equal units merged, started from the search's answer."""
+
+import numpy as np
+from scipy import sparse
+
+from geomoat.arrays import Floats, Ints
+from geomoat.errors import InputError
+from geomoat.problem import Goal, Problem, Solution
+from geomoat.problem.cost import cost_of
+from geomoat.problem.sums import sum_rows
+from geomoat.progress import working
+from geomoat.solve import joint, swaps
+from geomoat.solve.units import Units
+
+NODES = 2000
+"""Of branch and bound. A limit in seconds would make the answer depend on the machine's load."""
+UNCOVERED = 1000.0
+
+
+def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Solution:
+    if (problem.goal.population >= 0).any() or problem.projects is not None or problem.regions > 1:
+        raise InputError("--method exact balances totals only, without --within or --regions. Use --method search.")
+    islands = joint.islands_of(problem)
+    units = joint.island_units(problem, islands)
+    goal, placeable = joint.goal_for(problem, units), units.allowed.any(axis=1).all()
+    start = swaps.search(units, goal, seed, effort) if placeable else None
+    totals = None if start is None else sum_rows(units.measures, start.labels, len(goal.target)).toarray()
+    if (
+        start is None
+        or totals is None
+        or (len(units) <= problem.separation.groups.max() and cost_of(goal, totals).breach)
+    ):
+        raise InputError(
+            "--method exact drops nothing: it keeps conflicting items together, and here they chain into sets too "
+            "large for the sizes. Use --method search, which cuts the chains."
+        )
+    working("Solving the integer program")
+    found = start if start.optimal else _improved(units, goal, start, totals, effort)
+    return Solution(found.labels[islands], found.bound, found.optimal)
+
+
+def _improved(units: Units, goal: Goal, start: Solution, totals: Floats, effort: float) -> Solution:
+    import highspy
+
+    kinds, splits = _kinds(units), len(goal.target)
+    one = np.unique(kinds, return_index=True)[1]
+    copies, held = np.bincount(kinds), np.zeros((splits, len(one)))
+    np.add.at(held, (start.labels, kinds), 1)
+    costs, upper, rows, low, high = _program(units, one, copies, goal, totals)
+    miss = (totals - goal.target).ravel()
+    values = np.concatenate([held.ravel(), miss.clip(0), (-miss).clip(0), ((totals == 0) & (goal.needed > 0)).ravel()])
+    whole = np.r_[np.ones(held.size), np.zeros(2 * totals.size), np.ones(totals.size)].astype(np.uint8)
+
+    highs = highspy.Highs()
+    highs.HandleKeyboardInterrupt = True
+    options = {"output_flag": False, "mip_max_nodes": int(NODES * effort), "mip_rel_gap": 0.0, "threads": 1}
+    for name, value in options.items():
+        highs.setOptionValue(name, value)
+    columns = np.arange(len(costs), dtype=np.int32)
+    highs.addVars(len(costs), np.zeros(len(costs)), upper)
+    highs.changeColsCost(len(costs), columns, costs)
+    highs.changeColsIntegrality(len(costs), columns, whole)
+    highs.addRows(len(low), low, high, rows.nnz, rows.indptr, rows.indices, rows.data)
+    highs.setSolution(len(costs), columns, values)
+    highs.solve()
+    if highs.getModelStatus() == highspy.HighsModelStatus.kInterrupt:
+        raise KeyboardInterrupt
+
+    held = np.rint(highs.getSolution().col_value[: held.size]).astype(int).reshape(held.shape)
+    labels = np.empty_like(start.labels)
+    labels[np.lexsort([start.labels, kinds])] = np.repeat(np.tile(np.arange(splits), len(one)), held.T.ravel())
+    cost = cost_of(goal, sum_rows(units.measures, labels, splits).toarray())
+    if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+        return Solution(labels, cost.error, True)
+    return Solution(labels, max(start.bound, highs.getInfo().mip_dual_bound - UNCOVERED * cost.uncovered))
+
+
+def _kinds(units: Units) -> Ints:
+    """The same number for units that nothing tells apart."""
+    rows, numbers = sparse.hstack([units.measures, sparse.csr_array(units.allowed)], "csr").sorted_indices(), {}  # type: ignore[var-annotated]
+    spans = (slice(*rows.indptr[unit : unit + 2]) for unit in range(len(units)))
+    return np.array(
+        [numbers.setdefault((rows.indices[s].tobytes(), rows.data[s].tobytes()), len(numbers)) for s in spans]
+    )
+
+
+def _program(
+    units: Units, one: Ints, copies: Ints, goal: Goal, totals: Floats
+) -> tuple[Floats, Floats, sparse.csr_array, Floats, Floats]:
+    """Columns: units of each kind in each split, then each total's surplus, shortfall and absence."""
+    splits, identity = len(goal.target), sparse.eye_array(totals.size)
+    sums = sparse.kron(sparse.eye_array(splits), units.measures[one].T)
+    least = np.tile(np.minimum(1, units.measures.data.min()), totals.size) * (goal.needed > 0).ravel()
+    rows = sparse.block_array(
+        [
+            [sparse.kron(np.ones((1, splits)), sparse.eye_array(len(one))), None, None, None],
+            [sums, -identity, identity, None],
+            [sums, None, None, None],
+            [sums, None, None, identity],
+        ],
+        format="csr",
+    )
+    # A band that the search could not meet is widened to what it reached.
+    middle = np.where(np.isfinite(goal.high), (goal.low + goal.high) / 2, goal.low)
+    band_low = np.minimum(totals, np.minimum(goal.low, middle - goal.slack))
+    band_low[:, 0] = np.maximum(band_low[:, 0], np.minimum(1, totals[:, 0]))
+    band_high = np.maximum(totals, np.maximum(goal.high, middle + goal.slack))
+    low = np.concatenate([copies, goal.target.ravel(), band_low.ravel(), least])
+    high = np.concatenate([copies, goal.target.ravel(), band_high.ravel(), np.full(totals.size, np.inf)])
+    weights = goal.weight.ravel()
+    costs = np.concatenate([np.zeros(splits * len(one)), weights, weights, UNCOVERED * goal.needed.ravel()])
+    upper = np.concatenate(
+        [(units.allowed[one].T * copies).ravel(), np.full(2 * totals.size, np.inf), np.ones(totals.size)]
+    )
+    return costs, upper, rows.astype(float), low, high
