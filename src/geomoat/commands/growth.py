@@ -19,7 +19,7 @@ from geomoat.problem.separation import join, sharing
 from geomoat.reading import match_ids, read_manifest
 from geomoat.settings import Settings
 
-__all__ = ["check_pins", "fix", "inherit"]
+__all__ = ["Fixed", "check_pins", "fix", "inherit"]
 
 
 def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation: Separation) -> Fixed:

@@ -10,6 +10,7 @@ from geomoat.arrays import DROPPED, Ints
 from geomoat.catalog import Catalog
 from geomoat.errors import InputError, listing
 from geomoat.formats.tree import split_of_folder
+from geomoat.output.tables import qualified_ids
 from geomoat.reading import match_ids
 
 UNLISTED = -2
@@ -21,8 +22,7 @@ def catalog_ids(table: pa.Table, catalog: Catalog, source: str) -> pa.Array:
     if not {"id", "kind"} <= catalog.attributes.keys():
         return ids
     if "kind" in table.column_names and not table["kind"].null_count:
-        kinds = pc.utf8_lower(table["kind"]).combine_chunks().cast(pa.string())
-        return pc.binary_join_element_wise(ids, " (", kinds, ")", "")
+        return qualified_ids(table)
     bare = pc.value_counts(catalog.attributes["id"])
     if shared := ids.filter(
         pc.is_in(ids, bare.field("values").filter(pc.greater(bare.field("counts"), 1)))

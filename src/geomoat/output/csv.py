@@ -24,6 +24,19 @@ def write_for_reading(table: pa.Table, path: Path) -> None:
     write_exact(pa.table([_defused(column) for column in table.columns], names), path)
 
 
+def read_assignments(manifest: Path) -> pa.Table | None:
+    """The id, split and kind of a manifest that is still in the form that geomoat gave it."""
+    columns = dict.fromkeys(("id", "split", "kind"), pa.string())
+    convert = pyarrow.csv.ConvertOptions(
+        column_types=columns, include_columns=list(columns), include_missing_columns=True
+    )
+    try:
+        table = pyarrow.csv.read_csv(manifest, None, pyarrow.csv.ParseOptions(newlines_in_values=True), convert)
+    except (pa.ArrowException, FileNotFoundError):
+        return None
+    return None if table["id"].null_count or table["split"].null_count else table
+
+
 def _write(table: pa.Table, path: Path, quoting: str) -> None:
     header = io.StringIO()
     csv.writer(header).writerow(table.column_names)

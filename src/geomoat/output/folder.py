@@ -6,11 +6,12 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from geomoat.errors import GeomoatError, InputError, listing
+from geomoat.output.csv import read_assignments
 from geomoat.output.names import INVENTORY, MANIFEST, PREVIOUS_MANIFEST
 from geomoat.output.swap import exchange, locked
 
@@ -20,10 +21,17 @@ STAGING = ".geomoat-partial-"
 
 
 @contextmanager
-def replacing(folder: Path, *, overwrite: bool = False, inputs: Collection[Path] = ()) -> Iterator[Path]:
+def replacing(
+    folder: Path,
+    *,
+    overwrite: bool = False,
+    inputs: Collection[Path] = (),
+    extends: Callable[[Path], bool] = lambda _: False,
+) -> Iterator[Path]:
     """Yield an empty folder to fill, which takes the place of `folder` if the block ends without an error.
 
-    It lies beside `folder`, so relative links out of it stay right. `overwrite` lets it replace a different split.
+    It lies beside `folder`, so relative links out of it stay right. A different split is replaced only with
+    `overwrite`, or if `extends` says of its manifest that the new split carries it on.
     """
     try:
         check_folder(folder)
@@ -33,7 +41,7 @@ def replacing(folder: Path, *, overwrite: bool = False, inputs: Collection[Path]
             yield staged
             with locked(target.parent):
                 check_folder(folder)  # another run may have come first
-                _commit(staged, target, overwrite, inputs)
+                _commit(staged, target, lambda manifest: overwrite or extends(manifest), inputs)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         if error.filename and STAGING not in str(error.filename):
@@ -77,15 +85,17 @@ def _staging(folder: Path) -> Iterator[Path]:
         yield staged
 
 
-def _commit(staged: Path, folder: Path, overwrite: bool, inputs: Collection[Path]) -> None:
+def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool], inputs: Collection[Path]) -> None:
     present = _entries(folder)
     old = present & _inventory(folder)
-    if MANIFEST in old and not overwrite and not _same_split(folder / MANIFEST, staged / MANIFEST):
+    differs = MANIFEST in old and not _same_split(folder / MANIFEST, staged / MANIFEST)
+    if differs and not may_go(folder / MANIFEST):
         raise InputError(
             f"{folder} holds a different split. Add --overwrite to replace it (its manifest is kept), "
             "--extend with the folder to add new items to it, or choose another folder with -o."
         )
-    _keep_previous_manifest(folder, staged, old)
+    if (previous := MANIFEST if differs else PREVIOUS_MANIFEST) in old:
+        shutil.copyfile(folder / previous, staged / PREVIOUS_MANIFEST)
     new = _entries(staged) | {INVENTORY, f"{Path(INVENTORY).parent}/"}
     read = _read_in(folder, inputs, present)
     _refuse_to_change(folder, staged, new, read, present - old)
@@ -125,24 +135,10 @@ def _same_bytes(first: Path, second: Path) -> bool:
 
 def _same_split(first: Path, second: Path) -> bool:
     """The manifests themselves are compared, since a user may have edited one. Reasons and groups may differ."""
-    import pyarrow as pa
-    from pyarrow import csv
-
     if _same_bytes(first, second):
         return True
-    columns = {"id": pa.string(), "split": pa.string()}
-    parse = csv.ParseOptions(newlines_in_values=True)
-    convert = csv.ConvertOptions(column_types=columns, include_columns=list(columns))
-    try:
-        return bool(csv.read_csv(first, None, parse, convert).equals(csv.read_csv(second, None, parse, convert)))
-    except (pa.ArrowException, FileNotFoundError):
-        return False
-
-
-def _keep_previous_manifest(folder: Path, staged: Path, old: set[str]) -> None:
-    replaced = MANIFEST in old and not _same_split(folder / MANIFEST, staged / MANIFEST)
-    if (name := MANIFEST if replaced else PREVIOUS_MANIFEST) in old:
-        shutil.copyfile(folder / name, staged / PREVIOUS_MANIFEST)
+    old, new = read_assignments(first), read_assignments(second)
+    return old is not None and new is not None and old.equals(new)
 
 
 def _read_in(folder: Path, inputs: Iterable[Path], present: set[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
@@ -10,17 +11,27 @@ from geomoat.outcome import Assignment, Balance
 
 
 def manifest(catalog: Catalog, assignment: Assignment) -> pa.Table:
-    names, count = assignment.names, len(catalog)
+    count = len(catalog)
     table = pa.table(
         {
             "id": catalog.ids,
-            "split": pa.array([*names, "dropped"]).take(_dropped_last(assignment)),
+            "split": split_names(assignment),
             "reason": pa.nulls(count, pa.string()) if assignment.reasons is None else assignment.reasons,
             "group": pa.nulls(count, pa.int64()) if assignment.groups is None else assignment.groups,
             **assignment.columns,
         }
     )
     return table.sort_by("id") if "id" in assignment.columns else table
+
+
+def split_names(assignment: Assignment) -> pa.Array:
+    return pa.array([*assignment.names, "dropped"]).take(_dropped_last(assignment))
+
+
+def qualified_ids(listed: pa.Table) -> pa.Array:
+    """A manifest's ids as `withhold`'s catalogue has them, such as '0052 (plot)', where the rows have a kind."""
+    ids, kinds = (listed[name].combine_chunks().cast(pa.string()) for name in ("id", "kind"))
+    return pc.coalesce(pc.binary_join_element_wise(ids, " (", pc.utf8_lower(kinds), ")", ""), ids)
 
 
 def summary(catalog: Catalog, assignment: Assignment, balance: Balance | None) -> pa.Table:

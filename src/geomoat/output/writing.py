@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output import names, tables
-from geomoat.output.csv import write_exact, write_for_reading
+from geomoat.output.csv import read_assignments, write_exact, write_for_reading
 from geomoat.output.folder import check_folder, replacing
 from geomoat.output.memory import write_memory
 from geomoat.output.record import described, stored_beside, write_record
@@ -35,13 +36,23 @@ def write(outcome: Outcome, folder: Path, extra: Writer | None = None) -> None:
     settings = outcome.settings
     working(f"Writing {folder}")
     inputs = [*_paths(settings), *(source.path for source in outcome.catalog.sources if source.path)]
-    with replacing(folder, overwrite=settings.overwrite, inputs=inputs) as staged:
+    with replacing(folder, overwrite=settings.overwrite, inputs=inputs, extends=partial(_extends, outcome)) as staged:
         sources: list[dict[str, Any]] = []
         jobs = [*_writers(outcome, extra), lambda _: sources.extend(map(described, outcome.catalog.sources))]
         on_threads(lambda job: job(staged), jobs)
         write_record(outcome, sources, staged)
         if settings.command == "export":
             _carry_over(settings.manifest, sources, staged)
+
+
+def _extends(outcome: Outcome, manifest: Path) -> bool:
+    """Whether each item of the manifest keeps its split or is remembered. Another run may have changed it since."""
+    if outcome.vanished is None or outcome.assignment is None or (earlier := read_assignments(manifest)) is None:
+        return False
+    earlier = earlier.filter(pc.not_equal(earlier["split"], "dropped"))
+    ids, now = tables.qualified_ids(earlier), tables.split_names(outcome.assignment)
+    stays = pc.equal(now.take(pc.index_in(ids, outcome.catalog.ids.cast(pa.string()))), earlier["split"])
+    return bool(pc.all(pc.coalesce(stays, pc.is_in(ids, outcome.vanished["id"].combine_chunks()))).as_py())
 
 
 def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:

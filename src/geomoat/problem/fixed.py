@@ -54,9 +54,9 @@ class Limits:
         self.allowed[items] &= splits
         shut = items[was_open & ~self.allowed[items].any(axis=1)]
         if len(pinned := shut[self.pinned[shut] >= 0]):
-            item = pinned[0]
+            item, why = pinned[0], self._reasons[self._reason_of[pinned[0]]]
             raise InfeasibleError(
-                f"{self.ids[item]} is fixed in {self.splits[self.pinned[item]]} ({self._reasons[self._reason_of[item]]}), "
+                f"{self.ids[item]} is fixed in {self.splits[self.pinned[item]]} ({why}), "
                 f"but {source} rules that out. Change one of the two."
             )
         self._explain(shut, reason)
