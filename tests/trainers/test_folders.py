@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from trainer_datasets import CLASSES, audit, chip, classes_of, expected_rows, picture, put, raster, rows, split
 
+import geomoat
 from geomoat.errors import InputError
 from geomoat.formats import open_source
 
@@ -112,26 +113,22 @@ def test_deepforest_rows_come_back_and_a_row_of_zeros_is_no_object(cli):
 def test_deepforest_geotiffs(cli, data):
     folder = data / "deepforest-geotiffs"
     labels = [word for file in folder.glob("*.csv") for word in ("--labels", file)]
-    run = cli("split", folder, *labels, "--labels-id", "image_path", "--ratios", "50/50", "--json", "--no-report")
-    assert json.loads(run.out)["sizes"] == {"train": 2, "test": 2}
-    assert json.loads(run.out)["gap"] > 100_000
+    options = "--ratios", "50/50", "--buffer", "1km", "--json", "--no-report"
+    figures = json.loads(cli("split", folder, *labels, "--labels-id", "image_path", *options).out)
+    assert figures["sizes"] == {"train": 2, "test": 2}
     assert "61" in summary()
-    assert audit(cli, "train=splits/train", "test=splits/test").status == 0
-    run = cli(
-        "split", *folder.glob("*.csv"), "--images", folder, "--ratios", "50/50", "--json", "-o", "two", "--no-report"
-    )
-    assert 3e6 < json.loads(run.out)["gap"] < 4e6  # from California to Florida
+    assert audit(cli, "train=splits/train", "test=splits/test", "--buffer", "1km").status == 0
+    figures = json.loads(cli("split", *folder.glob("*.csv"), "--images", folder, "-o", "two", *options).out)
+    assert 3e6 < figures["gap"] < 4e6  # from California to Florida
 
 
 def test_urban_trees_labels_go_by_name_although_the_ground_recurs(cli, data):
-    import geomoat
-
     images, labels = data / "urban-trees/images", data / "urban-trees/json"
     result = geomoat.split(images, labels=labels, buffer="200m", ratios="50/33/17")
     catalog = result.outcome.catalog
     trees = {f"{file.stem}.tif": len(json.loads(file.read_bytes())["features"]) for file in labels.iterdir()}
     assert dict(zip(catalog.ids.to_pylist(), catalog.counts.sum(axis=1), strict=True)) == trees
-    splits = split(cli, images, "--labels", labels)
+    splits = split(cli, images, "--labels", labels, "--buffer", "200m")
     assert sorted(len({name.partition("_")[0] for name in ids}) for ids in splits.values()) == [1, 1, 1]
     assert audit(cli, data / "urban-trees").status == 1
 

@@ -115,7 +115,8 @@ def test_images_that_share_a_name_both_survive(cli):
 
     def pairs(folder):
         labels = {
-            image: Path(str(image).replace("images", "labels")).with_suffix(".txt") for image in folder.rglob("*.png")
+            image: Path(image.as_posix().replace("/images/", "/labels/")).with_suffix(".txt")
+            for image in folder.rglob("*.png")
         }
         return sorted(
             (image.read_bytes(), label.read_text() if label.exists() else "") for image, label in labels.items()

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from geomoat.errors import InputError, listing
 from geomoat.formats.links import distinct
-from geomoat.settings.config import read_yaml
+from geomoat.settings.config import parse_yaml
 
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---[^\n]*\n?(.*)", re.DOTALL)
 _NOTE = "> geomoat split this dataset again; see `split.json`. Any splits described below are the earlier ones.\n\n"
@@ -59,12 +58,6 @@ class Card:
         metadata["configs"] = configs(shards)
         front = yaml.safe_dump(metadata, allow_unicode=True, sort_keys=False)
         path.write_text(f"---\n{front}---\n{_NOTE}{self.text.removeprefix(_NOTE)}", "utf-8")
-
-
-def parse_yaml(content: bytes, path: Path) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / path.name).write_bytes(content)
-        return read_yaml(Path(folder) / path.name)
 
 
 def _mappings(value: object) -> list[Mapping[str, Any]]:
