@@ -130,6 +130,7 @@ def test_refusals_name_the_cause(tmp_path, content, message):
         "image,set\na.jpg,train\nb.jpg,test\nc.jpg,train\n",
         "part,name\ntrain,a.jpg\ntest,b.jpg\ntrain,c.jpg\n",
         "a.jpg,train\nb.jpg,test\nc.jpg,train\n",
+        "id,split\na.jpg,Train\nb.jpg,test\nc.jpg,train\n",
         ",id,split\n0,a.jpg,train\n1,b.jpg,test\n2,c.jpg,train\n",
         "filename,class,split\na.jpg,1,train\nb.jpg,1,test\nc.jpg,1,train\n",
     ],

@@ -31,6 +31,18 @@ def test_boxes_beside_a_file_name_are_pixels_and_four_zeros_are_an_empty_image()
     assert catalog.row_items[0].tolist() == [0, 0, 1, 2]
 
 
+@pytest.mark.parametrize("scale", [1, 640])
+def test_the_centres_of_objects_are_pixels_too(scale):
+    x, y = np.random.default_rng(0).random((2, 40)) * scale
+    assert read({"filename": FILES * 10, "x_center": x, "y_center": y}).footprints is None
+
+
+def test_frames_keep_their_names():
+    table = {"tile_id": ["t", "s"], "scene": ["a", "b"], "x": [0, 0], "y": [0, 0]}
+    assert read(table, xy="x,y", frame="scene", size="2px").frames.to_pylist() == ["b", "a"]
+    assert read({"filename": ["P2__1024__0___0.png", "P1__1024__0___0.png"]}).frames.to_pylist() == ["P1", "P2"]
+
+
 def test_any_column_of_image_names_outranks_id():
     assert read({"id": [1, 2, 3, 4], "photo": FILES}).inferred == {"id": "photo"}
 
@@ -59,6 +71,18 @@ def test_an_image_and_its_mask_are_one_reading():
         ({"left": [5e5], "top": [4000100], "right": [500100], "bottom": [4e6]}, {"bbox": "left,bottom,right,top"}),
         ({"tile_id": ["18/1000/2000", "18/1001/2000"]}, {"tile_id": "tile_id"}),
         ({"tile_id": list("wxyz"), "scene": list("aabb"), "x": [0, 256] * 2, "y": [0] * 4}, {"group": "scene"}),
+        (
+            {"photo": list("aab"), "xmin": [1, 50, 9], "ymin": [60, 2, 8], "xmax": [70] * 3, "ymax": [70] * 3},
+            {"id": "photo"},
+        ),
+        ({"along_x": [0.5, 30.5], "along_y": [0.5, 30.5]}, {"crs": "none"}),
+        ({"GPSLongitude": [8], "GPSLatitude": [47]}, {"xy": "GPSLongitude,GPSLatitude"}),
+        (
+            {"lon": [8.5], "lat": [47.5], "minlon": [8], "minlat": [47], "maxlon": [9], "maxlat": [48]},
+            {"bbox": "minlon,minlat,maxlon,maxlat"},
+        ),
+        ({"place": ['{"type": "Point", "coordinates": [8.5, 47.5]}']}, {"geometry": "place"}),
+        ({"place": ["47.5123, 8.5123"]}, {"no_locations": True}),
         ({"lon": [47.5, 10], "lat": [120.5, 8]}, {"xy": "lat,lon"}),
     ],
 )
@@ -84,10 +108,16 @@ def test_swapped_and_mislabelled_degrees_are_refused():
         ({"lon": [8, 120], "lat": [47, 95]}, {}, "data row 2: longitude 120, latitude 95 is not on Earth"),
         ({"lon": [5e5], "lat": [4e6]}, {}, "give their CRS with --crs"),
         ({"x": [5e5], "y": [4e6]}, {"xy": "x,y", "crs": "EPSG:999999"}, "'EPSG:999999' is unknown"),
-        ({"filename": ["a", "b"], "lon": [8, None], "lat": [47, 47]}, {}, "data row 2: 'b' has no location"),
+        ({"filename": ["a", "b"], "lon": [8, None], "lat": [47, None]}, {}, "data row 2: 'b' has no location"),
+        ({"filename": ["a", "a"], "lon": [8, None], "lat": [47, 48]}, {}, "data row 2 has only some of 'lon', 'lat'"),
+        ({"filename": ["a.jpg", "b.jpg", "Total"]}, {}, "data row 3 is a row of totals"),
         ({"name": ["a", "b"], "wkt": ["POINT (1.5 2)", "POLYGON EMPTY"]}, {}, "'b' has no location"),
         ({"wkt": ["POINT (1.5 2)", "POLYGON ((0 0, 1"]}, {}, "data row 2, column 'wkt'"),
         ({"t": ["3/1/2", "3/1/3", "x"]}, {"tile_id": "t"}, "data row 3, column 't': 'x' is not a tile"),
+        ({"utmx": [5e5], "utmy": [4e6], "n_trees": [np.inf]}, {}, "look like a place"),
+        ({"wkt": ["POINT (1e999 2)"]}, {"crs": "none"}, "data row 1 has only some"),
+        ({"utmx": ["5", "6", "#REF!"], "utmy": [1, 2, 3]}, {}, "'#REF!' is not a number"),
+        ([{"utmx": [5e5], "utmy": [4e6]}, {"cover": [1]}], {}, "only some inputs have them"),
         ({"filename": FILES}, {"label": "clas"}, "no column 'clas'"),
         ({"filename": FILES}, {"counts": "n_*"}, "matches no column"),
         ({"filename": FILES}, {"size": "64m"}, "--size needs coordinates"),

@@ -80,6 +80,15 @@ def as_names(column: Column) -> pa.Array:
     return composed(names).take(encoded.indices)
 
 
+def in_one_case(names: pa.Array) -> pa.Array:
+    """One spelling for names that differ only in case, as those of splits cannot."""
+    encoded = names.dictionary_encode()
+    spelling = {name.lower(): name for name in sorted(encoded.dictionary.to_pylist())}
+    return pa.array([spelling[name.lower()] for name in encoded.dictionary.to_pylist()], pa.string()).take(
+        encoded.indices
+    )
+
+
 def composed(texts: pa.Array) -> pa.Array:
     """Accents as single characters. macOS stores them apart, and Arrow's own normalisation leaves them so."""
     accented = pc.match_substring_regex(texts, r"\pM").fill_null(False)
@@ -126,6 +135,10 @@ def _respelled(text: pa.Array) -> pa.Array:
 
 def _any_match(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def are_whole(numbers: Floats) -> bool:
+    return not (np.floor(numbers) < numbers).any()
 
 
 def numbers_or_none(column: Column) -> Floats | None:

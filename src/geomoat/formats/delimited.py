@@ -70,8 +70,10 @@ class DelimitedSource(Source):
         self.path, self.encoding = path, encoding_of(path)
         with path.open(encoding=self.encoding, newline="") as file:
             opening = file.read(1 << 20)
-        if "\0" in opening or not opening.strip(SEPARATORS + ' "\r\n'):
-            raise InputError(f"{path} holds no table. It needs a header and rows, as text in UTF-8.")
+        if "\0" in opening:
+            raise InputError(f"{path} has zero bytes in it, so it is damaged or is not plain text. Save it as UTF-8.")
+        if not opening.strip(SEPARATORS + ' "\r\n'):
+            raise InputError(f"{path} holds no table. It needs a header and rows.")
         # Cut short, because the csv module refuses long cells and only the number of cells matters below the header.
         lines = [line[:100_000] for line in islice(io.StringIO(opening, ""), OPENING_LINES)]
         try:

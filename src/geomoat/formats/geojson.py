@@ -1,6 +1,7 @@
 """GeoJSON. It is read without GDAL, which would retype mixed properties and fill in absent ones when writing."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ import pyarrow as pa
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.formats.geoparquet import LON_LAT, reprojected
-from geomoat.formats.source import Layout, Source
+from geomoat.formats.source import HEAD_ROWS, Layout, Source, plain_columns
 
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -30,13 +31,8 @@ class GeoJsonSource(Source):
         self.path, self.crs = path, _crs_of(document)
         self.envelope = {key: value for key, value in document.items() if key not in ("features", "bbox")}
         self.features = pa.array(map(_compact, features), pa.large_string())
-        properties = [feature.get("properties") or {} for feature in features]
-        names = dict.fromkeys(name for each in properties for name in each if name != "geometry")
-        columns = {name: _column([each.get(name) for each in properties]) for name in names}
-        if "id" not in columns and any("id" in feature for feature in features):
-            columns["id"] = _column([feature.get("id") for feature in features])
-        self.table = pa.table(columns | {"geometry": self._wkb(features)})
-        self.columns, self.layout = tuple(self.table.column_names), Layout({"geometry": "geometry", "crs": self.crs})
+        self.stored = _properties(features) | {"geometry": (np.arange(len(features)), self._wkb(features))}
+        self.columns, self.layout = tuple(self.stored), Layout({"geometry": "geometry", "crs": self.crs})
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
@@ -67,7 +63,20 @@ class GeoJsonSource(Source):
         return pa.array(shapely.to_wkb(shapes), pa.binary())
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        return self.table.select(list(columns))
+        return self._first(len(self.features), columns)
+
+    def head(self) -> pa.Table:
+        table = self._first(min(HEAD_ROWS, len(self.features)), self.columns)
+        return table.select(plain_columns(table.schema))
+
+    def _first(self, count: int, columns: Sequence[str]) -> pa.Table:
+        filled = {}
+        for name in columns:
+            rows, values = self.stored[name]
+            places = np.full(count, -1)
+            places[rows[rows < count]] = np.flatnonzero(rows < count)
+            filled[name] = values.take(pa.array(places, mask=places < 0))
+        return pa.table(filled)
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -82,9 +91,7 @@ class GeoJsonSource(Source):
             return self.features
         import shapely
 
-        moved = reprojected(
-            pa.record_batch({"geometry": self.table["geometry"].combine_chunks()}), "geometry", self.crs, crs
-        )
+        moved = reprojected(pa.record_batch({"geometry": self.stored["geometry"][1]}), "geometry", self.crs, crs)
         shapes = shapely.to_geojson(shapely.from_wkb(moved["geometry"].to_numpy(zero_copy_only=False)))
         features = [
             json.loads(text) | {"geometry": json.loads(shape or "null")}
@@ -116,6 +123,16 @@ def _crs_of(document: Mapping[str, Any]) -> str:
         authority, *_, code = name.split(":")[4:]
         return f"{authority}:{code}"
     return name
+
+
+def _properties(features: Sequence[dict[str, Any]]) -> dict[str, tuple[Ints, pa.Array]]:
+    """For each property, the features that have it and their values. OpenStreetMap has many, each in few features."""
+    found: dict[str, dict[int, Any]] = defaultdict(dict)
+    for row, feature in enumerate(features):
+        own_id = {"id": feature["id"]} if "id" in feature else {}
+        for name, value in (own_id | (feature.get("properties") or {})).items():
+            found[name][row] = value
+    return {name: (np.fromiter(values, int), _column(list(values.values()))) for name, values in found.items()}
 
 
 def _column(values: list[Any]) -> pa.Array:

@@ -30,14 +30,14 @@ SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 
 @contextmanager
-def _gdal(path: Path, failure: str) -> Iterator[Any]:
+def _gdal(path: Path, failure: str, kind: type[Exception] = InputError) -> Iterator[Any]:
     import pyogrio
 
     try:
         with warnings.catch_warnings(action="ignore"):
             yield pyogrio
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException, UnicodeError) as error:
-        raise InputError(f"{path} {failure}: {error}") from error
+        raise kind(f"{path} {failure}: {error}") from error
 
 
 def _driver(path: Path) -> str:
@@ -120,7 +120,7 @@ class VectorSource(Source):
             "GPKG": {"GEOMETRY_NAME": self.geometry.name} | ({"FID": self.fid} if keep_fids else {}),
             "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # the index would reorder the rows
         }
-        with _gdal(target, "cannot be written") as gdal:
+        with _gdal(target, "cannot be written", OSError) as gdal:
             gdal.write_arrow(
                 table,
                 target,
@@ -172,5 +172,5 @@ class SheetSource(Source):
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
-        with _gdal(folder / f"{stem}.xlsx", "cannot be written") as gdal:
+        with _gdal(folder / f"{stem}.xlsx", "cannot be written", OSError) as gdal:
             gdal.write_arrow(table, folder / f"{stem}.xlsx", driver=self.driver)

@@ -14,14 +14,15 @@ from geomoat.formats import find_column, open_source
 from geomoat.formats.cells import as_names
 from geomoat.ground import Footprints
 from geomoat.progress import tell, working
-from geomoat.reading import counts, doubts, guessing, images, properties, sql
+from geomoat.reading import counts, doubts, guessing, images, properties, sql, telling
 from geomoat.reading.covers import item_footprints
+from geomoat.reading.guessing import is_none
 from geomoat.reading.ids import read_ids
 from geomoat.reading.inputs import open_inputs
 from geomoat.reading.items import Items, encode
-from geomoat.reading.locations import PLACE_OPTIONS, place_options, row_footprints
+from geomoat.reading.locations import crs_code, place_options, row_footprints
 from geomoat.reading.masks import mask_counts
-from geomoat.reading.objects import Objects, read_objects
+from geomoat.reading.objects import Objects, for_second_file, read_objects
 from geomoat.reading.rows import Rows
 from geomoat.settings import Settings
 
@@ -39,6 +40,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
     inferred = _meanings(rows, settings)
     given, settings = settings, guessing.adopting(settings, inferred)
     items = _items(rows, settings)
+    pa.default_memory_pool().release_unused()  # what sorting took, before NumPy asks for more
     image_files = properties.image_files(rows, items)
     footprints = _footprints(rows, items, image_files, settings)
     if footprints is not None and not settings.images:
@@ -47,7 +49,8 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
     classes, matrix = _counts(rows, items, objects, settings, with_declared=given.label in (None, _own(rows, "label")))
     links = properties.links(rows, items, image_files, footprints is not None, settings)
     split_names, splits = properties.splits(rows, items, input_splits, settings)
-    description = _description(rows, items, classes, footprints, guessing.adopting(settings, inferred))
+    settings = guessing.adopting(settings, inferred)
+    description = telling.description(rows, items, len(classes), footprints, settings)
     tell(description)
     row_items = _row_items(rows, items)
     return Catalog(
@@ -57,6 +60,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
         values=properties.values(rows, items, settings),
         attributes=properties.attributes(rows, items, footprints, settings, attributes),
         footprints=footprints,
+        frames=properties.frames(rows, items, footprints, settings),
         links=links,
         features=properties.features(rows, items, objects, settings.feature_id),
         projects=items.commonest(rows.names(settings.within, optional=True)) if settings.within else None,
@@ -66,19 +70,14 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
         row_items=row_items,
         inferred=inferred,
         description=description,
-        notes=tuple(_notes(items, objects, footprints, settings)),
+        notes=tuple(telling.notes(items, objects, footprints, settings)),
     )
 
 
 def read_footprints(thing: object, settings: Settings | None = None) -> Footprints:
-    """Every shape of a layer. The settings give only the CRS of a layer that has none of its own."""
+    """Every shape of a layer. The settings say where its rows are only if it does not say so itself."""
     rows = Rows([open_source(thing)])
-    crs = (
-        settings.crs
-        if settings and ("crs" not in rows.parts[0].source.layout.options or guessing.is_none(settings.crs))
-        else None
-    )
-    placed = row_footprints(rows, Settings(crs=crs)) if len(rows) else None
+    placed = row_footprints(rows, for_second_file(rows, settings or Settings())) if len(rows) else None
     if placed is None:
         raise InputError(f"{rows} has no locations. Give a layer, or a table with a geometry or lon and lat.")
     return placed[0]
@@ -109,7 +108,7 @@ def _meanings(rows: Rows, settings: Settings) -> dict[str, Any]:
 
 def _items(rows: Rows, settings: Settings) -> Items:
     """Applies --where. Hashes are made first, so that a row keeps its id under any condition."""
-    by_hash = settings.id is None or guessing.is_none(settings.id)
+    by_hash = settings.id is None or is_none(settings.id)
     hashes = sql.row_hashes(rows, [*guessing.USUAL_SPLITS, settings.split_column or "split"]) if by_hash else None
     if settings.where:
         met = np.concatenate([sql.meeting(part, settings.where) for part in rows.parts])
@@ -122,13 +121,14 @@ def _items(rows: Rows, settings: Settings) -> Items:
 
 def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings: Settings) -> Footprints | None:
     is_export = settings.command == "export"
+    crs = crs_code(settings.crs) if settings.crs and not (is_none(settings.crs) or rows.has(settings.crs)) else None
     if settings.no_locations or (is_export and not LOCATED_TARGETS & set(settings.to) and not settings.labels):
         footprints = None
     elif settings.images:
-        footprints = images.image_footprints(images.find_images(items.ids, settings.images))
+        footprints = images.image_footprints(images.find_images(items.ids, settings.images), crs)
     elif placed := row_footprints(rows, settings, items.some_row if items.are_rows else None):
         footprints = item_footprints(rows, items, *placed, _rows_are_images(rows, items, settings))
-    elif (footprints := images.implied_footprints(items.ids, image_files)) is None and not is_export:
+    elif (footprints := images.implied_footprints(items.ids, image_files, crs)) is None and not is_export:
         doubts.refuse_unused_places(rows, items, settings)
         if unused := next((name for name in ("crs", "size", "frame") if name in settings.given), None):
             raise InputError(f"--{unused} needs coordinates, and {rows} shows none. Name them with --xy or --bbox.")
@@ -153,7 +153,7 @@ def _counts(
         raise InputError(
             f"No object of {objects[0].rows} belongs to any item. Check the CRS of both, or use --labels-id."
         )
-    if settings.label and not guessing.is_none(settings.label) and not objects:
+    if settings.label and not is_none(settings.label) and not objects:
         parts.append(
             counts.of_objects(counts.object_labels(rows, settings.label), items.of_row, len(items), settings.label)
         )
@@ -176,40 +176,3 @@ def _row_items(rows: Rows, items: Items) -> tuple[Ints, ...]:
             of_row[part.kept] = kept
         every.append(of_row)
     return tuple(every)
-
-
-def _description(
-    rows: Rows, items: Items, classes: Sequence[str], footprints: Footprints | None, settings: Settings
-) -> str:
-    by_id = settings.id and not guessing.is_none(settings.id)
-    phrases = [
-        f"{len(rows):,} rows",
-        f"{len(items):,} item{'s' * (len(items) != 1)} by {settings.id}" if by_id else "each an item",
-    ]
-    source = ", ".join(settings.counts) or (None if guessing.is_none(settings.label) else settings.label)
-    phrases.append(
-        f"{len(classes) or 'no':} class{'es' * (len(classes) != 1)}"
-        + (f" by {source}" if source and source.strip().lower() not in ("class", "label") else "")
-    )
-    if footprints is None:
-        return ", ".join([*phrases, "no locations"])
-    columns = next(filter(None, (getattr(settings, name) for name in PLACE_OPTIONS)), None)
-    place = "/".join(columns) if isinstance(columns, tuple) else columns or "their images"
-    crs = "degrees" if settings.crs is None and isinstance(columns, tuple) else settings.crs
-    unit = {"px": " in pixels", "": " on a plane"}.get(footprints.unit, f" in {crs}" if crs and len(crs) < 30 else "")
-    return ", ".join([*phrases, f"located by {place}{unit}"])
-
-
-def _notes(items: Items, objects: Sequence[Objects], footprints: Footprints | None, settings: Settings) -> list[str]:
-    notes = [
-        f"{each.unmatched:,} of the {len(each.rows):,} objects in {each.rows} belong to no item."
-        for each in objects
-        if each.unmatched
-    ]
-    if footprints is None and not (settings.group or settings.group_pattern) and settings.command != "export":
-        notes += filter(None, [guessing.crop_note(items.ids)])
-    if settings.frame and settings.xy and not settings.size and items.are_rows:
-        notes.append(
-            "The items are taken to be points. If they are tiles, which may overlap, give their side with --size."
-        )
-    return notes

@@ -20,9 +20,11 @@ USUAL_POINTS = (
     ("lng", "lat"),
     ("decimallongitude", "decimallatitude"),
 )
-USUAL_GEOMETRIES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry")
+USUAL_GEOMETRIES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry", ".geo")
 USUAL_CRS = ("crs", "epsg", "srid", "epsg_code", "proj:epsg", "proj:code")
 WKT = r"(?i)^(SRID=\d+;)?(multi)?(point|polygon|linestring|geometrycollection)\s*(z|m|zm)?\s*(\(|empty)"
+GEOJSON = r'^\{.*"coordinates"'
+PAIR = r"^\W?-?\d{1,3}\.\d{3,}[,; ]+-?\d{1,3}\.\d{3,}\W?$"
 
 # The word for each direction east, with its partner to the north.
 _AXES = (
@@ -54,9 +56,9 @@ def usual_place(part: Part) -> dict[str, Any]:
     tile = cells.find_column(part.plain, "tile_id")
     if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), HOT_TILE):
         return {"tile_id": tile}
-    if not any(len(columns) == 4 and says_degrees(columns[0]) for columns in lookalikes(part)):
-        return {"xy": point} if (point := _first_present(part, USUAL_POINTS)) else {}
-    return {}
+    point = _first_present(part, USUAL_POINTS)
+    is_only_a_centre = point and any(len(names) == 4 and says_degrees(names[0]) for names in lookalikes(part))
+    return {"xy": point} if point and not is_only_a_centre else {}
 
 
 def _first_present(part: Part, candidates: Sequence[Sequence[str]]) -> str | None:
@@ -73,11 +75,17 @@ def lookalikes(part: Part) -> list[tuple[str, ...]]:
     names = part.plain
     pairs = {name: partner for name in names if (partner := _swapped(name, _AXES, names))}
     pairs = {
-        x: y for x, y in pairs.items() if all(cells.numbers_or_none(part.head[name]) is not None for name in (x, y))
+        x: y for x, y in pairs.items() if says_degrees(x) or (_mostly_numbers(part, x) and _mostly_numbers(part, y))
     }
     boxes = [(x, y, far, pairs[far]) for x, y in pairs.items() if (far := _swapped(x, _FAR_SIDES, list(pairs)))]
     points = [pair for pair in pairs.items() if not any(pair[0] in box for box in boxes)]
     return [*(_upright(part, box) for box in boxes), *points]
+
+
+def _mostly_numbers(part: Part, name: str) -> bool:
+    """One bad cell must not hide a coordinate."""
+    numeric = pc.match_substring_regex(cells.as_text(part.head[name]), r"^\W?\d[\d.,\pZ']*([eE][+-]?\d+)?$")
+    return bool(numeric.true_count >= numeric.false_count)
 
 
 def _swapped(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]) -> str | None:
@@ -94,21 +102,28 @@ def _swapped(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]
 def _upright(part: Part, box: tuple[str, str, str, str]) -> tuple[str, ...]:
     """`top` is north on a map, and the smaller number in an image."""
     west, south, east, north = box
-    is_upside_down = (cells.as_numbers(part.head[south]) > cells.as_numbers(part.head[north])).any()
+    is_upside_down = (part.numbers(south) > part.numbers(north)).all()
     return (west, north, east, south) if is_upside_down else box
 
 
-def geometry_lookalikes(part: Part) -> list[str]:
+def columns_like(part: Part, pattern: str) -> list[str]:
+    """The columns of text whose first rows hold such a value."""
     texts = {name: cells.as_text(part.head[name]) for name in part.plain if cells.is_text(part.head[name])}
-    return [name for name, text in texts.items() if pc.match_substring_regex(text, WKT).true_count]
+    return [name for name, text in texts.items() if pc.match_substring_regex(text, pattern).true_count]
 
 
-def says_degrees(name: str) -> bool:
-    return bool(re.search(r"lon|lng|lat(?!e)|west", name, re.IGNORECASE))
+def _words(name: str) -> set[str]:
+    """Those of 'minLon', 'GPSLatitude' or 'tree_lat_dd', without the small ones that are often run into them."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return {re.sub("^(min|max|gps|decimal|cent(er|re|roid))|(min|max|dd|deg)$", "", word) for word in words}
 
 
 def says_latitude(name: str) -> bool:
-    return bool(re.search(r"(^|_)(min|max)?lat(itude?|min|max)?(_|$)", cells.header_key(name)))
+    return bool(_words(name) & {"lat", "latitud", "latitude"})
+
+
+def says_degrees(name: str) -> bool:
+    return says_latitude(name) or bool(_words(name) & {"lon", "lng", "long", "longitud", "longitude", "west"})
 
 
 def fit_degrees(x: Floats, y: Floats) -> bool:
@@ -119,7 +134,7 @@ def look_like_degrees(x: Floats, y: Floats) -> bool:
     """Whether they fit, and are not as likely to be a grid or the map of a plot, measured from its corner or centre."""
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
-    if not len(x) or not fit_degrees(x, y) or not ((x % 1).any() or (y % 1).any()):
+    if not len(x) or not fit_degrees(x, y) or (cells.are_whole(x) and cells.are_whole(y)):
         return False
     from_origin = (min(abs(axis.min()), abs(axis.min() + axis.max()) / 2) <= 0.15 * np.ptp(axis) for axis in (x, y))
     return not (all(from_origin) and np.abs(x).max() <= 100)

@@ -92,7 +92,7 @@ def matching(rows: Rows, glob: str) -> dict[str, str]:
         return {column: name for each in glob.split(",") for column, name in matching(rows, each).items()}
     before, wild, after = re.fullmatch(r"([^*?]*)(.*?)([^*?]*)", glob.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
     middle = ".*".join(".".join(map(re.escape, piece.split("?"))) for piece in re.split(r"\*+", wild))
-    pattern = re.compile(rf"[#\s]*{re.escape(before)}({middle}){re.escape(after)}", re.IGNORECASE)
+    pattern = re.compile(rf"[#\s]*{_loosely(before)}({middle}){_loosely(after)}", re.IGNORECASE)
     # Where inputs spell a column differently, the first spelling finds it in all of them.
     first = rows.parts[0]
     columns = [name for name in rows.columns if first.find(name) in (name, None)]
@@ -101,6 +101,10 @@ def matching(rows: Rows, glob: str) -> dict[str, str]:
     if not classes:
         raise InputError(f"--counts {glob} matches no column of {rows}. It has {listing(rows.columns, 12)}.")
     return dict(zip(classes, cells.as_names(pa.array(classes.values())).to_pylist(), strict=True))
+
+
+def _loosely(fixed: str) -> str:
+    return "[_ ]".join(map(re.escape, fixed.split("_")))
 
 
 def _is_nested(rows: Rows, column: str) -> bool:

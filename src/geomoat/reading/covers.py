@@ -21,7 +21,7 @@ def item_footprints(
         item = int(some.argmin())
         raise InputError(
             f"{rows.place(int(items.some_row[item]))}: {items.name(item)} has no location "
-            f"({np.count_nonzero(some < 0):,} items in all have none), so it cannot be kept apart from the others. "
+            f"(items without one: {np.count_nonzero(some < 0):,}), so it cannot be kept apart from the others. "
             "Fill it in, leave it out with --where, or pass --no-locations."
         )
     if len(owners) == len(items):

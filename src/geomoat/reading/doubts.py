@@ -40,17 +40,22 @@ def refuse_missing_header(rows: Rows) -> None:
 
 def refuse_unused_places(rows: Rows, items: Items, settings: Settings) -> None:
     """Stop if there are no locations although some columns look like them."""
-    part = next((part for part in rows.parts if not part.source.layout.known), None)
-    if part is None:
+    parts = [part for part in rows.parts if not part.source.layout.known]
+    if not parts:
         return
-    if shapes := coordinates.geometry_lookalikes(part):
+    if shapes := coordinates.columns_like(parts[0], f"{coordinates.GEOJSON}|{coordinates.WKT}"):
         raise _unused(rows, items, settings, shapes, [_geometry_reading(rows, settings, shapes[0])])
     if tiles := _tile_column(rows):
         raise _unused(rows, items, settings, [tiles], [{"tile_id": tiles}])
-    found = [
-        names for names in coordinates.lookalikes(part) if all(each.find(name) for each in rows.parts for name in names)
-    ]
+    if pairs := coordinates.columns_like(parts[0], coordinates.PAIR):
+        cause = f"{pairs[0]} in {rows} looks like a place. Divide it into columns lon and lat, or split without it."
+        raise UnclearInputError(cause, {"no_locations": True})
+    found = list(dict.fromkeys(names for part in parts for names in coordinates.lookalikes(part)))
     suspects = [names for names in found if not _are_pixels(rows, items, settings, names)]
+    for names in suspects:
+        if len(guessing.shared(rows, names)) < len(names):
+            cause = f"{listing(names)} look like a place, but only some inputs have them. Give all the same columns."
+            raise UnclearInputError(cause, {"no_locations": True})
     # Those that are the same in all the rows of an item are its own place. The others are only its objects'.
     suspects = [names for names in suspects if items.agree(rows.numbers(names[0]))] or suspects
     readings = [_reading(rows, items, settings, names) for names in suspects[:2]]
@@ -80,21 +85,22 @@ def _tile_column(rows: Rows) -> str | None:
 
 def _are_pixels(rows: Rows, items: Items, settings: Settings, names: tuple[str, ...]) -> bool:
     """Whether the columns place objects within their image."""
-    if coordinates.says_degrees(names[0]) or not _names_images(rows, settings):
+    has_own_id = "id" in settings.given and not guessing.is_none(settings.id)
+    if coordinates.says_degrees(names[0]) or not (has_own_id or _names_images(rows)):
         return False
-    x, y = rows.numbers(names[0]), rows.numbers(names[1])
-    size = np.abs(np.nan_to_num([x, y]))
-    if size.max() > MOST_PIXELS:
+    x, y = (rows.numbers(name, optional=True) for name in names[:2])
+    if (np.abs([x, y]) > MOST_PIXELS).any():
         return False
-    are_whole, vary = not (size % 1).any(), not (items.agree(x) and items.agree(y))
+    x, y = np.nan_to_num([x, y])
+    # Objects scatter over their image about as widely as over all images. Places on the ground lie near their item.
+    scatter = all(np.var(axis - items.mean(axis)[items.of_row]) > 0.1 * np.var(axis) for axis in (x, y))
+    are_shares = bool(np.min([x, y]) >= 0 and np.max([x, y]) <= 1)
     if tuple(map(cells.header_key, names)) == PIXEL_BOX:
-        return vary or are_whole or bool(settings.label)
-    return vary and (
-        are_whole or size.max() <= 1 or not coordinates.look_like_degrees(x, y) or np.nanmin(x) < 0.2 * np.nanmax(x) > 0
-    )
+        return scatter or (_names_images(rows) and (bool(settings.label) or not coordinates.look_like_degrees(x, y)))
+    return scatter and (are_shares or not coordinates.look_like_degrees(x, y))
 
 
-def _names_images(rows: Rows, settings: Settings) -> bool:
+def _names_images(rows: Rows) -> bool:
     return bool(guessing.shared(rows, [*guessing.USUAL_IDS, *guessing.OTHER_IMAGE_IDS]) or guessing.image_columns(rows))
 
 
@@ -140,14 +146,25 @@ def _tile_side(rows: Rows, settings: Settings) -> int | None:
 
 
 def _unused(rows: Rows, items: Items, settings: Settings, names: list[str], readings: list[Choice]) -> InputError:
-    repeated = guessing.repeated_ids(rows, settings)[:1] if _id_is_open(rows, settings) else []
+    is_open = _id_is_open(rows, settings)
+    repeated = guessing.repeated_ids(rows, settings)[:1] if is_open else []
     each_row = {"id": settings.id or "none"} if repeated else {}
     choices = [reading | each_row | _subject(rows, settings, reading) for reading in readings]
     choices += [readings[0] | {"id": name} | _subject(rows, settings, readings[0]) for name in repeated]
+    if is_open and tuple(map(cells.header_key, names)) == PIXEL_BOX:
+        choices[:0] = [{"id": name} for name in (repeated or _repeated_texts(rows, settings))[:1]]
     cause = f"{listing(names)} in {rows} look like a place, and a split that ignored them could leak."
     if any(choice.get("crs") == "none" for choice in choices):
         cause += " If they have a CRS, give its code in place of 'none', as in --crs EPSG:32633."
     return UnclearInputError(cause, *choices, {"no_locations": True} | each_row)
+
+
+def _repeated_texts(rows: Rows, settings: Settings) -> list[str]:
+    """The columns that could name the image of each box, the finest first."""
+    head = rows.parts[0].head
+    texts = [name for name in guessing.shared(rows, head.column_names) if cells.numbers_or_none(head[name]) is None]
+    sizes = {name: guessing.distinct(rows, name) for name in texts if name != settings.label}
+    return sorted((name for name in sizes if 1 < sizes[name] < len(rows)), key=lambda name: -sizes[name])
 
 
 def _subject(rows: Rows, settings: Settings, reading: Choice) -> Choice:
@@ -163,7 +180,7 @@ def _subject(rows: Rows, settings: Settings, reading: Choice) -> Choice:
         head, places = rows.parts[0].head, {name for names in coordinates.lookalikes(rows.parts[0]) for name in names}
         for name in guessing.shared(rows, (name for name in head.column_names if name not in places)):
             numbers = cells.numbers_or_none(head[name])
-            if numbers is not None and np.nansum(numbers % 1):
+            if numbers is not None and not cells.are_whole(numbers):
                 return {"value": name}
     return {"buffer": "0"} if settings.command == "split" else {}
 
@@ -171,7 +188,7 @@ def _subject(rows: Rows, settings: Settings, reading: Choice) -> Choice:
 def _id_is_open(rows: Rows, settings: Settings) -> bool:
     """Whether each row is an item only because nothing says otherwise."""
     said = {"id", "group", "group_pattern"} & settings.given.keys()
-    return not said and not any(part.source.layout.known for part in rows.parts) and not _names_images(rows, settings)
+    return not said and not any(part.source.layout.known for part in rows.parts) and not _names_images(rows)
 
 
 def refuse_unused_groups(rows: Rows, items: Items, settings: Settings) -> None:

@@ -117,7 +117,7 @@ def label_options(rows: Rows) -> dict[str, Any]:
             f"Both {usual[0]} and {usual[1]} could be the class in {rows}.", *({"label": name} for name in usual)
         )
     numbers = cells.numbers_or_none(rows.text(usual[0]).unique())
-    if numbers is not None and len(numbers) > 20 and np.nansum(numbers % 1):
+    if numbers is not None and len(numbers) > 20 and not cells.are_whole(numbers):
         raise UnclearInputError(
             f"{usual[0]} in {rows} holds measurements, not classes.",
             {"label": "none", "value": usual[0]},
@@ -133,7 +133,7 @@ def count_glob(rows: Rows) -> str | None:
         named = [
             cells.numbers_or_none(head[name]) for name in head.column_names if name.strip().lower().startswith(prefix)
         ]
-        if named and all(numbers is not None and not np.nansum(numbers % 1) for numbers in named):
+        if named and all(numbers is not None and cells.are_whole(numbers) for numbers in named):
             return f"{prefix}*"
     return None
 

@@ -12,6 +12,7 @@ from geomoat.formats import cells
 from geomoat.formats.tree import IMAGE_SUFFIXES, MOST_DEPTH
 from geomoat.reading.rows import Rows
 
+TOTALS = ("total", "totals", "grand total", "sum")
 _SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))}|txt|xml|json|geojson|0+)$"
 
 
@@ -22,6 +23,8 @@ def read_ids(rows: Rows, column: str) -> pa.Array:
             f"{rows.place(pc.index(ids.is_null(), True).as_py())} has no {column}. "
             "Fill it in, remove the row, or pass --id none to make each row an item."
         )
+    if ids[-1].as_py().lower().rstrip(":") in TOTALS:
+        raise InputError(f"{rows.place(len(ids) - 1)} is a row of totals, not an item. Remove it.")
     return with_slashes(ids)
 
 

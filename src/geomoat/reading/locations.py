@@ -86,7 +86,7 @@ def _footprints(
     if options.tile_id:
         options = adopting(options, {"crs": LON_LAT})
     sides, shapes = _sides(part, options)
-    present = np.logical_and.reduce([np.isfinite(side) for side in sides])
+    present = _present(part, options, sides)
     pieces, groups = list[tuple[Footprints, Ints]](), _by_crs(part, options, sides, present)
     for crs, flags in groups:
         found = np.flatnonzero(flags) if order is None else order[flags[order]]
@@ -94,6 +94,7 @@ def _footprints(
         some = [sides.pop(0)[found] for _ in range(len(sides))] if len(groups) == 1 else [side[found] for side in sides]
         codes = None if frames is None else frames[found]
         _check(part, options, crs, some, found)
+        pa.default_memory_pool().release_unused()
         try:
             pieces.append((_built(some, None if shapes is None else shapes[found], crs, codes, options), found))
         except FootprintError as error:
@@ -101,6 +102,17 @@ def _footprints(
         except InputError as error:
             raise InputError(f"{part.source}: {error}") from error
     return pieces
+
+
+def _present(part: Part, options: Settings, sides: list[Floats]) -> Flags:
+    known = sum(np.isfinite(side).view(np.uint8) for side in sides)
+    present, absent = np.equal(known, len(sides)), np.equal(known, 0)
+    if not (present | absent).all():
+        raise InputError(
+            f"{part.place(int((present | absent).argmin()))} has only some of {listing(_columns(options))}. "
+            "Fill them in, or leave the row out with --where."
+        )
+    return np.asarray(present)
 
 
 def _built(sides: list[Floats], shapes: Any, crs: str | None, frames: Ints | None, options: Settings) -> Footprints:
@@ -164,7 +176,7 @@ def _geometries(column: Column) -> Any:
             parse = shapely.from_wkt
     elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
         raise CellError(0, "it holds no geometries in WKT or WKB; name another column")
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         shapes = parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
     unreadable = shapely.is_missing(shapes) & column.is_valid().to_numpy(zero_copy_only=False)
     if unreadable.any():
@@ -183,14 +195,14 @@ def _by_crs(part: Part, options: Settings, sides: list[Floats], present: Flags) 
     if options.crs is None:
         return [(_implied_crs(part, options, sides), present)]
     if not part.find(options.crs):
-        return [(_code(options.crs), present)]
+        return [(crs_code(options.crs), present)]
     known, codes = encode(part.converted(options.crs, cells.as_names))
     if (codes[present] < 0).any():
         raise InputError(f"{part.place(int((present & (codes < 0)).argmax()))} has no {options.crs}. Fill in its CRS.")
-    return [(_code(known[code].as_py()), present & (codes == code)) for code in np.unique(codes[present])]
+    return [(crs_code(known[code].as_py()), present & (codes == code)) for code in np.unique(codes[present])]
 
 
-def _code(crs: str) -> str:
+def crs_code(crs: str) -> str:
     return f"EPSG:{crs.strip()}" if crs.strip().isdigit() else crs
 
 
@@ -231,10 +243,11 @@ def _check(part: Part, options: Settings, crs: str | None, sides: list[Floats], 
         raise UnclearInputError(f"{names[0]} is given as the longitude, which comes first.", exchange)
     for east, north in zip(sides[::2], sides[1::2], strict=True):
         if not coordinates.fit_degrees(east, north):
-            row = int(((east < -180) | (east > 360) | (np.abs(north) > 90)).argmax())
+            off_earth = (east < -180) | (east > 360) | (np.abs(north) > 90)
+            row = int(off_earth.argmax())
             cause = (
                 f"{part.place(int(rows[row]))}: longitude {east[row]:.10g}, latitude {north[row]:.10g} is not on Earth."
             )
-            if swapped and coordinates.fit_degrees(y, x):
+            if swapped and off_earth.mean() > 0.25 and coordinates.fit_degrees(y, x):
                 raise UnclearInputError(f"{cause} {names[0]} and {names[1]} may be swapped.", exchange)
             raise InputError(f"{cause} Correct it or, if these are not degrees, give their CRS with --crs.")

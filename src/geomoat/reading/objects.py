@@ -49,7 +49,7 @@ def read_objects(thing: object, items: Items, footprints: Footprints | None, set
 def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: Settings) -> tuple[Ints, Ints]:
     part = rows.parts[0]
     column = settings.labels_id or part.source.layout.options.get("id")
-    if column is None and footprints is not None and (placed := row_footprints(rows, _for_objects(rows, settings))):
+    if column is None and footprints is not None and (placed := row_footprints(rows, for_second_file(rows, settings))):
         if placed[0].unit != footprints.unit or footprints.frames is not None:
             raise InputError(
                 f"{rows} and the items are not in comparable coordinates. Save both with a CRS, or use --labels-id."
@@ -64,7 +64,7 @@ def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: Se
     return owners[owners >= 0], np.flatnonzero(owners >= 0)
 
 
-def _for_objects(rows: Rows, settings: Settings) -> Settings:
+def for_second_file(rows: Rows, settings: Settings) -> Settings:
     """The user's options about places, as far as they can be meant for this file as well."""
     has_own_crs = "crs" in rows.parts[0].source.layout.options and not guessing.is_none(settings.crs)
     columns = settings.xy or settings.bbox or (settings.geometry,)

@@ -15,6 +15,7 @@ from geomoat.ground import Footprints
 from geomoat.reading.copies import copy_links
 from geomoat.reading.guessing import is_none
 from geomoat.reading.items import Items, encode, tally
+from geomoat.reading.names import _CROP
 from geomoat.reading.objects import Objects
 from geomoat.reading.rows import Rows
 from geomoat.reading.sample import sample_layer
@@ -30,6 +31,16 @@ def _format_column(rows: Rows, role: str) -> pa.Array | None:
 def image_files(rows: Rows, items: Items) -> pa.Array | None:
     files = _format_column(rows, "image_file")
     return None if files is None else items.only(files, "their image")
+
+
+def frames(rows: Rows, items: Items, footprints: Footprints | None, settings: Settings) -> pa.Array | None:
+    if footprints is None or footprints.frames is None:
+        return None
+    return (
+        items.commonest(rows.text(settings.frame))
+        if settings.frame
+        else pc.extract_regex(items.ids, _CROP).field("scene")
+    )
 
 
 def links(rows: Rows, items: Items, files: pa.Array | None, located: bool, settings: Settings) -> csr_array | None:
@@ -91,7 +102,7 @@ def splits(
     if column:
         own = rows.names(column, optional=True)
         names = pc.coalesce(own, names) if "split_column" in settings.given else pc.coalesce(names, own)
-    distinct, members = items.having(names)
+    distinct, members = items.having(cells.in_one_case(names))
     return (tuple(distinct.to_pylist()), members.astype(bool)) if len(distinct) else ((), None)
 
 

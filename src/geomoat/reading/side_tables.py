@@ -16,7 +16,7 @@ from geomoat.formats.delimited import encoding_of
 from geomoat.formats.tree import split_of_folder
 from geomoat.reading import guessing
 from geomoat.reading.counts import whole_numbers
-from geomoat.reading.ids import with_slashes
+from geomoat.reading.ids import TOTALS, with_slashes
 from geomoat.reading.rows import Rows
 from geomoat.settings.values import split_names
 
@@ -26,9 +26,7 @@ MANIFEST = "split_manifest.csv"
 def read_targets(thing: object, classes: Sequence[str]) -> tuple[tuple[str, ...], Ints, Ints]:
     """The splits' names, their numbers of items, and splits by classes. A row named Total is not a split."""
     rows = Rows([open_source(thing)])
-    rows.keep(
-        ~pc.is_in(pc.utf8_lower(_filled(rows, "split")), pa.array(["total", "sum"])).to_numpy(zero_copy_only=False)
-    )
+    rows.keep(~pc.is_in(pc.utf8_lower(_filled(rows, "split")), pa.array(TOTALS)).to_numpy(zero_copy_only=False))
     try:
         names = split_names(rows.text("split").to_pylist())
     except ValueError as error:
@@ -79,7 +77,9 @@ def read_manifest(thing: object) -> pa.Table:
     extras = [
         name for name in ("reason", "group", "kind") if rows.parts[0].find(name) not in (None, id_column, split_column)
     ]
-    return pa.table({"id": with_slashes(ids), "split": splits} | {name: rows.text(name) for name in extras})
+    return pa.table(
+        {"id": with_slashes(ids), "split": cells.in_one_case(splits)} | {name: rows.text(name) for name in extras}
+    )
 
 
 def _manifest_columns(rows: Rows) -> tuple[str, str]:

@@ -61,7 +61,7 @@ def _typed(column: Column) -> Column:
     if numbers is None:
         return text
     typed = pa.array(numbers, from_pandas=True)
-    return typed.cast(pa.int64()) if np.nanmax(np.abs(numbers)) < 2**53 and not np.nansum(numbers % 1) else typed
+    return typed.cast(pa.int64()) if np.nanmax(np.abs(numbers)) < 2**53 and cells.are_whole(numbers) else typed
 
 
 def row_hashes(rows: Rows, ignored: Collection[str]) -> pa.Array:

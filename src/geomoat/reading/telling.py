@@ -1,0 +1,48 @@
+"""What the run says about how it read the input."""
+
+from collections.abc import Sequence
+
+from geomoat.ground import Footprints
+from geomoat.reading.guessing import USUAL_LABELS, crop_note, is_none
+from geomoat.reading.items import Items
+from geomoat.reading.locations import PLACE_OPTIONS
+from geomoat.reading.objects import Objects
+from geomoat.reading.rows import Rows
+from geomoat.settings import Settings
+
+
+def description(rows: Rows, items: Items, classes: int, footprints: Footprints | None, settings: Settings) -> str:
+    by_id = settings.id and not is_none(settings.id)
+    what = f"{_counted(len(items), 'item', 's')} by {settings.id}" if by_id else "each an item"
+    labelled = _counted(classes, "class", "es") if classes else "no classes"
+    column = ", ".join(settings.counts) or settings.label
+    if classes and column and column.strip().lower() not in (*USUAL_LABELS[:2], "none"):
+        labelled += f" by {column}"
+    where = "no locations" if footprints is None else _located(footprints, settings)
+    return f"{_counted(len(rows), 'row', 's')}, {what}, {labelled}, {where}"
+
+
+def _counted(count: int, noun: str, plural: str) -> str:
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def _located(footprints: Footprints, settings: Settings) -> str:
+    columns = next(filter(None, (getattr(settings, name) for name in PLACE_OPTIONS)), None)
+    if columns is None:
+        return "located by their images or names"
+    crs = settings.crs or "degrees"
+    unit = {"px": " in pixels", "": " on a plane", "m": f" in {crs}" if len(crs) < 30 else ""}[footprints.unit]
+    return f"located by {'/'.join(columns) if isinstance(columns, tuple) else columns}{unit}"
+
+
+def notes(items: Items, objects: Sequence[Objects], footprints: Footprints | None, settings: Settings) -> list[str]:
+    found = [
+        f"{each.unmatched:,} of the {len(each.rows):,} objects in {each.rows} belong to no item."
+        for each in objects
+        if each.unmatched
+    ]
+    if footprints is None and not (settings.group or settings.group_pattern) and settings.command != "export":
+        found += filter(None, [crop_note(items.ids)])
+    if settings.frame and settings.xy and not settings.size and items.are_rows:
+        found.append("The items are taken to be points. If they are tiles, which may overlap, give --size.")
+    return found
