@@ -7,7 +7,7 @@ from brute_force import Ground
 from scipy.sparse import csr_array
 
 from geomoat import check
-from geomoat.ground import Footprints
+from geomoat.ground import Footprints, places
 from geomoat.outcome import Assignment
 from geomoat.problem import Separation
 from geomoat.problem.separation import join, sharing
@@ -76,8 +76,8 @@ def test_scattered_points_form_places():
     rng = np.random.default_rng(0)
     xy = np.mgrid[:10, :10].reshape(2, -1).T + rng.normal(0, 0.1, (100, 2))
     points = Footprints.from_points(*np.vstack([xy, xy + 100, xy - 100]).T, None)
-    assert check.places(points, np.arange(200), 0).tolist() == [0] * 100 + [1] * 100
-    assert check.places(points, np.arange(300), 200).max() == 0
+    assert places(points, np.arange(200), 0).tolist() == [0] * 100 + [1] * 100
+    assert places(points, np.arange(300), 200).max() == 0
 
 
 @pytest.mark.parametrize("splits", [3, 70])

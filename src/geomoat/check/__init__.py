@@ -2,6 +2,5 @@
 
 from geomoat.check.claims import fold_exclusions
 from geomoat.check.promises import BrokenPromiseError, Findings, guard
-from geomoat.check.spacing import places
 
-__all__ = ["BrokenPromiseError", "Findings", "fold_exclusions", "guard", "places"]
+__all__ = ["BrokenPromiseError", "Findings", "fold_exclusions", "guard"]

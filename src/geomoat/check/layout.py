@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from geomoat.arrays import DROPPED, Ints
+from geomoat.formats.tree import split_of_folder
 from geomoat.outcome import Assignment
-
-TRAIN_NAMES = ("train", "training")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Layout:
         """The splits that a model learns from: the folds, or else the one named so, or else the largest."""
         if self.cuts:
             return tuple(self.cuts)
-        return (max(self.members, key=lambda name: (name.lower() in TRAIN_NAMES, len(self.members[name]))),)
+        return (max(self.members, key=lambda name: (split_of_folder(name) == "train", len(self.members[name]))),)
 
     @property
     def held_out(self) -> list[str]:

@@ -16,8 +16,6 @@ SAMPLE = 2000
 MOST_CURVES = 12
 MOST_COMPARED = 64
 """With more splits than this, only the least gap of all is found, not that of each pair."""
-SPACINGS_APART = 4
-"""Items are in separate places once they are this many typical spacings apart."""
 
 
 def sample(items: Ints, most: int = SAMPLE) -> Ints:
@@ -26,7 +24,7 @@ def sample(items: Ints, most: int = SAMPLE) -> Ints:
 
 def spacing_figures(footprints: Footprints, layout: Layout, buffer: float) -> dict[str, Any]:
     """A gap is negative for an overlap, and None between splits that share no frame."""
-    from geomoat.ground import least_gap, link_components
+    from geomoat.ground import least_gap, link_components, place_distance
 
     gaps: dict[str, dict[str, float]] = {}
     if len(layout.members) <= MOST_COMPARED:
@@ -34,7 +32,7 @@ def spacing_figures(footprints: Footprints, layout: Layout, buffer: float) -> di
         least = min((gap for others in gaps.values() for gap in others.values()), default=np.inf)
     else:
         least = min(least_gap(footprints, items, layout.facing(name)) for name, items in layout.members.items())
-    apart = _place_distance(footprints, buffer)
+    apart = place_distance(footprints, buffer)
     return {
         "unit": footprints.unit,
         "buffer": buffer,
@@ -78,21 +76,3 @@ def nearest_distances(footprints: Footprints, layout: Layout) -> dict[str, Float
         f"{name} to {target}": nearest(footprints, sample(layout.members[name]), layout.training(name))[0]
         for name in layout.held_out[:MOST_CURVES]
     }
-
-
-def places(footprints: Footprints, items: Ints, buffer: float) -> Ints:
-    """The place of each item. Places are further apart than the buffer, and than neighbours usually are."""
-    from geomoat.ground import link_components
-
-    return link_components(footprints, _place_distance(footprints, buffer), items)
-
-
-def _place_distance(footprints: Footprints, buffer: float) -> float:
-    from geomoat.ground import nearest
-
-    everything = np.arange(len(footprints))
-    probes = sample(everything, min(SAMPLE // 4, (len(footprints) + 3) // 4))
-    gaps = nearest(footprints, probes, np.delete(everything, probes))[0]
-    repeated_point = (gaps < 0) & (footprints.reach[probes] == 0)
-    gaps = gaps[np.isfinite(gaps) & ~repeated_point]
-    return max(buffer, SPACINGS_APART * float(np.median(gaps)) if len(gaps) else 0.0)

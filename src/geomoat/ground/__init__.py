@@ -11,7 +11,10 @@ from geomoat.ground.neighbours import (
     least_gaps,
     link_components,
     nearest,
+    nearest_conflicts,
+    nearest_ties,
 )
+from geomoat.ground.places import place_distance, places
 
 __all__ = [
     "FootprintError",
@@ -24,4 +27,8 @@ __all__ = [
     "least_gaps",
     "link_components",
     "nearest",
+    "nearest_conflicts",
+    "nearest_ties",
+    "place_distance",
+    "places",
 ]

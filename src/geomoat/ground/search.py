@@ -108,21 +108,20 @@ def search(
     outlines: Outlines | None,
     task: int,
     queries: Ints,
-    limit: float,
     gaps: Floats,
     found: Ints,
     forest: Forest,
     stack: Ints,
 ) -> int:
-    """Fill `gaps` and `found` for each query, a position. For PAIRS `found` takes the pairs, and the count is returned.
+    """For each query, a position, `gaps` holds its limit, and is lowered to the gap of the item put in `found`.
 
-    A count above what `found` can hold means that the search gave up.
+    For PAIRS `found` takes the pairs and their length is returned; one above what it can hold means that it ran over.
     """
     order, nodes = index.order, index.nodes
-    leaves, filled = len(nodes) // 2, 0
+    leaves, filled, least = len(nodes) // 2, 0, inf
     for k in range(len(queries)):
         query = queries[k]
-        item, best = order[query], limit
+        item, best = order[query], min(gaps[k], least)
         centre, reach = row(index.centres, item), index.reach[item] + touch(index.on_earth)
         stack[0, 0], stack[0, 1], depth = 1, leaves, 1
         while depth:
@@ -164,7 +163,7 @@ def search(
                         depth = 0
                         break
         if task == LEAST:
-            limit = best
+            least = best
             if best < 0:
                 break
     return filled

@@ -11,10 +11,10 @@ from geomoat.settings import Settings
 from geomoat.settings.options import flag
 
 
-def separation_of(catalog: Catalog, settings: Settings) -> Separation:
-    """The buffer is the one that was given, or 0."""
-    footprints, buffer = catalog.footprints, 0.0
-    groupings = [] if catalog.links is None else [sharing(catalog.links)]
+def separation_of(catalog: Catalog, settings: Settings, kept: Ints | None = None) -> Separation:
+    """The buffer is the one that was given, or 0. With `kept`, the other items link nothing."""
+    footprints, buffer, groups = catalog.footprints, 0.0, np.arange(len(catalog))
+    groupings = [] if catalog.links is None else [sharing(catalog.links if kept is None else catalog.links[kept])]
     if footprints is None:
         _refuse_distances(settings)
     else:
@@ -22,8 +22,12 @@ def separation_of(catalog: Catalog, settings: Settings) -> Separation:
         if settings.link_within is not None:
             from geomoat.ground import link_components
 
-            groupings.append(link_components(footprints, footprints.measure(settings.link_within)))
-    groups = join(*groupings) if groupings else np.arange(len(catalog))
+            groupings.append(link_components(footprints, footprints.measure(settings.link_within), kept))
+    if groupings and kept is None:
+        groups = join(*groupings)
+    elif groupings:
+        groups[kept] = len(catalog) + join(*groupings)
+        groups = join(groups)
     return Separation(groups, footprints, buffer, catalog.features)
 
 

@@ -1,0 +1,91 @@
+"""Runs the search in pieces, on all cores."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from geomoat.arrays import Floats, Ints
+from geomoat.ground.footprints import Footprints
+from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, Index, search
+from geomoat.workers import on_threads
+
+CHUNK = 1 << 14
+"""Queries in one piece of work. They are neighbours in the tree's order, and so on the ground."""
+NO_FOREST = Forest(np.empty(0, np.int32), np.empty(0, np.int32))
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, max(count, 1), CHUNK)]
+
+
+class Searcher:
+    """Searches among one set of footprints."""
+
+    def __init__(self, footprints: Footprints, others: Ints) -> None:
+        self.footprints, self.tree = footprints, footprints.tree
+        shapes = footprints.bounds, footprints.centres, footprints.reach
+        members = self.tree.members(np.asarray(others, np.intp))
+        nodes = self.tree.fit(members, footprints.centres, footprints.reach, footprints.bounds)
+        self.index = Index(footprints.on_earth, *shapes, self.tree.order, members, nodes)
+
+    def run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
+        stack = np.empty((64, 2), np.int64)
+        return search(self.index, self.footprints.outlines, task, queries, gaps, found, forest, stack)
+
+    def positions(self, items: Ints) -> Ints:
+        return self.tree.positions[np.asarray(items, np.intp)]
+
+    def each(self, task: int, items: Ints, limit: float) -> tuple[Floats, Ints]:
+        positions = self.positions(items)
+        order = np.argsort(positions)
+        gaps, found = np.empty(len(order)), np.empty(len(order), np.int32)
+
+        def answer(chunk: slice) -> None:
+            asked = order[chunk]
+            gaps[asked], found[asked] = self.answers(task, positions[asked], limit)
+
+        on_threads(answer, _chunks(len(order)))
+        return gaps, found
+
+    def answers(self, task: int, queries: Ints, limit: float) -> tuple[Floats, Ints]:
+        gaps, found = np.full(len(queries), limit), np.full(len(queries), -1, np.int32)
+        self.run(task, queries, gaps, found)
+        return np.where(found < 0, np.inf, gaps), found
+
+    def least(self, items: Ints, limit: float) -> float:
+        queries, least = np.sort(self.positions(items)), np.inf
+        sample = queries[:: 1 + len(queries) // 256].copy()  # a good limit at the start spares most of the work
+        for part in (sample, *(queries[chunk] for chunk in _chunks(len(queries)))):
+            if least >= 0:
+                least = self.answers(LEAST, part, min(least, limit))[0].min(initial=least)
+        return float(least)
+
+    def pairs(self, items: Ints, limits: float | Floats, most: float = np.inf) -> Iterator[Ints]:
+        """The pairs of each chunk of items. A chunk's list may stop short once it is longer than `most`."""
+        positions, size = self.positions(items), 16 * CHUNK
+        order = np.argsort(positions)
+        for chunk in _chunks(len(order)):
+            queries, gaps = positions[order[chunk]], np.broadcast_to(limits, len(order))[order[chunk]]
+            while True:
+                found = np.empty(size, np.int32)
+                filled = self.run(PAIRS, queries, gaps, found)
+                if filled <= size or size > 2 * most:
+                    break
+                size = 2 * int(min(2 * size, most + 1))
+            yield found[:filled].reshape(-1, 2).copy()
+
+    def components(self, items: Ints, limit: float) -> Ints:
+        """Numbered in order of first item. The items must be those that are searched among."""
+        count = len(self.footprints)
+        forest = Forest(np.arange(count, dtype=np.int32), np.full(2 * self.tree.leaves, -1, np.int32))
+        queries = forest.parents[self.index.members]
+        for chunk in _chunks(len(queries)):
+            self.run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)
+        roots = forest.parents
+        while not np.array_equal(roots, above := roots[roots]):
+            roots = above
+        roots, turns = roots[self.positions(items)], np.arange(len(items), dtype=np.int32)
+        first = np.full(count, count, np.int32)
+        np.minimum.at(first, roots, turns)
+        first = first[roots]
+        return np.asarray((first == turns).cumsum()[first] - 1)
