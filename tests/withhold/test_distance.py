@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 
 import geomoat
+from geomoat.problem.withholding import share_weight
 
 
 def test_the_mismatch_worked_by_hand():
@@ -54,13 +55,11 @@ def test_greedy_follows_the_published_steps(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_search_is_as_good_as_trying_every_set(seed):
-    from geomoat.problem.withholding import SHARE_WEIGHT
-
     table, members, bins, weights, shares = random_table(seed, 70, 15)
     sets = np.arange(1, 2 ** len(members))[:, None] >> np.arange(len(members)) & 1
     sets = sets[((sets @ shares <= 0.22) & (sets @ shares >= [0.15, 0.15, 0])).all(1)]
     held = sets @ members
     mismatches = np.abs(held @ bins / held.sum(1)[:, None] - bins.mean(0)) @ weights
     figures = geomoat.withhold(table, **OPTIONS).figures
-    cost = figures["mismatch"] + SHARE_WEIGHT * abs(figures["shares"]["plots"] - 0.185)
-    assert cost == pytest.approx((mismatches + SHARE_WEIGHT * abs(held.mean(1) - 0.185)).min())
+    cost = figures["mismatch"] + share_weight(70) * abs(figures["shares"]["plots"] - 0.185)
+    assert cost == pytest.approx((mismatches + share_weight(70) * abs(held.mean(1) - 0.185)).min())

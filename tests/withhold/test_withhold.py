@@ -2,8 +2,10 @@ import json
 from pathlib import Path
 
 import forests
+import numpy as np
 import pyarrow as pa
 import pytest
+import rasterio
 from forests import read_csv, splits, strip, write_csv
 
 import geomoat
@@ -21,7 +23,7 @@ def withhold(cli):
             *("--missions", write_csv("missions.csv", missions or forests.missions())),
             *("--trees", write_csv("trees.csv", forests.trees())),
         ]
-        return cli("withhold", *files, "--no-report", "--json", "--effort", "0.1", *flags)
+        return cli("withhold", *files, "--no-report", "--json", "--effort", "0.02", *flags)
 
     return run
 
@@ -101,17 +103,17 @@ def test_pairs_and_a_shared_group_column_link_far_items(withhold):
 
 def test_a_band_that_cannot_be_met_names_the_group_and_limits_that_work():
     table = pa.table({"plot_id": range(40), "trees": [900] + [2] * 39})
-    outcome = geomoat.withhold(table, size_by="trees").outcome
+    outcome = geomoat.withhold(table, size_by="trees", effort=0.1).outcome
     assert "of trees are withheld, under the 15% floor" in outcome.misses[0]
     assert "hold only 8.0%" in outcome.misses[0]
     assert "92.0% of trees. Its items (1): '0 (plot)'" in outcome.notes[0]
     between = outcome.misses[-1].split("--between ")[1].split()[0]
-    assert not geomoat.withhold(table, size_by="trees", between=between, share="18.5%").outcome.misses
+    assert not geomoat.withhold(table, size_by="trees", between=between, effort=0.1).outcome.misses
 
 
 @pytest.mark.parametrize(("options", "share"), [({}, 0.185), ({"share": "40%"}, 0.4), ({"between": "5%,15%"}, 0.1)])
 def test_share_and_band_follow_each_other(options, share):
-    result = geomoat.withhold(pa.table({"plot_id": range(200)}), **options)
+    result = geomoat.withhold(pa.table({"plot_id": range(200)}), **options, effort=0.1)
     assert result.figures["shares"]["plots"] == pytest.approx(share)
     assert "not checked" in result.outcome.verdict
 
@@ -133,6 +135,17 @@ def test_bad_requests_name_the_cause(withhold, flags, status, message):
     run = withhold(*flags)
     assert (run.status, Path("splits").exists()) == (status, False)
     assert message in run.err
+
+
+def test_samples_are_balanced_with_their_interactions(withhold):
+    grid = rasterio.Affine(1000, 0, -500, 0, -1000, 500)
+    with rasterio.open("rain.tif", "w", "GTiff", 55, 1, 1, "EPSG:3857", grid, "float32") as raster:
+        raster.write(np.arange(55, dtype="float32").reshape(1, 1, 55) * 10.5)
+    assert "precipitation is missing for" in withhold("--sample", "precipitation=rain.tif").err
+    bins = read_csv("splits/histograms.csv")
+    assert {"precipitation*composition", "precipitation*project"} <= {row["variable"] for row in bins}
+    of_plots = [row for row in bins if row["variable"] == "precipitation" and row["population"].startswith("plots")]
+    assert sum(int(row["catalogue"]) for row in of_plots) == 55
 
 
 def test_pins_and_only(withhold):
@@ -174,6 +187,21 @@ def test_growth_moves_nothing_and_drops_only_what_links_two_splits(withhold):
     assert [row[FLAG] for row in flagged[-4:]] == ["true"] * 4
     assert withhold("--extend", "grown", "-o", "again", missions=flagged).status == 0
     assert splits("again") == after
+
+
+def test_extend_does_not_inherit_fresh(withhold):
+    withhold("--fresh", "--never-plots", "0031")
+    plots = [row | {FLAG: row["plot_id"] == "0031"} for row in forests.plots()]
+    run = withhold("--extend", "splits", "-o", "grown", plots=plots)
+    assert run.status == 3
+    assert "0031 (plot) is already flagged as withheld" in run.err
+
+
+def test_only_on_both_splits_drops_where_the_years_meet(cli):
+    rows = [{"mission_id": i, "year": 2020 + (i >= 8), **strip(100 * i, 100 * i + 110)} for i in range(11)]
+    limits = ["--only", "train:year=2020", "--only", "withheld:year=2021"]
+    assert cli("withhold", write_csv("missions.csv", rows), *limits, "--no-report").status == 0
+    assert [splits()["mission", str(i)] for i in range(11)] == ["train"] * 7 + ["dropped"] + ["withheld"] * 3
 
 
 def test_the_ground_of_a_vanished_plot_does_not_come_back_as_training_data(withhold):

@@ -45,7 +45,8 @@ def withhold(*plots: object, **options: Any) -> Result:
 def run(inputs: Sequence[object], settings: WithholdSettings) -> Result:
     if settings.method not in ("search", "greedy"):
         raise InputError(f"withhold has --method search and --method greedy, not {settings.method}.")
-    settings = growth.inherit(settings)
+    # --fresh is not handed down: a flag that was published since the earlier run must hold.
+    settings = growth.inherit(settings).changed(fresh=settings.fresh or None)
     output.check_destination(settings)
     inventory = forest.read_inventory(inputs, settings)
     outcome = plan(inventory, settings)
@@ -70,7 +71,7 @@ def plan(inventory: Inventory, settings: WithholdSettings) -> Outcome:
     withheld = labels == WITHHELD
     assignment = Assignment(SPLITS, labels, limits.reasons, groups, columns=_identity(catalog))
     findings = check.guard(links.separation(groups), assignment, np.repeat(~limits.dropped[:, None], 2, axis=1))
-    figures = {**_figures(assignment, sizes, populations, band), **findings.figures}
+    figures = {**_counts(labels, limits), **_figures(withheld, sizes, populations, band), **findings.figures}
     return Outcome(
         settings,
         catalog,
@@ -153,19 +154,23 @@ def _identity(catalog: Catalog) -> dict[str, pa.Array]:
     return {name: catalog.attributes[name] for name in ("id", "kind")}
 
 
-def _figures(
-    assignment: Assignment, sizes: Sequence[Size], populations: Sequence[Population], band: Band
-) -> dict[str, Any]:
-    labels, withheld = assignment.labels, assignment.labels == WITHHELD
-    dropped = int(np.count_nonzero(labels == DROPPED))
-    balanced = [population for population in populations if population.variables]
+def _counts(labels: Ints, limits: Constraints) -> dict[str, Any]:
+    dropped, *sizes = np.bincount(labels - DROPPED, minlength=len(SPLITS) + 1).tolist()
+    causes = limits.reasons.filter(limits.dropped).value_counts().to_pylist()
     return {
         "items": len(labels),
-        "kept": len(labels) - dropped,
+        "kept": sum(sizes),
         "dropped": dropped,
         "dropped_share": dropped / len(labels),
-        "sizes": {name: int(np.count_nonzero(labels == label)) for label, name in enumerate(SPLITS)},
-        "groups": int(np.max(assignment.groups if assignment.groups is not None else 0)) + 1,
+        "drop_reasons": dict(sorted((cause["values"], cause["counts"]) for cause in causes)),
+        "sizes": dict(zip(SPLITS, sizes, strict=True)),
+        "groups": int(limits.groups.max()) + 1,
+    }
+
+
+def _figures(withheld: Flags, sizes: Sequence[Size], populations: Sequence[Population], band: Band) -> dict[str, Any]:
+    balanced = [population for population in populations if population.variables]
+    return {
         "between": [band.low, band.high],
         "shares": {size.name: representation.share_of(size, withheld) for size in sizes},
         **({"mismatch": representation.mismatch(balanced, withheld)} if balanced else {}),

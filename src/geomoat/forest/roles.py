@@ -12,6 +12,7 @@ from geomoat.errors import InputError, listing, suggestion
 from geomoat.forest.flags import flag_columns, flagged_items
 from geomoat.forest.inventory import PROJECT, Inventory
 from geomoat.forest.layer import PLOT, Layer
+from geomoat.settings.options import flag
 from geomoat.settings.withhold import WithholdSettings
 
 
@@ -39,7 +40,7 @@ def read_roles(inventory: Inventory, settings: WithholdSettings) -> Roles:
         never[layer.span], absent = named(layer, getattr(settings, f"never_{kind}s"))
         if absent:
             notes.append(f"--never-{kind}s names {listing(absent)}, which {layer.rows} does not have.")
-        required[layer.span] = all_named(layer, getattr(settings, f"require_{kind}s"), f"--require-{kind}s")
+        required[layer.span] = all_named(layer, f"require_{kind}s", settings)
         if others := [name for name in flag_columns(layer.rows, settings.flag_name) if name != settings.flag_name]:
             notes.append(f"The {kind}s' column {others[0]} is left as it was. The result is in {settings.flag_name}.")
     if settings.thin and PLOT in inventory.layers:
@@ -62,10 +63,13 @@ def named(layer: Layer, names: Sequence[str] | None) -> tuple[Flags, list[str]]:
     return chosen, absent
 
 
-def all_named(layer: Layer, names: Sequence[str] | None, flag: str) -> Flags:
-    chosen, absent = named(layer, names)
-    if absent:
-        raise InputError(f"{flag} names {listing(absent)}, which {layer.rows} does not have. Correct or remove it.")
+def all_named(layer: Layer, option: str, settings: WithholdSettings) -> Flags:
+    """Every name must fit, except in --extend, which inherits the names of items that may have vanished."""
+    chosen, absent = named(layer, getattr(settings, option))
+    if absent and settings.extend is None:
+        raise InputError(
+            f"{flag(option)} names {listing(absent)}, which {layer.rows} does not have. Correct or remove it."
+        )
     return chosen
 
 
@@ -87,7 +91,7 @@ def _thinned(plots: Layer, projects: pa.Array | None, settings: WithholdSettings
     in_order = pc.sort_indices(_id_order(plots.catalog.ids)).to_numpy()
     thinned = np.zeros(len(plots), bool)
     for project in settings.thin or ():
-        if project not in known:
+        if project not in known and settings.extend is None:
             raise InputError(f"--thin {project}: {plots.rows} has no such project.{suggestion(project, known)}")
         members = in_order[np.asarray(pc.equal(projects, project).fill_null(False))[in_order]]
         thinned[members] = np.arange(len(members)) % settings.thin_every > 0

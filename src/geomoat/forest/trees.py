@@ -46,7 +46,7 @@ def read_stands(plots: Layer, settings: WithholdSettings) -> Stands:
     if not (owners >= 0).any():
         raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check --tree-plot-id and the ids.")
     dbh = _diameters(rows, settings)
-    in_plantation = all_named(plots, settings.plantations, "--plantations")[owners]
+    in_plantation = all_named(plots, "plantations", settings)[owners]
     counted = (owners >= 0) & (in_plantation | (_are_live(rows, settings) & (dbh > settings.min_dbh)))
     if not counted.any():
         raise InputError(

@@ -37,12 +37,10 @@ def constrain(links: Links, roles: Roles, fixed: Fixed, is_extension: bool) -> C
     # While a catalogue grows, a new item between the two splits is dropped. Otherwise it is the user's to settle.
     together = np.arange(count) if is_extension else groups
     _refuse_both(ids, together, held | (pins == WITHHELD), pins == TRAIN, roles, "is fixed to train")
-    dropped = cut(links, groups, allowed, pins >= 0)
+    dropped = cut(links, groups, allowed, pins)
     if dropped.any():
         groups = links.groups(~dropped)
-    if is_extension:
-        trained = links.groups(pins >= 0)
-        _refuse_both(ids, trained, pins == WITHHELD, pins == TRAIN, roles, "is fixed to train")
+    _refuse_both(ids, groups, pins == WITHHELD, pins == TRAIN, roles, "is fixed to train")
     _refuse_both(ids, groups, roles.required, roles.never, roles, "is never to be withheld")
 
     open_splits = open_to_group(groups, allowed)

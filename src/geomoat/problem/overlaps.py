@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from geomoat import ground
-from geomoat.arrays import DROPPED, Flags, Ints
+from geomoat.arrays import Flags, Ints
 from geomoat.catalog import Catalog
+from geomoat.problem.fixed import bridges
 from geomoat.problem.problem import Separation
 from geomoat.problem.separation import join, separation_of, sharing
 from geomoat.problem.withholding import TRAIN, WITHHELD
 from geomoat.settings import Settings
 
 OFO_LINK_METRES = 20.0
-FREE = -2
 
 
 @dataclass(frozen=True)
@@ -63,25 +63,15 @@ def open_to_group(groups: Ints, allowed: Flags) -> Flags:
     return np.column_stack([~np.isin(groups, groups[~column]) for column in allowed.T])
 
 
-def cut(links: Links, groups: Ints, allowed: Flags, pinned: Flags) -> Flags:
+def cut(links: Links, groups: Ints, allowed: Flags, pins: Ints) -> Flags:
     """The items to drop, so that every group that remains has a split open to all its members.
 
-    In a group that has none, each split spreads from its pinned items, a link at a time. What both reach is dropped.
+    An item with one split open acts as a pin, unless it is linked directly to a pin of the other split.
     """
-    torn = np.flatnonzero(~open_to_group(groups, allowed).any(axis=1))
-    allowed, only = allowed[torn], np.where(allowed[torn].all(axis=1), FREE, allowed[torn].argmax(axis=1))
-    labels = np.where(allowed.any(axis=1), FREE, DROPPED)
-    for seeds in (pinned[torn], only == WITHHELD, only == TRAIN):
-        labels = np.where(seeds & (labels == FREE), only, labels)
-        while _spread(links, torn, labels, allowed, WITHHELD) | _spread(links, torn, labels, allowed, TRAIN):
-            pass
-    return np.isin(np.arange(len(groups)), torn[labels == DROPPED])
-
-
-def _spread(links: Links, items: Ints, labels: Ints, allowed: Flags, split: int) -> bool:
-    """Settle the free items that the split reaches, in place. Returns whether there were any."""
-    free = np.flatnonzero(labels == FREE)
-    front = free[links.reached(items[free], items[labels == split])]
-    barred = links.reached(items[front], items[labels == 1 - split]) | ~allowed[front, split]
-    labels[front] = np.where(barred, DROPPED, split)
-    return len(front) > 0
+    pins, dropped = pins.copy(), ~allowed.any(axis=1)
+    for split, other in ((WITHHELD, TRAIN), (TRAIN, WITHHELD)):
+        bound = np.flatnonzero((pins < 0) & allowed[:, split] & ~allowed[:, other])
+        clashing = links.reached(bound, np.flatnonzero(pins == other))
+        dropped[bound[clashing]], pins[bound[~clashing]] = True, split
+    dropped[bridges(links.reached, groups, allowed & ~dropped[:, None], pins)] = True
+    return np.asarray(dropped)

@@ -12,9 +12,6 @@ from geomoat.settings.withhold import Band
 
 SPLITS = ("train", "withheld")
 TRAIN, WITHHELD = range(2)
-SHARE_WEIGHT = 0.1
-"""What a miss of --share costs beside the mismatch. A larger set always matches better, so without it every run would
-end at the top of the band."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,14 @@ def weights_of(populations: Sequence[Population]) -> Floats:
     return np.asarray(counts / counts.sum())
 
 
+def share_weight(count: int) -> float:
+    """What a population of this many items pays for missing --share, beside its mismatch.
+
+    A larger set always matches better, and most so in a tiny population, which would otherwise be withheld whole.
+    """
+    return 0.03 + 2 / count
+
+
 def group_size(groups: Ints, plots: Flags) -> Size:
     """Groups that hold one of the plots, each counted through its first."""
     amounts, members = np.zeros(len(groups)), np.flatnonzero(plots)
@@ -70,7 +75,8 @@ def pose(groups: Ints, forced: Ints, sizes: Sequence[Size], populations: Sequenc
     for size in sizes:
         measures.total(size.amounts, band.share, band.low * size.has_floor, band.high)
     for population, weight in zip(populations, weights_of(populations), strict=True):
-        whole = measures.total(population.members.astype(float), band.share, weight=SHARE_WEIGHT * weight)
+        pull = weight * share_weight(np.count_nonzero(population.members))
+        whole = measures.total(population.members.astype(float), band.share, weight=pull)
         for variable in population.variables:
             counted = variable.counts.sum(axis=1)
             base = whole if np.array_equal(counted, population.members) else measures.total(counted, band.share)
