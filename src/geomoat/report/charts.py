@@ -17,10 +17,9 @@ if TYPE_CHECKING:
     from geomoat.variogram import Curve
 
 MOST_DISTANCE_CURVES = 6
-MOST_VARIOGRAMS = 6
+MOST_VARIOGRAMS = 4
+WITHOUT_RANGE = {"no_sill": "does not level off", "no_structure": "no spatial structure"}
 DASHES = ("", "8 6", "1 5")
-LINEAR_SPAN = 50
-"""Distances that differ by a greater factor get a logarithmic axis."""
 
 
 class Line(NamedTuple):
@@ -68,16 +67,18 @@ def distance_chart(outcome: Outcome) -> Chart | None:
     curves = {name: gaps for name, gaps in curves.items() if len(gaps)}
     if not curves or outcome.catalog.footprints is None:
         return None
-    nearest = sorted(curves, key=lambda name: (name.startswith("fold"), np.median(curves[name])))[:MOST_DISTANCE_CURVES]
-    shown = [name for name in curves if name in nearest]
+    first = sorted(curves, key=lambda name: (name.startswith("fold"), np.median(curves[name])))[:MOST_DISTANCE_CURVES]
+    shown = [name for name in curves if name in first]
     colours = split_colours(outcome.assignment.names if outcome.assignment else ())
-    spare = cycle(SERIES[:2:-1])
+    spare = cycle((SERIES[3], SERIES[6]))
     lines, shares = [], np.linspace(0, 1, 201)
     for name, dashes in zip(shown, cycle(DASHES), strict=False):
         gaps = np.quantile(curves[name], shares, method="inverted_cdf")
         lines.append(Line(name, colours.get(name.split(" to ")[0]) or next(spare), gaps, shares, dashes=dashes))
     show, buffer = outcome.catalog.footprints.show, outcome.figures.get("buffer")
-    x = _distance_axis("Distance to the nearest item", np.concatenate([line.x for line in lines]), show, buffer or 0)
+    x = _distance_axis(
+        "Distance to the nearest item", np.concatenate([line.x for line in lines]), show, 50, buffer or 0
+    )
     y = Axis("Share of items", {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
     return Chart("Nearest distances", x, y, lines, (buffer, f"buffer {show(buffer)}") if buffer else None)
 
@@ -93,14 +94,17 @@ def ranked_curves(outcome: Outcome) -> list[Curve]:
     )
 
 
+def curve_title(curve: Curve) -> str:
+    return curve.name if curve.project is None else f"{curve.name} in {curve.project}"
+
+
 def variogram_charts(outcome: Outcome) -> list[Chart]:
     footprints = outcome.catalog.footprints
     return [_variogram(curve, footprints.show) for curve in ranked_curves(outcome)[:MOST_VARIOGRAMS] if footprints]
 
 
 def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
-    title = curve.name if curve.project is None else f"{curve.name} in {curve.project}"
-    title += {"found": "", "no_sill": ": does not level off", "no_structure": ": no spatial structure"}[curve.status]
+    title = curve_title(curve) + ("" if curve.range else f": {WITHOUT_RANGE[curve.status]}")
     highest = float(np.clip(np.ceil(2 * curve.empirical.max()) / 2, 1.5, 2))
     y = Axis("Semivariance", {tick: f"{tick:g}" for tick in np.arange(0, highest + 0.1, 0.5).tolist()})
     lines = [
@@ -108,13 +112,14 @@ def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
         Line("measured", SERIES[2], curve.lags, curve.empirical, dots=True),
     ]
     rule = (curve.range, f"range {show(curve.range)}") if curve.range else None
-    return Chart(title, _distance_axis("Distance between items", curve.lags, show), y, lines, rule)
+    return Chart(title, _distance_axis("Distance between items", curve.lags, show, 10, 0), y, lines, rule)
 
 
-def _distance_axis(title: str, distances: Floats, show: Callable[[float], str], marked: float = 0) -> Axis:
+def _distance_axis(title: str, distances: Floats, show: Callable[[float], str], span: float, marked: float) -> Axis:
+    """It is logarithmic if the distances differ by more than a factor of `span`."""
     high = max(float(distances.max()), marked) or 1.0
     positive = distances[distances > 0]
-    if len(positive) and high > LINEAR_SPAN * np.quantile(positive, 0.1):
+    if len(positive) and high > span * np.quantile(positive, 0.1):
         last = int(np.ceil(np.log10(high)))
         first = max(int(np.floor(np.log10(min(positive.min(), marked or high)))), last - 6)
         ticks = {10.0**power: show(10.0**power) for power in range(first, last + 1)}

@@ -1,6 +1,8 @@
 """report.html: one file with its styles, scripts and data inside."""
 
+from collections.abc import Iterator
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +14,11 @@ from geomoat.report.map_data import map_data
 from geomoat.report.methods import methods_paragraph
 from geomoat.report.palette import split_colours
 from geomoat.report.sheet import sheet_of
+from geomoat.report.wording import number, percent
 from geomoat.version import __version__
+
+MOST_HEADLINES = 4
+SHOWN_OTHERWISE = ("ranges", "buffers", "histograms")
 
 
 class Headline(NamedTuple):
@@ -30,7 +36,7 @@ def write_report(outcome: Outcome, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": tables.number, "percent": tables.percent}
+    environment.filters |= {"number": number, "percent": percent}
     page = environment.get_template("report.html").render(_contents(outcome) | _map(outcome), asset=_asset)
     path.write_text(page, encoding="utf-8", errors="replace")
 
@@ -51,7 +57,14 @@ def _contents(outcome: Outcome) -> dict[str, Any]:
         "ranges": tables.range_table(outcome),
         "drops": tables.drop_table(outcome),
         "folds": tables.fold_table(outcome),
-        "extras": {stem: tables.extra_table(stem, table) for stem, table in outcome.tables.items() if len(table)},
+        "extras": {
+            stem: tables.extra_table(stem, table)
+            for stem, table in outcome.tables.items()
+            if len(table) and stem not in SHOWN_OTHERWISE
+        },
+        "buffers": tables.buffer_table(outcome),
+        "histograms": tables.histogram_panels(outcome),
+        "notes": _notes(outcome),
         "settings": tables.settings_table(outcome),
         "methods": methods_paragraph(outcome),
     }
@@ -64,20 +77,37 @@ def _map(outcome: Outcome) -> dict[str, Any]:
     width, height = np.ptp(sheet.marks.extent, axis=0)
     return {
         "sheet": sheet,
-        "show": footprints.show,
         "map_shape": float(np.clip(width / height if height else 2, 1.3, 2)),
         "map_data": map_data(sheet, outcome.catalog.ids, footprints.unit),
     }
 
 
-def _headlines(outcome: Outcome) -> list[Headline]:
+def _headlines(outcome: Outcome) -> Iterator[Headline]:
     figures, footprints = outcome.figures, outcome.catalog.footprints
-    found = [Headline(f"{len(outcome.catalog):,}", "items")]
-    if footprints is not None and (gap := figures.get("gap")) is not None:
-        found.append(Headline("overlap" if gap < 0 else footprints.show(gap), "least gap between splits"))
-    if (dropped := figures.get("dropped_share")) is not None:
-        found.append(Headline(tables.percent(dropped), "of items dropped"))
-    return found
+    yield Headline(f"{len(outcome.catalog):,}", "items")
+    for name, share in islice(figures.get("shares", {}).items(), MOST_HEADLINES):
+        yield Headline(percent(share), f"of {name} withheld")
+    if outcome.exit_status:
+        leaking = sum(figures["leaking"].values()) / max(1, sum(figures["sizes"][name] for name in figures["leaking"]))
+        yield Headline(percent(leaking), "of held-out items leak into training")
+    if footprints is not None and (gap := figures.get("gap")) is not None and gap >= 0:
+        yield Headline(footprints.show(gap), "least gap between splits")
+    if footprints is not None and figures.get("range_m"):
+        yield Headline(footprints.show(figures["range_m"]), "autocorrelation range")
+    if footprints is not None and "W" in figures:
+        yield Headline(footprints.show(figures["W"]), "from the target area's distances (W)")
+    if figures.get("cut_share"):
+        yield Headline(percent(figures["cut_share"]), "cut from a fold's training side")
+    if figures.get("dropped_share"):
+        yield Headline(percent(figures["dropped_share"]), "of items dropped")
+    if "mix_error" in figures:
+        yield Headline(percent(figures["mix_error"]), "from the whole dataset's mix, on average")
+
+
+def _notes(outcome: Outcome) -> list[str]:
+    """Less the lists that are laid out for a terminal, which the report has as tables."""
+    notes = (*outcome.catalog.notes, *outcome.notes)
+    return [note for note in notes if not note.startswith(" ") and not note.endswith(":")]
 
 
 def _asset(name: str) -> str:

@@ -1,8 +1,246 @@
 """A paragraph for a paper. Every sentence comes from what the run did and measured, and claims no more."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
 from geomoat.outcome import Outcome
+from geomoat.problem.goal import SIZE_TOLERANCE
+from geomoat.report.wording import counted, joined, percent
 from geomoat.version import __version__
+
+TOOL = f"geomoat {__version__}"
+ALGORITHMS = {
+    "search": "by heuristic search",
+    "exact": "by mixed-integer linear programming",
+    "regions": "by the Humanitarian OpenStreetMap Team's recipe, which holds out k-means regions of each project",
+    "greedy": "by the Open Forest Observatory's greedy search",
+}
+NOT_CHECKED = "Locations were not used, so spatial separation was not checked."
+FIXING = {
+    "extend": "Assignments of an earlier split were kept.",
+    "pin": "Some items were fixed to a split in advance.",
+    "keep": "Part of the input's own split was kept as it was.",
+    "only": "Some splits were limited to items with given attribute values.",
+}
 
 
 def methods_paragraph(outcome: Outcome) -> str:
-    return f"We used geomoat {__version__} on {len(outcome.catalog):,} items. {outcome.verdict}"
+    tell = {"audit": _audit, "withhold": _withhold, "range": _range}.get(outcome.settings.command, _split)
+    return " ".join(tell(outcome))
+
+
+def _split(outcome: Outcome) -> Iterator[str]:
+    settings, figures = outcome.settings, outcome.figures
+    how = f"{ALGORITHMS[settings.method]}, with seed {settings.seed}"
+    yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}, {how}."
+    yield from _constraints(outcome)
+    yield from _buffer_choice(outcome)
+    yield from _separation(outcome)
+    if dropped := figures.get("dropped"):
+        yield f"We left out {counted(dropped, 'item')} ({percent(dropped / len(outcome.catalog))}) to meet these conditions."
+    if cut := figures.get("cut_share"):
+        yield f"To keep this separation, {percent(cut)} of the items on average were cut from each fold's training side."
+    if figures["size_error"] > SIZE_TOLERANCE:
+        yield f"The splits' sizes were up to {percent(figures['size_error'])} from those intended."
+    yield from _balance(outcome)
+    yield from _closing(outcome)
+
+
+def _withhold(outcome: Outcome) -> Iterator[str]:
+    settings, figures = outcome.settings, outcome.figures
+    shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items())
+    seed = "" if settings.method == "greedy" else f", with seed {settings.seed}"
+    yield f"From a catalogue of {outcome.catalog.description} we withheld {shares} from training."
+    low, high = map(percent, figures["between"])
+    yield f"The set was chosen using {TOOL}, {ALGORITHMS[settings.method]}{seed}, aiming at {low} to {high}."
+    if outcome.misses:
+        yield "Not every aim was met. " + " ".join(outcome.misses)
+    if "mismatch" in figures:
+        variables = outcome.tables["histograms"]["variable"].unique().to_pylist()
+        yield (
+            f"We compared the withheld set with the catalogue on histograms of {joined(variables)}; the mean absolute "
+            f"difference per bin, as a share of the number withheld, was {figures['mismatch']:.3g}."
+        )
+    yield f"The items formed {counted(figures['groups'], 'group')}, each of which was withheld whole or not at all."
+    yield from _fixed(outcome)
+    yield from _separation(outcome)
+    yield from _closing(outcome)
+
+
+def _audit(outcome: Outcome) -> Iterator[str]:
+    found = outcome.figures.get("before", outcome.figures)
+    sizes = joined(f"{name} ({size:,})" for name, size in found["sizes"].items())
+    yield f"We audited a split of {counted(len(outcome.catalog), 'item')} into {sizes} using {TOOL}."
+    yield f"We looked for {joined(_leaks_sought(outcome))}."
+    if leaking := [
+        f"{count:,} of the {found['sizes'][name]:,} items of {name}"
+        for name, count in found["leaking"].items()
+        if count
+    ]:
+        yield f"In these ways, {joined(leaking)} leaked into the training data."
+    elif found["offending"]:
+        yield f"None involved the training data, but {counted(found['offending'], 'item')} leaked between held-out splits."
+    else:
+        yield "We found none."
+    if found["unknown_ids"]:
+        yield f"We could not check {counted(found['unknown_ids'], 'listed id')} that the data did not have."
+    yield from _nearness(outcome, found)
+    if outcome.settings.repair and found["offending"]:
+        moved, left_out = outcome.figures["moved"], len(outcome.tables["changes"]) - outcome.figures["moved"]
+        yield f"We repaired it by moving {counted(moved, 'item')} and leaving out {left_out:,}, which gave {_sizes(outcome)}."
+    if not outcome.exit_status:
+        yield from _separation(outcome)
+        yield from _closing(outcome)
+    elif outcome.catalog.footprints is None:
+        yield NOT_CHECKED
+
+
+def _leaks_sought(outcome: Outcome) -> Iterator[str]:
+    catalog, buffer = outcome.catalog, outcome.figures.get("buffer")
+    yield "items listed in two splits"
+    if catalog.links is not None or outcome.settings.link_within is not None:
+        yield "groups of linked items that span splits"
+    if catalog.features is not None:
+        yield "objects seen in two splits"
+    if catalog.footprints is not None:
+        near = f" or lie within {_shown(outcome, buffer)} of each other" if buffer else ""
+        yield f"footprints of different splits that overlap{near}"
+
+
+def _nearness(outcome: Outcome, found: Mapping[str, Any]) -> Iterator[str]:
+    if near := [f"{count:,} of {name}" for name, count in found.get("within_range", {}).items() if count]:
+        reach = _shown(outcome, found["range_m"])
+        yield f"Items within the estimated autocorrelation range ({reach}) of training data numbered {joined(near)}."
+    if scores := found["copy_nearest"]:
+        name = "test" if "test" in scores else next(iter(scores))
+        yield (
+            f"Copying the nearest training item predicted {scores[name]['of']} in {name} with R² = "
+            f"{scores[name]['r2']:.2f}, against {round(scores[name]['r2_of_training_mean'], 2) + 0:.2f} for the training mean."
+        )
+
+
+def _range(outcome: Outcome) -> Iterator[str]:
+    yield f"We examined the spatial autocorrelation of {counted(len(outcome.catalog), 'item')} using {TOOL}."
+    yield from _variogram(outcome)
+
+
+def _sizes(outcome: Outcome) -> str:
+    assert outcome.assignment is not None
+    names, folds = outcome.assignment.names, outcome.assignment.exclusions
+    sizes = dict(zip(names, np.bincount(outcome.assignment.labels + 1, minlength=len(names) + 1)[1:], strict=True))
+    parts = [f"{name} ({size:,})" for name, size in sizes.items() if name not in folds]
+    if folds:
+        least, most = (pick(sizes[name] for name in folds) for pick in (min, max))
+        parts.insert(0, f"{len(folds)} folds ({least:,}{f' to {most:,}' * int(most > least)} items each)")
+    return joined(parts)
+
+
+def _constraints(outcome: Outcome) -> Iterator[str]:
+    settings, catalog = outcome.settings, outcome.catalog
+    links = [f"the same {name}" for name in settings.group]
+    links += ["the same part of their names"] * (settings.group_pattern is not None)
+    if settings.link_within is not None and catalog.footprints is not None:
+        links.append(f"footprints within {_shown(outcome, catalog.footprints.measure(settings.link_within))}")
+    if links:
+        yield f"Items with {joined(links, 'or')} were kept in one split."
+    elif catalog.links is not None:
+        yield "Linked items, such as copies of one image, were kept in one split."
+    if catalog.features is not None:
+        yield "No object seen in several items appeared on both sides of a split."
+    yield from _fixed(outcome)
+
+
+def _fixed(outcome: Outcome) -> Iterable[str]:
+    given = {name: getattr(outcome.settings, name) for name in FIXING}
+    return [FIXING[name] for name, value in given.items() if value is not None and value != ()]
+
+
+def _buffer_choice(outcome: Outcome) -> Iterator[str]:
+    figures, found = outcome.figures, outcome.range
+    if "W" in figures:
+        held_out, area, w = (_shown(outcome, figures[key]) for key in ("held_out_distance", "area_distance", "W"))
+        yield (
+            "The separation was chosen so that distances from held-out to training items resemble those from the "
+            f"target area to the data: their means were {held_out} and {area}, and their Wasserstein distance {w}."
+        )
+        if figures["area_fit"] != "matched":
+            bias = "optimistic" if figures["area_fit"] == "too_near" else "pessimistic"
+            yield f"Scores may therefore be {bias} for that area."
+    yield from _variogram(outcome)
+    if found and found.leader and (found.range is None or figures["buffer"] < found.range):
+        yield (
+            "The buffer is shorter than the reach of that correlation; by the fitted model, "
+            f"{figures['correlation_at_gap']:.0%} of the spatial correlation remains across it."
+        )
+
+
+def _variogram(outcome: Outcome) -> Iterator[str]:
+    found, catalog = outcome.range, outcome.catalog
+    if found is None:
+        return
+    of = ["square-root label counts"] * bool(catalog.classes) + [f"the ranks of {name}" for name in catalog.values]
+    yield f"We fitted variograms with a nugget to {joined(of)}, on a sample of pairs of items."
+    if found.leader is None:
+        yield "They showed no spatial structure."
+    elif found.interval is None:
+        yield (
+            f"That of {found.leader.name} did not level off within {_shown(outcome, found.reach)}, "
+            "so no range could be estimated."
+        )
+    else:
+        low, high = (_shown(outcome, end) for end in found.interval)
+        yield (
+            f"The longest supported range, at which the spatial correlation falls to 5%, was "
+            f"{_shown(outcome, found.supported)} (approximate 95% interval {low} to {high}; "
+            f"{found.leader.model.replace('gaussian', 'Gaussian')} model, for {found.leader.name})."
+        )
+
+
+def _separation(outcome: Outcome) -> Iterator[str]:
+    assert outcome.assignment is not None
+    gap, buffer = outcome.figures.get("gap"), outcome.figures.get("buffer")
+    sides = "a fold and its training side" if outcome.assignment.exclusions else "different splits"
+    if outcome.catalog.footprints is None:
+        yield NOT_CHECKED
+    elif gap is None and outcome.catalog.footprints.frames is not None:
+        yield "No scene was in two splits; distances between scenes were not known."
+    elif gap and gap > 0:
+        required = f" (the buffer required was {_shown(outcome, buffer)})" if buffer else ""
+        yield f"The least distance between items in {sides}, edge to edge, was {_shown(outcome, gap)}{required}."
+    else:
+        yield f"Footprints in {sides} did not overlap, but some touched."
+
+
+def _balance(outcome: Outcome) -> Iterator[str]:
+    balance, figures = outcome.balance, outcome.figures
+    if balance is None or len(balance.measures) == 1:
+        return
+    settings, catalog = outcome.settings, outcome.catalog
+    measured = [counted(len(catalog.classes), "class", "classes")] * bool(catalog.classes)
+    measured += [*catalog.values, *settings.balance, *settings.size_by]
+    misses = np.abs(balance.actual - balance.target)[balance.target > 0] / balance.target[balance.target > 0]
+    optimal = ", which is proven the least possible error" * bool(figures.get("optimal") and misses.any())
+    yield (
+        f"Over the item count and {joined(measured)}, the splits' totals "
+        + (
+            f"differed from their targets by {percent(misses.mean())} on average"
+            if misses.any()
+            else "met their targets"
+        )
+        + f"{optimal}."
+    )
+    absent = ((balance.actual == 0) & (balance.target > 0))[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum()
+    if absent:
+        yield f"{counted(absent, 'class was', 'classes were')} absent from at least one split with a target for it."
+
+
+def _closing(outcome: Outcome) -> Iterator[str]:
+    if outcome.catalog.footprints is not None:
+        yield "Separation on the ground does not by itself make the splits independent, or scores unbiased."
+
+
+def _shown(outcome: Outcome, distance: float) -> str:
+    assert outcome.catalog.footprints is not None
+    return outcome.catalog.footprints.show(distance)

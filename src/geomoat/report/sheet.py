@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.arrays import DROPPED, Flags, Ints
+from geomoat.check.layout import Layout
 from geomoat.outcome import Outcome
 from geomoat.report.marks import Marks, marks_of
 from geomoat.report.palette import DROPPED_GREY, LEAK_RED, SERIES, split_colours
@@ -55,9 +57,9 @@ def sheet_of(outcome: Outcome) -> Sheet | None:
 def _leaking(outcome: Outcome) -> Flags:
     """The items that an audit faults. Those in train are left out, or a random split would be red all over."""
     leaks = outcome.tables.get("leaks")
-    if leaks is None or outcome.settings.repair:
+    if leaks is None or outcome.assignment is None or outcome.settings.repair:
         return np.zeros(len(outcome.catalog), bool)
-    held_out = leaks.filter(pc.not_equal(leaks["split"], "train"))["id"]
+    held_out = leaks["id"].filter(pc.is_in(leaks["split"], pa.array(Layout.of(outcome.assignment).held_out)))
     return np.asarray(pc.is_in(outcome.catalog.ids, held_out.combine_chunks()).to_numpy(zero_copy_only=False))
 
 

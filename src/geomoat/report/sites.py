@@ -12,6 +12,7 @@ from geomoat.arrays import Floats, Ints
 from geomoat.catalog import Catalog
 from geomoat.report.marks import Marks, extent_of
 from geomoat.report.projection import Projection
+from geomoat.report.wording import counted
 
 MOST_SITES = 24
 CELLS_ACROSS = 80
@@ -36,7 +37,7 @@ def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks:
         extent = extent_of(marks.centres[members], marks.sides[members])
         if np.ptp(extent, axis=0).max() < LARGEST_SITE * width:
             items = np.unique(marks.items[members])
-            size = "" if marks.merged else f" ({len(items):,} item{'s' * (len(items) > 1)})"
+            size = "" if marks.merged else f" ({counted(len(items), 'item')})"
             sites.append(Site(_name(catalog, positions, projection, items) + size, extent))
             held += len(members)
     scattered = frames is None and held < len(clusters) / 2

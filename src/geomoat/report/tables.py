@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from geomoat.outcome import Outcome
-from geomoat.report.charts import ranked_curves
+from geomoat.report.charts import WITHOUT_RANGE, curve_title, ranked_curves
+from geomoat.report.wording import number, percent
 from geomoat.settings.options import flag
+from geomoat.variogram import curve_figures
 
 MOST_ROWS = 20
 MOST_ACROSS = 5
+MOST_PANELS = 12
+MOST_BINS = 10
 REASONS = {
     "buffer": "Within the buffer of another split",
     "overlap": "Overlaps an item of another split",
@@ -42,20 +47,13 @@ class Comparison(NamedTuple):
     """As a share of the target."""
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{value:.3g}"
-
-
-def percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
-
-
 def balance_table(outcome: Outcome) -> Table | None:
     """Measures down the page, or splits if there are many."""
     balance, assignment = outcome.balance, outcome.assignment
     if balance is None or assignment is None:
         return None
     misses = (balance.actual - balance.target) / np.maximum(balance.target, 1)
+    targets = np.where(balance.target < 10, balance.target.round(1), balance.target.round())
     splits, turned = assignment.names, len(assignment.names) > MOST_ACROSS
     most = MOST_ACROSS if turned else MOST_ROWS + 1
     commonest = 1 + np.argsort(-balance.target[:, 1:].sum(axis=0), kind="stable")
@@ -64,7 +62,7 @@ def balance_table(outcome: Outcome) -> Table | None:
     whole = len(chosen) == len(balance.measures)
     chosen = sorted(chosen) if whole else chosen
     cells = [
-        [Comparison(number(balance.actual[s, m]), number(round(balance.target[s, m], 1)), misses[s, m]) for m in chosen]
+        [Comparison(number(balance.actual[s, m]), number(targets[s, m]), misses[s, m]) for m in chosen]
         for s in range(len(splits))
     ]
     measures = [balance.measures[measure] for measure in chosen]
@@ -119,39 +117,69 @@ def drop_table(outcome: Outcome) -> Table | None:
 
 def range_table(outcome: Outcome) -> Table | None:
     curves, footprints = ranked_curves(outcome), outcome.catalog.footprints
-    if len(curves) < 2 or footprints is None:
+    if not curves or footprints is None:
         return None
-    said = {"no_structure": "no spatial structure", "no_sill": "does not level off"}
+    rows = []
+    for curve in curves[:MOST_ROWS]:
+        found, show = curve_figures(curve), footprints.show
+        interval = f"{show(found['low'])} to {show(found['high'])}" if curve.range else ""
+        fit = [curve.model, f"{found['nugget']:.0%}"] if curve.structured else ["", ""]
+        rows.append([curve_title(curve), WITHOUT_RANGE.get(curve.status) or show(found["range"]), interval, *fit])
+    caption = f"The first {len(rows)} of {len(curves):,} variograms." if len(rows) < len(curves) else ""
+    return Table(["Variogram of", "Range", "Likely within", "Model", "Nugget"], rows, caption)
+
+
+def buffer_table(outcome: Outcome) -> Table | None:
+    footprints = outcome.catalog.footprints
+    if footprints is None or "buffers" not in outcome.tables:
+        return None
     rows = [
         [
-            curve.name if curve.project is None else f"{curve.name} in {curve.project}",
-            said.get(curve.status) or footprints.show(curve.fitted_range),
-            curve.model if curve.structured else "",
-            f"{1 - curve.nugget / curve.sill:.0%}" if curve.structured else "",
+            footprints.show(row["buffer"]),
+            percent(row["dropped_share"]) if row["feasible"] else "no split of the right sizes",
+            f"{row['correlation_left']:.0%}",
         ]
-        for curve in curves[:MOST_ROWS]
+        for row in outcome.tables["buffers"].to_pylist()
     ]
-    caption = f"The first {len(rows)} of {len(curves):,} variograms." if len(rows) < len(curves) else ""
-    return Table(["Variogram of", "Range", "Model", "Spatial share of variance"], rows, caption)
+    caption = "From a quick search; a full one drops somewhat less."
+    return Table(["Buffer", "Items dropped", "Spatial correlation left"], rows, caption)
+
+
+def histogram_panels(outcome: Outcome) -> dict[str, list[dict[str, Any]]]:
+    """The bins of the histograms that `withhold` matched, by title; those of one variable before interactions."""
+    panels: dict[str, list[dict[str, Any]]] = {}
+    for row in outcome.tables["histograms"].to_pylist() if "histograms" in outcome.tables else ():
+        panels.setdefault(f"{row['variable']}, {row['population']}", []).append(row)
+    titles = sorted(panels, key=lambda title: "*" in title)[:MOST_PANELS]
+    return {title: _fullest(panels[title]) for title in titles}
+
+
+def _fullest(bins: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return bins if len(bins) <= MOST_BINS else sorted(bins, key=lambda row: -row["catalogue"])[:MOST_BINS]
 
 
 def extra_table(stem: str, table: pa.Table) -> Table:
     """The top of a table that the run also wrote as a file."""
-    columns = [column.to_pylist() for column in table.slice(0, MOST_ROWS).columns]
+    columns = [column.to_pylist() for column in table.slice(0, MOST_ROWS // 2).columns]
     rows = [[_text(value) for value in row] for row in zip(*columns, strict=True)]
     numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in table.schema.types]
     caption = f"The first {len(rows)} of {len(table):,} rows of {stem}.csv." if len(rows) < len(table) else ""
-    header = [name.replace("_", " ").capitalize() for name in table.column_names]
+    header = [re.sub(" (m|px)$", r" (\1)", name.replace("_", " ")).capitalize() for name in table.column_names]
     return Table(header, rows, caption, [column for column, figures in enumerate(numeric) if not figures])
 
 
 def settings_table(outcome: Outcome) -> Table:
     settings, inferred = outcome.settings, outcome.catalog.inferred
+    recorded = settings.record()
+    given = {name: value for name, value in recorded.items() if name in settings.given}
     rows = [
-        [flag(name), _text(value), "inferred" if name in inferred else "given" if name in settings.given else "default"]
-        for name, value in (settings.record() | dict(inferred)).items()
+        [flag(name), _text(value), "given" if name in given else "inferred"]
+        for name, value in {**inferred, **given}.items()
     ]
-    return Table(["Option", "Value", "Source"], sorted(rows, key=lambda row: row[2] == "default"), words=(0, 1, 2))
+    defaults = ", ".join(f"{flag(name)[2:]} {_text(value)}" for name, value in recorded.items() if name not in given)
+    return Table(
+        ["Option", "Value", "Source"], rows, f"Left at their defaults: {defaults}." * bool(defaults), (0, 1, 2)
+    )
 
 
 def _text(value: object) -> str:
