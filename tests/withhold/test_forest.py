@@ -74,10 +74,13 @@ def test_another_inventorys_columns_units_and_codes(stands):
         ("Tree survey\n\n" + TREES.replace("dbh", " DBH ").replace("plot_id", "Plot ID"), "utf-8-sig"),
         (TREES.replace("\n00", "\n").replace(",L\n", ",l\n"), "utf-8"),
         (TREES.replace(",,", ",NA,"), "utf-8"),
+        (TREES.replace("ABCO,40,,L", "abco.,40,,L."), "utf-8"),
     ],
 )
 def test_tree_tables_as_users_save_them(stands, trees, encoding):
-    np.testing.assert_array_equal(stands(trees, encoding).basal_area, stands().basal_area)
+    found, clean = stands(trees, encoding, common_species=1), stands(common_species=1)
+    np.testing.assert_array_equal(found.basal_area, clean.basal_area)
+    np.testing.assert_array_equal(found.abundance, clean.abundance)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +131,14 @@ def test_pairing_tiers(tmp_path, listed, expected):
         coregistered=tmp_path / "coregistered.txt",
     )
     assert forest.pairing_tiers(*inventory.layers.values(), inventory.pairs, settings).tolist() == expected
+
+
+@pytest.mark.parametrize("header", ["", "nadir;oblique\n"])
+def test_a_list_of_pairs_needs_no_header(tmp_path, header):
+    (tmp_path / "pairs.csv").write_text(f"{header}0000;0001\n4;5\n0006;9999\n")
+    inventory, _ = inventory_of(write_csv(tmp_path / "m.csv", forests.missions()), pairs=tmp_path / "pairs.csv")
+    assert inventory.pairs.tolist() == [[0, 1], [4, 5]]
+    assert "ignored" in inventory.catalog.notes[0]
 
 
 def test_thinning_and_ranges_count_as_people_do(tmp_path):

@@ -106,7 +106,7 @@ def test_a_band_that_cannot_be_met_names_the_group_and_limits_that_work():
     outcome = geomoat.withhold(table, size_by="trees", effort=0.1).outcome
     assert "of trees are withheld, under the 15% floor" in outcome.misses[0]
     assert "hold only 8.0%" in outcome.misses[0]
-    assert "92.0% of trees. Its items (1): '0 (plot)'" in outcome.notes[0]
+    assert "92.0% of trees. Its items are '0 (plot)'" in outcome.notes[0]
     between = outcome.misses[-1].split("--between ")[1].split()[0]
     assert not geomoat.withhold(table, size_by="trees", between=between, effort=0.1).outcome.misses
 
@@ -182,9 +182,12 @@ def test_growth_moves_nothing_and_drops_only_what_links_two_splits(withhold):
     assert withhold("--extend", "splits", "-o", "grown", missions=missions).status == 0
     after = splits("grown")
     assert before.items() <= after.items()
-    assert [after["mission", name] for name in new] == ["dropped", "withheld", "dropped", "withheld"]
+    assert [after["mission", name] for name in new] in (
+        ["dropped", "withheld", "dropped", "withheld"],
+        ["dropped", "dropped", "train", "withheld"],
+    )  # west and east make a chain, which one drop cuts
     flagged = read_csv("grown/missions.csv")
-    assert [row[FLAG] for row in flagged[-4:]] == ["true"] * 4
+    assert [row[FLAG] == "true" for row in flagged[-4:]] == [after["mission", name] != "train" for name in new]
     assert withhold("--extend", "grown", "-o", "again", missions=flagged).status == 0
     assert splits("again") == after
 

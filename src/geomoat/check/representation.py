@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -59,7 +60,8 @@ def share_of(size: Size, items: Flags) -> float:
 
 def band_misses(sizes: Sequence[Size], withheld: Flags, groups: Ints, forced: Ints, band: Band) -> list[str]:
     """Each share that is outside its band, with the cause, and then limits that this result would meet."""
-    available = (forced == WITHHELD) | ((forced != TRAIN) & ~_oversized(sizes, groups, band).any(axis=1)[groups])
+    too_large = _oversized(sizes, groups, band)[groups].any(axis=1)
+    available = (forced == WITHHELD) | ((forced != TRAIN) & ~too_large)
     misses = []
     for size in sizes:
         share, low = share_of(size, withheld), band.low * size.has_floor
@@ -89,11 +91,14 @@ def oversized_notes(sizes: Sequence[Size], groups: Ints, ids: pa.Array, band: Ba
     shares, oversized = _group_shares(sizes, groups), _oversized(sizes, groups, band)
     largest = np.argsort(-shares.max(axis=1), kind="stable")[:MOST_NAMED_GROUPS]
     for group in (group for group in largest if oversized[group].any()):
-        held = " and ".join(f"{shares[group, s]:.1%} of {sizes[s].name}" for s in np.flatnonzero(oversized[group]))
+        held = " and ".join(
+            f"{share:.1%} of {size.name}"
+            for size, share in compress(zip(sizes, shares[group], strict=True), oversized[group])
+        )
         members = ids.filter(groups == group)
         yield (
             f"Group {group} is too large ever to be withheld within {_percent(band.high)}: it holds {held}. "
-            f"Its items ({len(members):,}): {listing(members)}."
+            f"Its items are {listing(members, 3)} ({len(members):,} in all)."
         )
 
 

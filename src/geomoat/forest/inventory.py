@@ -122,7 +122,7 @@ def _read_pairs(missions: Layer | None, settings: WithholdSettings) -> tuple[Int
     names = settings.pair_columns or [name for name in rows.columns if "mission" in name.lower()] or rows.columns
     if len(names) != 2:
         raise InputError(f"Which of {listing(rows.columns, 12)} in {rows} name the missions? Give --pair-columns A,B.")
-    pairs = np.column_stack([missions.find(rows.text(name)) for name in names])
+    pairs = missions.listed(rows, names)
     known = (pairs >= 0).all(axis=1)
     if len(pairs) and not known.any():
         raise InputError(f"No row of {rows} names two missions of {missions.rows}. Check --pair-columns and the ids.")

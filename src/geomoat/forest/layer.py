@@ -59,6 +59,12 @@ class Layer:
             found = np.where(found < 0, loose, found)
         return found
 
+    def listed(self, rows: Rows, columns: Sequence[str]) -> Ints:
+        """The items that these columns name, rows by columns. A header that is all ids is the list's first row."""
+        found = np.column_stack([self.find(rows.text(name)) for name in columns])
+        header = self.find(pa.array([name.strip() for name in columns]))
+        return np.vstack([header, found]) if (header >= 0).all() and rows.parts[0].source.path else found
+
 
 def _as_whole_numbers(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(ids.cast(pa.string()), r"^0*(\d+)([.,]0+)?$", r"\1")

@@ -1,9 +1,7 @@
 """Pairing tiers: how well the drone missions cover each plot."""
 
-from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
@@ -83,12 +81,8 @@ def _coregistered(plots: Layer, settings: WithholdSettings) -> Flags:
     if settings.coregistered is None:
         return chosen
     rows = Rows([open_source(settings.coregistered)])
-    name = column(rows, None, plots.id_column, "plot_id")
-    if name is None and len(rows.columns) == 1 and isinstance(settings.coregistered, Path):
-        ids = pa.concat_arrays([pa.array([rows.columns[0].strip()]), rows.text(rows.columns[0])])  # no header
-    else:
-        ids = rows.text(name or plots.id_column)
-    found = plots.find(ids)
+    names = rows.columns if len(rows.columns) == 1 else [column(rows, None, plots.id_column) or "plot_id"]
+    found = plots.listed(rows, names).ravel()
     if len(found) and not (found >= 0).any():
         raise InputError(f"{rows} names no plot of {plots.rows}. Give it a column {plots.id_column} with their ids.")
     chosen[found[found >= 0]] = True

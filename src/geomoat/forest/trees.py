@@ -1,5 +1,6 @@
 """From a row per tree to the structure and the species of each plot."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,25 +92,32 @@ def _species_column(rows: Rows, settings: WithholdSettings) -> str | None:
     return column(rows, settings.species, "species_code", "species")
 
 
+def _as_codes(names: pa.Array) -> pa.Array:
+    """Field crews type one code in several ways: PIPO, pipo, Pipo."""
+    encoded = names.dictionary_encode()
+    plain = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in encoded.dictionary.to_pylist()]
+    return pa.array(plain, pa.string()).take(encoded.indices)
+
+
 def _are_live(rows: Rows, settings: WithholdSettings) -> Flags:
     if (name := _status_column(rows, settings)) is None:
         return np.ones(len(rows), bool)
-    statuses = pc.utf8_lower(rows.names(name)).fill_null(UNKNOWN_STATUS[0])
-    live = np.asarray(pc.is_in(statuses, pc.utf8_lower(cells.as_names(pa.array(settings.live_codes, pa.string())))))
+    statuses = _as_codes(rows.names(name)).fill_null(UNKNOWN_STATUS[0])
+    live = np.asarray(pc.is_in(statuses, _as_codes(cells.as_names(pa.array(settings.live_codes, pa.string())))))
     unknown = np.asarray(pc.is_in(statuses, pa.array(UNKNOWN_STATUS)))
     dead_codes = listing(statuses.filter(~live & ~unknown).unique().sort().to_pylist())
     if dead_codes and not live.any():
         raise InputError(f"{name} in {rows} has {dead_codes}, and no live code. Name the live ones with --live-codes.")
     if dead_codes:
         tell(f"A tree is taken for dead where {name} is {dead_codes}")
-    return live | unknown
+    return np.asarray(live | unknown)
 
 
 def _common_species(rows: Rows, owners: Ints, plots: int, settings: WithholdSettings) -> Floats:
     """Plots by common species: the number of trees. A tree whose owner is -1 does not count."""
     if (name := _species_column(rows, settings)) is None:
         return np.zeros((plots, 0))
-    species, codes = encode(rows.names(name))
+    species, codes = encode(_as_codes(rows.names(name)))
     counts = tally(owners, np.where(owners < 0, -1, codes), (plots, len(species)))
     return np.asarray(counts[:, counts.sum(axis=0) > settings.common_species].toarray(), float)
 

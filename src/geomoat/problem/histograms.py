@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -103,7 +103,7 @@ def _interaction(first: Histogram, second: Histogram) -> Histogram:
 def _occupied(name: str, bins: Sequence[str], codes: Ints) -> Histogram:
     used = np.bincount(codes[codes != MISSING], minlength=len(bins)) > 0
     renumbered = np.append(np.cumsum(used) - 1, MISSING)
-    return Histogram(name, tuple(bins[index] for index in np.flatnonzero(used)), renumbered[codes])
+    return Histogram(name, tuple(compress(bins, used)), renumbered[codes])
 
 
 def _range_names(edges: Floats) -> list[str]:

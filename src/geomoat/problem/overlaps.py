@@ -68,10 +68,10 @@ def cut(links: Links, groups: Ints, allowed: Flags, pins: Ints) -> Flags:
 
     An item with one split open acts as a pin, unless it is linked directly to a pin of the other split.
     """
-    pins, dropped = pins.copy(), ~allowed.any(axis=1)
+    pins, dropped = pins.copy(), np.asarray(~allowed.any(axis=1))
     for split, other in ((WITHHELD, TRAIN), (TRAIN, WITHHELD)):
         bound = np.flatnonzero((pins < 0) & allowed[:, split] & ~allowed[:, other])
         clashing = links.reached(bound, np.flatnonzero(pins == other))
         dropped[bound[clashing]], pins[bound[~clashing]] = True, split
     dropped[bridges(links.reached, groups, allowed & ~dropped[:, None], pins)] = True
-    return np.asarray(dropped)
+    return dropped

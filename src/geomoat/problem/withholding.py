@@ -75,7 +75,7 @@ def pose(groups: Ints, forced: Ints, sizes: Sequence[Size], populations: Sequenc
     for size in sizes:
         measures.total(size.amounts, band.share, band.low * size.has_floor, band.high)
     for population, weight in zip(populations, weights_of(populations), strict=True):
-        pull = weight * share_weight(np.count_nonzero(population.members))
+        pull = weight * share_weight(int(population.members.sum()))
         whole = measures.total(population.members.astype(float), band.share, weight=pull)
         for variable in population.variables:
             counted = variable.counts.sum(axis=1)
