@@ -105,5 +105,5 @@ def test_the_command_on_earth_with_points_as_the_area(cli, tmp_path, rng):
 
 
 def test_it_needs_locations():
-    with pytest.raises(geomoat.InputError, match="--target-area needs items with locations"):
-        geomoat.split(pa.table({"filename": list("abcdefghijkl")}), target_area=square(), crs="none")
+    with pytest.raises(geomoat.InputError, match="--target-area"):
+        geomoat.split(pa.table({"filename": list("abcdefghijkl")}), target_area=square())

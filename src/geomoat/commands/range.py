@@ -41,8 +41,8 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
     found = estimate(catalog, settings.seed)
     if found.status == "nothing_to_measure":
         raise InputError(
-            f"There is nothing to measure: a range needs at least {FEWEST_ITEMS} items in different places, with labels "
-            "or values that vary. Name what the model will predict with --label, --counts or --value."
+            f"There is nothing to measure: a range needs at least {FEWEST_ITEMS} items in different places, with "
+            "labels or values that vary. Name what the model will predict with --label, --counts or --value."
         )
     curves, drops = list(map(curve_figures, found.curves)), _drops(catalog, settings, found)
     figures = found.figures | {"unit": footprints.unit, "curves": curves, "buffers": drops.to_pylist()}
@@ -95,4 +95,4 @@ def _drop_lines(drops: pa.Table, footprints: Footprints) -> Iterator[str]:
     yield "What a buffer would cost, by a quick search:"
     for row in drops.to_pylist():
         cost = f"drops {row['dropped_share']:.1%}" if row["feasible"] else "leaves no split of the right sizes"
-        yield f"  {footprints.show(row['buffer']):>10}  {cost}; {row['correlation_left']:.0%} of the correlation is left"
+        yield f"  {footprints.show(row['buffer']):>10}  {cost}; {row['correlation_left']:.0%} of the correlation left"

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from geomoat.arrays import DROPPED, Floats, Ints
-from geomoat.check import fold_exclusions
+from geomoat.commands.choose_buffer import DEFAULT_MAX_DROP
 from geomoat.errors import InfeasibleError, InputError
 from geomoat.ground import Footprints
 from geomoat.ground.earth import arcs
 from geomoat.ground.scatter import scatter
-from geomoat.problem.problem import ITEMS, Problem, Solution
+from geomoat.problem import ITEMS, Problem, Solution
 from geomoat.problem.separation import join
 from geomoat.progress import working
 from geomoat.solve import solve
+from geomoat.solve.exactly import clashing, rank
+from geomoat.solve.joint import SMALL_ISLAND, islands_of
 from geomoat.solve.matching import Aim, Roles, cells_of, deal, imbalance
 from geomoat.workers import on_threads
 
@@ -28,7 +31,8 @@ SAMPLE = 20_000
 CELLS_PER_SPLIT = (2, 2, 3, 3, 4, 6, 10, 20, 50, 150, 500)
 REFINED = 3
 """So many of the best layouts are cut into finer cells and searched again."""
-USUAL_MAX_DROP = 0.3
+MOST_MENDED = 4
+MENDING_EFFORT = 0.1
 ALIKE = 1.25
 """Mean distances that differ by less than this factor pass without remark."""
 AREA = "target area to data"
@@ -37,7 +41,6 @@ AREA = "target area to data"
 @dataclass(frozen=True)
 class Matched:
     problem: Problem
-    """The candidate that won: its groups are cells of the original groups."""
     solution: Solution
     figures: Mapping[str, Any]
     distances: Mapping[str, Floats]
@@ -46,36 +49,34 @@ class Matched:
 
 class _Layout(NamedTuple):
     cost: float
-    cells: Ints
-    labels: Ints
-
-
-class _Candidate(NamedTuple):
-    cost: float
-    problem: Problem
     labels: Ints
     curves: dict[str, Floats]
+    cells: int
 
 
 def match_area(problem: Problem, area: Footprints, seed: int = 0, effort: float = 1.0) -> Matched:
-    """Layouts are proposed at every scale and solved, best first, until none that is left can win."""
+    """Layouts are proposed at every scale, and the best are mended by the solver until none that is left can win."""
     footprints = _comparable(problem.separation.footprints, area)
+    islands = islands_of(problem)
     working("Matching distances to the target area")
     rng, tree = np.random.default_rng(seed), KDTree(footprints.centres)
     wanted = tree.query(scatter(area, SAMPLE, rng))[0]
-    spacing = tree.query(footprints.centres[_sample(np.arange(len(problem)))], 2)[0][:, 1]
-    aim = Aim(footprints.centres, wanted, max(wanted.mean(), spacing.mean()) or 1.0)
+    spacing = tree.query(footprints.centres[_sample(np.arange(len(problem)), SAMPLE)], 2)[0][:, 1]
+    search = _Search(
+        problem, Aim(footprints.centres, wanted, max(wanted.mean(), spacing.mean()) or 1.0), islands, effort
+    )
     best = None
-    for layout in _layouts(problem, aim, effort, rng):
-        if best and layout.cost >= best.cost:
+    for tried, layout in enumerate(search.layouts(rng)):
+        if best and (layout.cost >= best.cost or tried >= MOST_MENDED):
             break
-        candidate = replace(problem, separation=replace(problem.separation, groups=join(layout.cells)))
         with suppress(InfeasibleError):
-            found = _judged(candidate, aim, solve(_keeping(candidate, layout.labels), seed=seed, effort=effort))
-            best = found if not best or found.cost < best.cost else best
+            mended = search.mended(layout, seed)
+            best = mended if not best or mended.cost < best.cost else best
     # With no layout, the plain search succeeds or says why nothing can.
-    best = best or _judged(problem, aim, solve(problem, seed=seed, effort=effort))
-    return _matched(best.problem, best.labels, {AREA: wanted} | best.curves, footprints)
+    best = best or search.judged(solve(problem, seed=seed, effort=effort).labels, 0)
+    if not best.curves:
+        raise InfeasibleError("The items overlap so much that a held-out split leaves nothing to train on.")
+    return _matched(problem, best.labels, {AREA: wanted} | best.curves, footprints)
 
 
 def wasserstein(first: Floats, second: Floats) -> float:
@@ -98,73 +99,80 @@ def _comparable(footprints: Footprints | None, area: Footprints) -> Footprints:
     return footprints
 
 
-def _layouts(problem: Problem, aim: Aim, effort: float, rng: np.random.Generator) -> list[_Layout]:
-    """Proposals from whole sites down to single groups, the best first."""
-    groups, splits = problem.separation.groups, len(problem.splits)
-    sizes = problem.goal.target[:, ITEMS]
-    smallest_shares = int(min(sizes.sum() / max(1, sizes.min()), len(problem)))
+@dataclass(frozen=True)
+class _Search:
+    problem: Problem
+    aim: Aim
+    islands: Ints
+    effort: float
 
-    def propose(job: tuple[int, _Layout | None, np.random.Generator]) -> _Layout:
-        count, coarser, rng = job
-        cells = cells_of(aim.points, groups, count, rng)
-        if coarser:
-            cells = np.unique(cells * splits + coarser.labels, return_inverse=True)[1]
-        if cells.max() + 1 < splits:
-            return _Layout(np.inf, cells, cells)
-        labels = deal(problem, aim, cells, coarser.labels if coarser else None, effort, rng)
-        return _Layout(_cost(problem, aim, labels, _curves(problem, aim, labels, [])), cells, labels)
+    def layouts(self, rng: np.random.Generator) -> list[_Layout]:
+        """Proposals from whole sites down to single groups, the best first. Small islands are never cut."""
+        problem, splits = self.problem, len(self.problem.splits)
+        smallest = max(1, problem.goal.target[:, ITEMS].min())
+        small = np.bincount(self.islands)[self.islands] <= SMALL_ISLAND * smallest
+        units = join(np.where(small, self.islands, len(problem) + problem.separation.groups))
 
-    def ranked(jobs: list[tuple[int, _Layout | None]]) -> Iterator[_Layout]:
-        seeded = [(*job, each) for job, each in zip(jobs, rng.spawn(len(jobs)), strict=True)]
-        return (layout for layout in on_threads(propose, seeded) if layout.cost < np.inf)
+        def propose(job: tuple[tuple[int, Ints | None], np.random.Generator]) -> _Layout | None:
+            (count, start), rng = job
+            cells = cells_of(self.aim.points, units, count, rng)
+            if start is not None:
+                cells = np.unique(cells * splits + start, return_inverse=True)[1]
+            count = int(cells.max()) + 1
+            if count < splits:
+                return None
+            return self.judged(deal(problem, self.aim, cells, start, self.effort, rng), count)
 
-    counts = [each * smallest_shares for each in CELLS_PER_SPLIT if each * smallest_shares <= groups.max()]
-    layouts = sorted(ranked([(count, None) for count in [*counts, len(problem)]]), key=lambda layout: layout.cost)
-    for finer in (2, 3):
-        layouts += ranked([(finer * int(layout.cells.max()), layout) for layout in layouts[:REFINED]])
-        layouts.sort(key=lambda layout: layout.cost)
-    return layouts
+        def with_more(layouts: list[_Layout], jobs: list[tuple[int, Ints | None]]) -> list[_Layout]:
+            proposed = on_threads(propose, zip(jobs, rng.spawn(len(jobs)), strict=True))
+            return sorted([*layouts, *filter(None, proposed)], key=attrgetter("cost"))
+
+        counts = [int(each * len(problem) / smallest) for each in CELLS_PER_SPLIT]
+        found = with_more([], [(count, None) for count in counts if count <= units.max()] + [(len(problem), None)])
+        for finer in (2, 3):
+            found = with_more(found, [(finer * layout.cells, layout.labels) for layout in found[:REFINED]])
+        return found
+
+    def mended(self, layout: _Layout, seed: int) -> _Layout:
+        """The layout, changed only where a promise demands it: balance has been weighed against W already."""
+        problem, labels = self.problem, layout.labels
+        barred = problem.allowed is not None and not problem.allowed[np.arange(len(labels)), labels].all()
+        unpinned = problem.pinned is not None and ((problem.pinned >= 0) & (problem.pinned != labels)).any()
+        must_drop = problem.folds < len(problem.splits) and self.cuts_islands(labels)
+        if not (barred or unpinned or must_drop or rank(replace(problem, folds=0), labels).breach):
+            return layout
+        goal = problem.goal._replace(weight=problem.goal.weight * 1e-3, needed=problem.goal.needed * 0)
+        candidate = replace(problem, goal=goal, previous=labels, change_cost=1.0, projects=None)
+        return self.judged(solve(candidate, seed=seed, effort=self.effort * MENDING_EFFORT).labels, layout.cells)
+
+    def cuts_islands(self, labels: Ints) -> bool:
+        of_island = np.empty(len(labels), labels.dtype)
+        of_island[self.islands] = labels
+        return bool((of_island[self.islands] != labels).any())
+
+    def judged(self, labels: Ints, cells: int) -> _Layout:
+        """With a curve for each held-out split, and one for the folds together. What overlaps it does not train."""
+        problem, points, roles = self.problem, self.aim.points, Roles.of(self.problem)
+        trains, overlaps = roles.trains[labels] & (labels != DROPPED), self.cuts_islands(labels)
+        lost, parts = float(np.mean(labels == DROPPED)), dict[str, list[Floats]]()
+        for split in np.flatnonzero(roles.curve >= 0):
+            training, tested = np.flatnonzero(trains & (labels != split)), np.flatnonzero(labels == split)
+            name, rounds = ("test fold", problem.folds) if split < problem.folds else (problem.splits[split], 1)
+            if overlaps:
+                cut = clashing(problem.separation, training, tested)
+                training, lost = training[~cut], lost + cut.sum() / len(labels) / rounds
+            if not (len(training) and len(tested)):
+                return _Layout(np.inf, labels, {}, cells)
+            tree = KDTree(points[training], balanced_tree=False)
+            parts.setdefault(f"{name} to train", []).append(tree.query(points[_sample(tested, SAMPLE // rounds)])[0])
+        curves = {name: np.concatenate(distances) for name, distances in parts.items()}
+        mismatch = np.mean([wasserstein(curve, self.aim.wanted) for curve in curves.values()]) / self.aim.scale
+        too_many = max(0, lost - (DEFAULT_MAX_DROP if problem.max_drop == 1 else problem.max_drop))
+        return _Layout(float(mismatch + imbalance(problem, labels) + lost + 1000 * too_many), labels, curves, cells)
 
 
-def _keeping(problem: Problem, labels: Ints) -> Problem:
-    """The solver changes a layout only where a promise demands it: balance has been weighed against W already."""
-    goal = problem.goal._replace(weight=problem.goal.weight * 1e-3, needed=problem.goal.needed * 0)
-    return replace(problem, goal=goal, previous=labels, change_cost=1.0)
-
-
-def _judged(problem: Problem, aim: Aim, solution: Solution) -> _Candidate:
-    labels = solution.labels
-    cuts = fold_exclusions(problem.separation, labels, problem.folds) if problem.folds else []
-    curves = _curves(problem, aim, labels, cuts)
-    return _Candidate(_cost(problem, aim, labels, curves), problem, labels, curves)
-
-
-def _sample(items: Ints, most: int = SAMPLE) -> Ints:
+def _sample(items: Ints, most: int) -> Ints:
     return items if len(items) <= most else np.random.default_rng(0).choice(items, most, replace=False)
-
-
-def _curves(problem: Problem, aim: Aim, labels: Ints, cuts: list[Ints]) -> dict[str, Floats]:
-    """For each held-out split, and for the folds together, the distances to the nearest training item."""
-    roles, parts = Roles.of(problem), dict[str, list[Floats]]()
-    trains = roles.trains[labels] & (labels != DROPPED)
-    for split in np.flatnonzero(roles.curve >= 0):
-        training = trains & (labels != split)
-        if split < len(cuts):
-            training[cuts[split]] = False
-        tested = _sample(np.flatnonzero(labels == split), SAMPLE // max(1, problem.folds))
-        tree = KDTree(aim.points[training], balanced_tree=False)
-        name = "test fold" if split < problem.folds else problem.splits[split]
-        parts.setdefault(f"{name} to train", []).append(tree.query(aim.points[tested])[0])
-    return {name: np.concatenate(distances) for name, distances in parts.items()}
-
-
-def _cost(problem: Problem, aim: Aim, labels: Ints, curves: Mapping[str, Floats]) -> float:
-    if not all(len(curve) and np.isfinite(curve).all() for curve in curves.values()):
-        return np.inf
-    dropped = float(np.mean(labels == DROPPED))
-    too_many = max(0, dropped - (USUAL_MAX_DROP if problem.max_drop == 1 else problem.max_drop))
-    mismatch = np.mean([wasserstein(curve, aim.wanted) for curve in curves.values()]) / aim.scale
-    return float(mismatch + imbalance(problem, labels) + dropped + 1000 * too_many)
 
 
 def _matched(problem: Problem, labels: Ints, chords: Mapping[str, Floats], footprints: Footprints) -> Matched:
