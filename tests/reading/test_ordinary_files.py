@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 import pytest
+import shapely
 from table_builders import FORMS, counts_of, facts, read, saved
 
 from geomoat.errors import InputError
@@ -79,6 +80,11 @@ def test_id_lists(tmp_path, encoding):
 def test_one_accent_far_down_a_file(tmp_path, encoding):
     text = "filename,class\n" + "a.jpg,oak\n" * 120_000 + "b.jpg,chêne\n"
     assert read(saved(tmp_path / "a.csv", text.encode(encoding))).classes == ("chêne", "oak")
+
+
+def test_cells_of_a_megabyte(tmp_path):
+    outline = shapely.Point(8.5, 47.5).buffer(0.1, quad_segs=8000).wkt
+    assert len(read(saved(tmp_path / "a.csv", [["name", "wkt"], ["a", outline], ["b", outline]]))) == 2
 
 
 @pytest.mark.parametrize(

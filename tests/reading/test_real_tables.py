@@ -54,6 +54,7 @@ def test_delmarva(data):
 def test_dronedeploy(data):
     offered = {"xy": "x,y", "frame": "source_file", "size": "512px", "counts": "count_*"}
     catalog = read_as_offered(data / "dronedeploy-tiles/train_metadata.csv", offered)
+    read_as_offered(data / "dronedeploy-tiles/train_metadata.csv", {"frame": "source_file", "size": "512px"}, xy="x,y")
     assert (catalog.counts.sum(axis=1) == 512 * 512).all()
     assert (catalog.footprints.bounds[:, 2:] - catalog.footprints.bounds[:, :2] == 512).all()
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -177,6 +178,7 @@ def test_images_are_not_read_to_choose_the_split_and_are_streamed_out(tmp_path, 
         dict,
         lambda columns: pd.DataFrame(columns).set_index("filename").astype({"class": "category"}),
         lambda columns: pd.DataFrame(columns, index=[7, 3, 5]).astype({"class": float}),
+        lambda columns: pd.DataFrame(columns | {"filename": map(Path, columns["filename"]), "class": [1, "2", 1.0]}),
         lambda columns: pl.DataFrame(columns).cast({"filename": pl.Categorical}),
     ],
 )
@@ -194,6 +196,17 @@ def test_a_geodataframe_is_written_as_geoparquet_and_its_active_geometry_is_used
     assert facts(read(frame))[3] == facts(read(plots().set_geometry(frame.outline.values)))[3]
     written = gpd.read_parquet(write(tmp_path / "out", (frame, SPLITS)) / "test.parquet")
     assert (written.crs, written.geometry[0]) == ("EPSG:32633", frame.outline[1])
+
+
+def test_a_series_of_geometries():
+    assert sorted(facts(read(plots().geometry))[3]) == sorted(facts(read(plots()))[3])
+
+
+def test_a_folder_of_shards(tmp_path):
+    (tmp_path / "shards").mkdir()
+    for number in range(3):
+        plots()[number : number + 1].to_parquet(tmp_path / f"shards/part-{number}.parquet", index=False)
+    assert facts(read(tmp_path / "shards")) == facts(read(plots()))
 
 
 def test_a_hugging_face_table_is_read_in_its_own_order():

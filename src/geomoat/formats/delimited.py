@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
@@ -74,15 +74,15 @@ class DelimitedSource(Source):
             raise InputError(f"{path} has zero bytes in it, so it is damaged or is not plain text. Save it as UTF-8.")
         if not opening.strip(SEPARATORS + ' "\r\n'):
             raise InputError(f"{path} holds no table. It needs a header and rows.")
-        # Cut short, because the csv module refuses long cells and only the number of cells matters below the header.
-        lines = [line[:100_000] for line in islice(io.StringIO(opening, ""), OPENING_LINES)]
-        try:
-            self.separator = max(SEPARATORS, key=lambda separator: _agreement(lines, separator))
-            reader = csv.reader(lines, delimiter=self.separator)
-            records = [(record, reader.line_num) for record in reader]
-        except csv.Error as error:
-            raise InputError(f"{path} is not a table ({error}). Look for a quote that is not closed.") from error
-        self.header, self.header_line = records[header_position([record for record, _ in records])]
+        lines = list(islice(io.StringIO(opening, ""), OPENING_LINES))
+        readings = {separator: _records(lines, separator) for separator in SEPARATORS}
+        best = max(SEPARATORS, key=lambda separator: _agreement(readings[separator].values()))
+        self.separator = best if _agreement(readings[best].values()) else ","
+        records = readings[self.separator]
+        if not records:
+            raise InputError(f"{path} starts with a cell too long for a header. Look for a quote that is not closed.")
+        self.header_line = list(records)[header_position(list(records.values()))]
+        self.header = records[self.header_line] or [""]
         self.columns = distinct_names(self.header, path)
         self.schema = pa.schema([(name, pa.string()) for name in self.columns])
 
@@ -175,11 +175,20 @@ class DelimitedSource(Source):
         return file
 
 
-def _agreement(lines: Sequence[str], separator: str) -> int:
-    """How many lines this separator cuts into the same number of cells."""
-    widths = Counter(len(record) for record in csv.reader(lines, delimiter=separator) if "".join(record).strip())
+def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
+    """By the line on which each ends, as far as the first cell that is too long for the csv module."""
+    reader, records = csv.reader(lines, delimiter=separator), {}
+    with suppress(csv.Error):
+        for record in reader:
+            records[reader.line_num] = record
+    return records
+
+
+def _agreement(records: Iterable[Sequence[str]]) -> int:
+    """How many records have the commonest number of cells, unless that is one."""
+    widths = Counter(len(record) for record in records if "".join(record).strip())
     width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
-    return count if width > 1 else -(separator != ",")
+    return count if width > 1 else 0
 
 
 def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:

@@ -41,15 +41,19 @@ class MemorySource(ParquetSource):
 def _arrow_table(thing: Any) -> pa.Table:
     if hasattr(thing, "with_format"):  # Hugging Face; slicing applies any shuffle or selection
         return thing.with_format("arrow")[:]
-    if hasattr(thing, "iloc"):  # a named index holds ids; any other is left over from sorting or filtering
-        is_named = any(name is not None and name not in getattr(thing, "columns", ()) for name in thing.index.names)
-        thing = (
-            thing.reset_index(drop=not is_named)
-            if thing.ndim == 2 or not hasattr(thing, "crs")
-            else thing.to_frame("geometry")
-        )
-        if hasattr(thing, "active_geometry_name"):
-            return pa.table(thing.to_arrow(index=False))
+    if hasattr(thing, "iloc"):
+        return _of_pandas(thing if thing.ndim == 2 else thing.to_frame(thing.name or "geometry"))
     if hasattr(thing, "collect_schema"):  # Polars, lazy or not
         return thing.lazy().collect().to_arrow()
     return pa.table(thing)
+
+
+def _of_pandas(frame: Any) -> pa.Table:
+    # A named index holds ids. Any other is left over from sorting or filtering.
+    frame = frame.reset_index(drop=not any(name and name not in frame.columns for name in frame.index.names))
+    for name in frame.columns[frame.dtypes == "object"]:
+        try:
+            pa.array(frame[name], from_pandas=True)
+        except pa.ArrowException:  # paths, Shapely geometries, or numbers among text
+            frame[name] = frame[name].map(str, na_action="ignore")
+    return pa.table(frame.to_arrow(index=False) if hasattr(frame, "active_geometry_name") else frame)

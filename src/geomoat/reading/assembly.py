@@ -120,21 +120,27 @@ def _items(rows: Rows, settings: Settings) -> Items:
 
 
 def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings: Settings) -> Footprints | None:
-    is_export = settings.command == "export"
-    crs = crs_code(settings.crs) if settings.crs and not (is_none(settings.crs) or rows.has(settings.crs)) else None
-    if settings.no_locations or (is_export and not LOCATED_TARGETS & set(settings.to) and not settings.labels):
-        footprints = None
-    elif settings.images:
-        footprints = images.image_footprints(images.find_images(items.ids, settings.images), crs)
-    elif placed := row_footprints(rows, settings, items.some_row if items.are_rows else None):
-        footprints = item_footprints(rows, items, *placed, _rows_are_images(rows, items, settings))
-    elif (footprints := images.implied_footprints(items.ids, image_files, crs)) is None and not is_export:
+    if settings.command == "export":  # the split is made, so nothing can leak
+        is_wanted = not settings.no_locations and (LOCATED_TARGETS & set(settings.to) or settings.labels)
+        return _located(rows, items, image_files, settings) if is_wanted else None
+    if not settings.no_locations:
+        doubts.refuse_missing_frame(rows, items, settings)
+        if (footprints := _located(rows, items, image_files, settings)) is not None:
+            return footprints
         doubts.refuse_unused_places(rows, items, settings)
         if unused := next((name for name in ("crs", "size", "frame") if name in settings.given), None):
             raise InputError(f"--{unused} needs coordinates, and {rows} shows none. Name them with --xy or --bbox.")
-    if footprints is None and not is_export:
-        doubts.refuse_unused_groups(rows, items, settings)
-    return footprints
+    doubts.refuse_unused_groups(rows, settings)
+    return None
+
+
+def _located(rows: Rows, items: Items, image_files: pa.Array | None, settings: Settings) -> Footprints | None:
+    crs = crs_code(settings.crs) if settings.crs and not (is_none(settings.crs) or rows.has(settings.crs)) else None
+    if settings.images:
+        return images.image_footprints(images.find_images(items.ids, settings.images), crs)
+    if placed := row_footprints(rows, settings, items.some_row if items.are_rows else None):
+        return item_footprints(rows, items, *placed, _rows_are_images(rows, items, settings))
+    return images.implied_footprints(items.ids, image_files, crs)
 
 
 def _rows_are_images(rows: Rows, items: Items, settings: Settings) -> bool:

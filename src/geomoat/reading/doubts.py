@@ -38,6 +38,17 @@ def refuse_missing_header(rows: Rows) -> None:
                 )
 
 
+def refuse_missing_frame(rows: Rows, items: Items, settings: Settings) -> None:
+    """Offsets within scenes, read as points on one plane, would let overlapping tiles part."""
+    names = settings.xy or settings.bbox
+    if names and not (settings.crs or settings.frame or coordinates.says_degrees(names[0])):
+        reading = _reading(rows, items, settings, names)
+        if scene := reading.get("frame", reading.get("group")):
+            missing = {option: value for option, value in reading.items() if option not in ("xy", "bbox")}
+            cause = f"{listing(names)} in {rows} look like pixels within each {scene}."
+            raise UnclearInputError(cause, missing, {"crs": "none"})
+
+
 def refuse_unused_places(rows: Rows, items: Items, settings: Settings) -> None:
     """Stop if there are no locations although some columns look like them."""
     parts = [part for part in rows.parts if not part.source.layout.known]
@@ -114,7 +125,7 @@ def _reading(rows: Rows, items: Items, settings: Settings, names: tuple[str, ...
         return choice | {"crs": crs}
     if coordinates.look_like_degrees(x, y) or (coordinates.says_degrees(names[0]) and coordinates.fit_degrees(x, y)):
         return choice
-    scene = _scene_column(rows, items) if np.nanmax(np.abs([x, y])) <= MOST_PIXELS else None
+    scene = _scene_column(rows, items) if not (np.abs([x, y]) > MOST_PIXELS).any() else None
     if scene is None:
         return choice | {"crs": "none"}
     if len(names) == 4 or settings.size:
@@ -191,7 +202,7 @@ def _id_is_open(rows: Rows, settings: Settings) -> bool:
     return not said and not any(part.source.layout.known for part in rows.parts) and not _names_images(rows)
 
 
-def refuse_unused_groups(rows: Rows, items: Items, settings: Settings) -> None:
+def refuse_unused_groups(rows: Rows, settings: Settings) -> None:
     """Without locations, nothing else would keep the rows of one plot or one scene together."""
     if _id_is_open(rows, settings) and (repeated := guessing.repeated_ids(rows, settings)):
         raise UnclearInputError(
