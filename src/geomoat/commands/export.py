@@ -1,6 +1,7 @@
 """`geomoat export`: the files of a saved manifest, written again or in another format."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,9 @@ def _assignment(catalog: Catalog, table: pa.Table, items: Ints, stored: Stored |
     rows = np.zeros(len(catalog), np.int64)
     rows[items[items >= 0]] = np.flatnonzero(items >= 0)
     columns = {name: table[name].take(rows).combine_chunks() for name in table.column_names[2:]}
+    if stored and "group" in columns:
+        with suppress(pa.ArrowInvalid):  # the user may have edited them
+            columns["group"] = columns["group"].cast(pa.int64())
     return Assignment(names, labels, columns.pop("reason", None), None, _exclusions(catalog, stored), columns)
 
 

@@ -50,7 +50,7 @@ def label_of(name: str, splits: Sequence[str], source: str) -> int:
 def labels_of(names: pa.ChunkedArray, splits: Sequence[str], source: str) -> Ints:
     encoded = names.combine_chunks().dictionary_encode()
     labels = np.array([label_of(name, splits, source) for name in encoded.dictionary.to_pylist()], np.int64)
-    return labels[np.asarray(encoded.indices)]
+    return labels.take(np.asarray(encoded.indices, np.int64))
 
 
 def by_item(catalog: Catalog, items: Ints, labels: Ints, source: str) -> Ints:

@@ -38,7 +38,10 @@ def write(outcome: Outcome, folder: Path, extra: Writer | None = None) -> None:
     inputs = [*_paths(settings), *(source.path for source in outcome.catalog.sources if source.path)]
     with replacing(folder, overwrite=settings.overwrite, inputs=inputs, extends=partial(_extends, outcome)) as staged:
         sources: list[dict[str, Any]] = []
-        jobs = [*_writers(outcome, extra), lambda _: sources.extend(map(described, outcome.catalog.sources))]
+        jobs: list[Writer] = [
+            *_writers(outcome, extra),
+            lambda _: sources.extend(map(described, outcome.catalog.sources)),
+        ]
         on_threads(lambda job: job(staged), jobs)
         write_record(outcome, sources, staged)
         if settings.command == "export":
@@ -73,7 +76,7 @@ def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
 def _write_splits(outcome: Outcome, assignment: Assignment, folder: Path) -> None:
     catalog, settings = outcome.catalog, outcome.settings
     parts = list(zip(catalog.sources, tables.rows(catalog, assignment), strict=True))
-    for kind in dict.fromkeys(map(type, catalog.sources)):
+    for kind in dict.fromkeys(type(source) for source in catalog.sources):
         kind.write([part for part in parts if type(part[0]) is kind], folder, copy=settings.copy)
     for name in dict.fromkeys(settings.to):
         write_target(name, outcome, folder)

@@ -86,7 +86,7 @@ def bridges(reached: Reached, groups: Ints, allowed: Flags, pinned: Ints) -> Int
             labels[met] = np.where(barred, DROPPED, split)
             fronts[split] = torn[met[~barred]]
         fronts = {split: front for split, front in fronts.items() if len(front)}
-    return torn[labels == DROPPED]
+    return np.compress(labels == DROPPED, torn)
 
 
 def mixed_groups(groups: Ints, pinned: Ints) -> Ints:
