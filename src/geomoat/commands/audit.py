@@ -20,7 +20,7 @@ from geomoat.check.leaks import Leaks, find_leaks
 from geomoat.check.promises import clean_verdict, measure
 from geomoat.commands.given_split import GivenSplit, given_split, with_stored, withheld_catalog
 from geomoat.errors import InputError, listing
-from geomoat.outcome import Assignment, Outcome
+from geomoat.outcome import Assignment, Balance, Outcome
 from geomoat.output.record import stored_beside
 from geomoat.problem import Separation
 from geomoat.problem.build import build_problem
@@ -97,7 +97,10 @@ def _examined(
     working("Looking for leaks")
     leaks = find_leaks(separation, layout)
     spacing, distances = measure(separation, layout)
-    balance = judge_balance(*build_problem(catalog, settings, separation, shares), layout.labels)
+    problem, measures = build_problem(catalog, settings, separation, shares)
+    problem.goal.needed[:] = 0  # every missing class is told below, however rare
+    balance = judge_balance(problem, measures, layout.labels)
+    missing = _missing_classes(catalog, layout, balance.balance)
     estimate = _estimate(catalog, settings)
     figures = {
         "items": len(catalog),
@@ -108,6 +111,7 @@ def _examined(
         **spacing,
         **balance.figures,
         **(_nearness(separation, layout, estimate) if estimate else {}),
+        "missing_classes": missing,
         "copy_nearest": copy_scores(catalog, layout),
         "repeated_rows": repeated_rows(catalog, settings),
         "repeated_entries": given.repeats,
@@ -127,7 +131,7 @@ def _examined(
         figures,
         Assignment(tuple(layout.members), layout.labels, groups=separation.groups, exclusions=layout.cuts),
         balance.balance,
-        misses=(*_mismatches(catalog, given), *balance.misses),
+        misses=(*_misses(catalog, given, missing), *balance.misses),
         notes=tuple(_notes(catalog, figures)),
         tables={stem: table for stem, table in tables.items() if len(table)},
         distances=distances,
@@ -170,13 +174,21 @@ def _leak_verdict(leaks: Leaks) -> str:
     return f"The split leaks. Against {against}: {'; '.join(phrases[:MOST_TOLD])}{more}."
 
 
-def _mismatches(catalog: Catalog, given: GivenSplit) -> Iterator[str]:
+def _missing_classes(catalog: Catalog, layout: Layout, balance: Balance) -> dict[str, list[str]]:
+    counts = balance.actual[:, 1 : 1 + len(catalog.classes)]
+    absent = dict(zip(layout.members, (counts == 0) & counts.any(axis=0), strict=True))
+    return {name: [catalog.classes[c] for c in np.flatnonzero(flags)] for name, flags in absent.items() if flags.any()}
+
+
+def _misses(catalog: Catalog, given: GivenSplit, missing: dict[str, list[str]]) -> Iterator[str]:
+    for name, classes in list(missing.items())[:MOST_TOLD]:
+        yield f"{name} has no {listing(classes)}."
     if len(given.unknown):
         ids = listing(given.unknown["id"][:4], 3)
-        yield f"Listed but not in the data, and so not checked: {len(given.unknown):,} ids, such as {ids}."
+        yield f"Listed but not in the data, and so not checked: {ids} ({len(given.unknown):,} in all)."
     if given.unlisted.any():
         ids = listing(catalog.ids.take(np.flatnonzero(given.unlisted)[:4]), 3)
-        yield f"In the data but in no split: {given.unlisted.sum():,} items, such as {ids}."
+        yield f"In the data but in no split: {ids} ({given.unlisted.sum():,} in all)."
 
 
 def _notes(catalog: Catalog, figures: dict[str, Any]) -> Iterator[str]:

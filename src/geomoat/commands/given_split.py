@@ -68,7 +68,7 @@ def withheld_catalog(inputs: Sequence[object], settings: Settings, stored: Store
 
 def given_split(catalog: Catalog, settings: Settings, stored: Stored | None) -> GivenSplit:
     if settings.manifest is not None:
-        entries = _own_kind(catalog, reading.read_manifest(stored.folder if stored else settings.manifest))
+        entries = _with_kinds(catalog, reading.read_manifest(stored.folder if stored else settings.manifest))
     elif settings.list:
         lists = [(name, reading.read_id_list(path)) for name, path in settings.list]
         entries = pa.concat_tables(pa.table({"id": ids, "split": pa.repeat(name, len(ids))}) for name, ids in lists)
@@ -92,15 +92,13 @@ def given_split(catalog: Catalog, settings: Settings, stored: Stored | None) -> 
     return _arranged(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, _cuts(catalog, stored))
 
 
-def _own_kind(catalog: Catalog, entries: pa.Table) -> pa.Table:
-    """A manifest from `withhold` lists plots and missions, whose ids may collide. Take the kind that the data is."""
+def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:
+    """The ids of plots and missions may collide, so `withhold` knows each item by its id and its kind."""
     if "kind" not in entries.column_names or not set(entries["kind"].unique().to_pylist()) <= {"plot", "mission"}:
         return entries
-    kinds = [entries.filter(pc.equal(entries["kind"], kind)) for kind in ("plot", "mission")]
-    fits = [(int(pc.is_in(kind["id"], catalog.ids).to_numpy().sum()), -len(kind)) for kind in kinds]
-    if fits[0] == fits[1]:
-        raise InputError("The ids fit the manifest's plots and its missions alike. Give a manifest of one kind.")
-    return kinds[fits.index(max(fits))]
+    if "id" not in catalog.attributes:
+        raise InputError("The manifest lists plots and missions. Give the folder that withhold wrote, with split.json.")
+    return entries.set_column(0, "id", pc.binary_join_element_wise(entries["id"], " (", entries["kind"], ")", ""))
 
 
 def _cuts(catalog: Catalog, stored: Stored | None) -> dict[str, Ints]:

@@ -51,7 +51,7 @@ def repaired(audit: Outcome, separation: Separation, given: GivenSplit, shares: 
     balance, changes = judge_balance(problem, measures, labels), _changes(catalog.ids, names, previous, labels)
     figures = _figures(assignment, findings.reasons, changes) | findings.figures | balance.figures
     untouched = "" if frozen is None else f"; {names[frozen]} is untouched"
-    done = f"Repaired by moving {figures['moved']:,} items and dropping {len(changes) - figures['moved']:,}{untouched}."
+    done = f"Repaired: {figures['moved']:,} moved, {len(changes) - figures['moved']:,} dropped{untouched}."
     return Outcome(
         settings,
         catalog,

@@ -184,9 +184,9 @@ def _enters(outlines: Outlines, a: int, b: int, b_centre: Vector, b_reach: float
 
 @inner
 def outline_gap(
-    outlines: Outlines, centres: Floats, reach: Floats, a: int, b: int, limit: float, on_earth: bool
+    outlines: Outlines, centres: Floats, reach: Floats, a: int, b: int, limit: float, exact: bool, on_earth: bool
 ) -> float:
-    """The gap, if it is below the limit; otherwise something that is not."""
+    """The gap if it is below the limit, else something that is not. Unless exact, any value below it will do."""
     a, b = (a, b) if reach[a] > reach[b] or (reach[a] == reach[b] and a < b) else (b, a)
     centre = row(centres, b)
     may_overlap = distance(row(centres, a), centre) <= reach[a] + reach[b] + touch(on_earth)
@@ -203,7 +203,9 @@ def outline_gap(
             near = _nearest_block(outlines, a, centre)
             least = min(limit, distance(near, _nearest_block(outlines, b, near)))
         for a_block in range(outlines.first_block[a], outlines.first_block[a + 1]):
-            if least <= 0 or _clearance(outlines, a_block, centre) - reach[b] >= least:
+            if least <= 0 or (least < limit and not (exact or shrink)):
+                break
+            if _clearance(outlines, a_block, centre) - reach[b] >= least:
                 continue
             middle, radius = row(outlines.spheres, a_block), outlines.spheres[a_block, 3]
             for b_block in range(outlines.first_block[b], outlines.first_block[b + 1]):

@@ -33,7 +33,7 @@ def nearest_conflicts(footprints: Footprints, items: Ints, others: Ints, buffer:
 
 
 def nearest_ties(footprints: Footprints, items: Ints, others: Ints) -> csr_array:
-    """Ascending items by all footprints: 1 for each of the others that is as near as any. Overlap ties with touching."""
+    """Items, which ascend, by footprints: 1 for the nearest of the others and all that tie. Overlap ties with 0."""
     among = Searcher(footprints, others)
     gaps, which = among.each(NEAREST, items, _straight(footprints, np.inf))
     limits = gaps[which >= 0].clip(0) * (1 + 1e-9) + _up_to(footprints, 0)

@@ -3,31 +3,17 @@
 from math import inf, sqrt
 from typing import NamedTuple
 
-from geomoat.arrays import Flags, Floats, Ints
+from geomoat.arrays import Floats, Ints
 from geomoat.compiled import inner, kernel
-from geomoat.ground.gaps import OVERLAP, box_at, box_gap, outline_gap, touch
+from geomoat.ground.gaps import box_at, box_gap, outline_gap, touch
+from geomoat.ground.index import HIGH, LOW, SAMPLE, SCATTER, Index
 from geomoat.ground.outlines import Outlines, inset_of
-from geomoat.ground.tree import BOUNDS, HIGH, LOW, REACH, leaf_start
+from geomoat.ground.tree import leaf_start
 from geomoat.ground.vectors import Vector, distance, row
 
 ANY, NEAREST, LEAST, PAIRS, JOIN = range(5)
 """What to do with members whose gap is below the limit: stop at the first; keep the nearest; keep the nearest and lower
 the limit for later queries; list them all; or join the components of those that come before the query."""
-
-CROWDED = 9
-"""A node whose sides add up to no more reaches than this is a pile, which spheres cannot tell apart."""
-
-
-class Index(NamedTuple):
-    """Footprints, with a tree that is fitted to some of them: the members."""
-
-    on_earth: bool
-    bounds: Floats
-    centres: Floats
-    reach: Floats
-    order: Ints
-    members: Flags
-    nodes: Floats
 
 
 class Forest(NamedTuple):
@@ -60,7 +46,7 @@ def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: i
                 return False
     else:
         for child in (2 * node, 2 * node + 1):
-            if index.nodes[child, REACH] >= 0 and (whole[child] < 0 or _root(parents, whole[child]) != root):
+            if index.nodes[child, SAMPLE] >= 0 and (whole[child] < 0 or _root(parents, whole[child]) != root):
                 return False
     whole[node] = root
     return True
@@ -76,18 +62,6 @@ def _to_node(nodes: Floats, node: int, point: Vector) -> float:
 
 
 @inner
-def _pile_gap(index: Index, node: int, item: int) -> float:
-    """A gap that none of the node's boxes is nearer than."""
-    nodes, sides = index.nodes, 0.0
-    for axis in range(3):
-        sides += nodes[node, HIGH + axis] - nodes[node, LOW + axis]
-    if sides > CROWDED * nodes[node, REACH]:
-        return OVERLAP
-    pile = nodes[node, BOUNDS], nodes[node, BOUNDS + 1], nodes[node, BOUNDS + 2], nodes[node, BOUNDS + 3]
-    return box_gap(box_at(index.bounds, item), inset_of(index.reach[item], index.on_earth), pile, 0.0, index.on_earth)
-
-
-@inner
 def _gap(index: Index, outlines: Outlines | None, a: int, b: int, limit: float, exact: bool) -> float:
     """The gap if it is below the limit, else something that is not. Unless exact, any value below the limit will do."""
     on_earth, reach = index.on_earth, index.reach
@@ -97,7 +71,7 @@ def _gap(index: Index, outlines: Outlines | None, a: int, b: int, limit: float, 
     if between + spread < limit and not exact:
         return 0.0
     if outlines is not None:
-        return outline_gap(outlines, index.centres, reach, a, b, limit, on_earth)
+        return outline_gap(outlines, index.centres, reach, a, b, limit, exact, on_earth)
     a_inset, b_inset = inset_of(reach[a], on_earth), inset_of(reach[b], on_earth)
     return box_gap(box_at(index.bounds, a), a_inset, box_at(index.bounds, b), b_inset, on_earth)
 
@@ -121,7 +95,7 @@ def search(
     leaves, filled, least = len(nodes) // 2, 0, inf
     for k in range(len(queries)):
         query = queries[k]
-        item, best = order[query], min(gaps[k], least)
+        item, best = int(order[query]), min(gaps[k], least)
         centre, reach = row(index.centres, item), index.reach[item] + touch(index.on_earth)
         stack[0, 0], stack[0, 1], depth = 1, leaves, 1
         while depth:
@@ -132,8 +106,10 @@ def search(
             start, stop = leaf_start(node * span, leaves, len(order)), leaf_start((node + 1) * span, leaves, len(order))
             if task == JOIN and (start >= query or _already_joined(index, forest, node, start, stop, query)):
                 continue
-            if outlines is None and _pile_gap(index, node, item) >= best:
-                continue
+            if nodes[node, SCATTER] < inf and node < leaves:
+                beyond = best + nodes[node, SCATTER]
+                if _gap(index, outlines, item, int(nodes[node, SAMPLE]), beyond, False) >= beyond:
+                    continue
             if node < leaves:
                 near = 2 * node + (_to_node(nodes, 2 * node + 1, centre) < _to_node(nodes, 2 * node, centre))
                 stack[depth, 0], stack[depth + 1, 0] = near ^ 1, near
@@ -145,7 +121,7 @@ def search(
                     continue
                 if task == JOIN and _root(forest.parents, position) == _root(forest.parents, query):
                     continue
-                gap = _gap(index, outlines, item, order[position], best, task in (NEAREST, LEAST))
+                gap = _gap(index, outlines, item, int(order[position]), best, task in (NEAREST, LEAST))
                 if not gap < best:
                     continue
                 if task == JOIN:

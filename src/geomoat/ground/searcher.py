@@ -6,7 +6,8 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.ground.footprints import Footprints
-from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, Index, search
+from geomoat.ground.index import COLUMNS, Index, fit
+from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, search
 from geomoat.workers import on_threads
 
 CHUNK = 1 << 14
@@ -25,8 +26,9 @@ class Searcher:
         self.footprints, self.tree = footprints, footprints.tree
         shapes = footprints.bounds, footprints.centres, footprints.reach
         members = self.tree.members(np.asarray(others, np.intp))
-        nodes = self.tree.fit(members, footprints.centres, footprints.reach, footprints.bounds)
+        nodes = np.empty((2 * self.tree.leaves, COLUMNS))
         self.index = Index(footprints.on_earth, *shapes, self.tree.order, members, nodes)
+        fit(self.index, footprints.outlines)
 
     def run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
         stack = np.empty((64, 2), np.int64)

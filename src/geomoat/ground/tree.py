@@ -1,4 +1,4 @@
-"""A k-d tree over footprints. It is sorted once; any subset is then indexed by fitting boxes to its members.
+"""A k-d tree over the centres of footprints. It is sorted once, and then serves every subset of them.
 
 Node 1 is the root, and node k has the children 2k and 2k + 1. A *position* is an item's place in the tree's order.
 """
@@ -17,9 +17,6 @@ from geomoat.workers import on_threads
 LEAF = 16
 SUBTREE = 1 << 16
 SAMPLE = 24
-
-LOW, HIGH, BOUNDS, REACH = 0, 3, 6, 10
-"""Columns of a node: the corners of a box in space that holds its members, their joint bounds, the longest reach."""
 
 
 class Tree(NamedTuple):
@@ -47,11 +44,6 @@ class Tree(NamedTuple):
         flags = np.zeros(len(self.order), bool)
         flags[self.positions[items]] = True
         return flags
-
-    def fit(self, members: Flags, centres: Floats, reach: Floats, bounds: Floats) -> Floats:
-        nodes = np.empty((2 * self.leaves, REACH + 1))
-        _fit(self.order, members, centres, reach, bounds, nodes)
-        return nodes
 
 
 @inner
@@ -108,28 +100,3 @@ def _divide(centres: Floats, order: Ints, keys: Floats, leaves: int, root: int, 
                 keys[position] = centres[order[position], axis]
             _select(keys, order, start, stop - 1, leaf_start(node * span + span // 2, leaves, len(order)))
         span, width = span // 2, width * 2
-
-
-@kernel
-def _fit(order: Ints, members: Flags, centres: Floats, reach: Floats, bounds: Floats, nodes: Floats) -> None:
-    leaves = len(nodes) // 2
-    for node in range(len(nodes) - 1, 0, -1):
-        for column in range(REACH + 1):
-            is_least = column < HIGH or BOUNDS <= column < BOUNDS + 2
-            if node >= leaves:
-                nodes[node, column] = inf if is_least else -inf
-            else:
-                left, right = nodes[2 * node, column], nodes[2 * node + 1, column]
-                nodes[node, column] = min(left, right) if is_least else max(left, right)
-        if node < leaves:
-            continue
-        for position in range(leaf_start(node, leaves, len(order)), leaf_start(node + 1, leaves, len(order))):
-            if members[position]:
-                item = order[position]
-                for axis in range(3):
-                    nodes[node, LOW + axis] = min(nodes[node, LOW + axis], centres[item, axis] - reach[item])
-                    nodes[node, HIGH + axis] = max(nodes[node, HIGH + axis], centres[item, axis] + reach[item])
-                for axis in range(2):
-                    nodes[node, BOUNDS + axis] = min(nodes[node, BOUNDS + axis], bounds[item, axis])
-                    nodes[node, BOUNDS + 2 + axis] = max(nodes[node, BOUNDS + 2 + axis], bounds[item, 2 + axis])
-                nodes[node, REACH] = max(nodes[node, REACH], reach[item])
