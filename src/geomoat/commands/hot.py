@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from geomoat.commands import audit, split
 from geomoat.errors import InputError, listing
 from geomoat.formats.hot.build import HotBuild, project_folders
@@ -85,7 +87,7 @@ def _new_split(build: HotBuild, config: HotConfig, settings: Settings) -> tuple[
 
 def _separation(buffer: float | None, exclude_shared_features: bool) -> dict[str, object]:
     return {
-        "buffer": None if buffer is None else f"{buffer:f}m",
+        "buffer": None if buffer is None else f"{np.format_float_positional(buffer)}m",
         "feature_id": None if exclude_shared_features else "none",
     }
 

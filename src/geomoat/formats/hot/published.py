@@ -43,7 +43,7 @@ class HotParquet(ParquetSource):
         if first is None or not _REQUIRED.issubset(first.columns):
             return None
         stored = HubFolder.open(path) if path.is_dir() else first
-        return stored and cls(stored)
+        return cls(stored) if stored else None
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         own: dict[str, Any] = self._boxes() if set(columns) & set(tiles.BBOX) else {}

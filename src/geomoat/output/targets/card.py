@@ -64,8 +64,12 @@ def about_split(outcome: Outcome, method: str) -> list[str]:
     blocks.append(table(counts[: MOST_MEASURES + 1]))
     if len(counts) > MOST_MEASURES + 1:
         blocks.append(f"{len(counts) - MOST_MEASURES - 1:,} more classes are not shown.")
-    if figures := list(_figures(outcome.figures)):
-        blocks.append(table([("Figure", "Value"), *figures]))
+    figures = outcome.figures
+    if stored := stored_beside(outcome.settings.manifest):
+        blocks.append(plain(f"As recorded when the split was made: {stored.verdict}"))
+        figures = stored.figures
+    if rows := list(_figures(figures)):
+        blocks.append(table([("Figure", "Value"), *rows]))
     return blocks
 
 
