@@ -18,7 +18,8 @@ def w_of(points, area, splits):
 def knndm(points, area, k, rng):
     """Training and test indices of each fold."""
     tree = KDTree(points)
-    if ks_2samp(tree.query(points, 2)[0][:, 1], tree.query(area)[0], alternative="greater").pvalue >= 0.05:
+    spacing = tree.query(points, 2)[0][:, 1]
+    if ks_2samp(spacing, tree.query(area)[0], alternative="greater", method="asymp").pvalue >= 0.05:
         return list(PredefinedSplit(rng.permutation(len(points)) % k).split())
     centred = points - points.mean(axis=0)
     along = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
