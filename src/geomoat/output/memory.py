@@ -80,7 +80,7 @@ def unmoved(remembered: pa.Table, catalog: Catalog, items: Ints) -> Flags:
     if catalog.footprints is not None:
         here = np.isclose(_bounds(remembered), catalog.footprints.bounds[items], rtol=0, atol=1e-9).all(axis=1)
         if catalog.frames is not None:
-            here &= np.asarray(pc.equal(remembered["frame"], catalog.frames.take(items)).fill_null(False))
+            here &= np.asarray(pc.equal(remembered["frame"], catalog.frames.take(items.clip(0))).fill_null(False))
         same = same | here
     return same
 

@@ -88,8 +88,10 @@ def parts(assignment: Assignment) -> dict[str, Flags]:
 
 def rows(catalog: Catalog, assignment: Assignment) -> list[dict[str, Ints]]:
     """For each source, the rows of each part."""
-    padded = {name: np.append(items, False) for name, items in parts(assignment).items()}  # -1 is no item
-    return [{name: np.flatnonzero(flags[items]) for name, flags in padded.items()} for items in catalog.row_items]
+    chosen = parts(assignment).items()
+    return [
+        {name: np.flatnonzero(flags[items] & (items >= 0)) for name, flags in chosen} for items in catalog.row_items
+    ]
 
 
 def _dropped_last(assignment: Assignment) -> Ints:
