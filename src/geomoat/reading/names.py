@@ -10,7 +10,7 @@ from geomoat.progress import tell
 
 USUAL_CROP_WIDTH = 1024
 
-_CROP = r"(?P<scene>[^/\\]+?)__(?P<scale>\d{1,6}(?:\.\d{1,20})?)__(?P<left>\d{1,9})___(?P<top>\d{1,9})" + NAME_END + "$"
+CROP = r"(?P<scene>[^/\\]+?)__(?P<scale>\d{1,6}(?:\.\d{1,20})?)__(?P<left>\d{1,9})___(?P<top>\d{1,9})" + NAME_END + "$"
 
 
 def hot_tile_footprints(ids: pa.Array) -> Footprints | None:
@@ -21,7 +21,7 @@ def hot_tile_footprints(ids: pa.Array) -> Footprints | None:
 
 def crop_footprints(ids: pa.Array) -> Footprints | None:
     """Boxes in each scene's pixels, or None unless every name is like 'P0001__1024__824___0'."""
-    parts = captures(ids, _CROP)
+    parts = captures(ids, CROP)
     if parts is None:
         return None
     scale, left, top = (pc.cast(part, pa.float64()).to_numpy() for part in parts[1:])

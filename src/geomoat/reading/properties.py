@@ -15,7 +15,7 @@ from geomoat.ground import Footprints
 from geomoat.reading.copies import copy_links
 from geomoat.reading.guessing import is_none
 from geomoat.reading.items import Items, encode, tally
-from geomoat.reading.names import _CROP
+from geomoat.reading.names import CROP
 from geomoat.reading.objects import Objects
 from geomoat.reading.rows import Rows
 from geomoat.reading.sample import sample_layer
@@ -39,7 +39,7 @@ def frames(rows: Rows, items: Items, footprints: Footprints | None, settings: Se
     return (
         items.commonest(rows.text(settings.frame))
         if settings.frame
-        else pc.extract_regex(items.ids, _CROP).field("scene")
+        else pc.extract_regex(items.ids, CROP).field("scene")
     )
 
 
