@@ -190,7 +190,8 @@ def test_faults_name_the_file(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    "names", ["!!python/object/apply:os.mkdir [made]", "[" * 1000 + "]" * 1000, "&a [*a]", "{999999999999: a}"]
+    "names",
+    ["!!python/object/apply:os.mkdir [made]", "[" * 1000 + "]" * 1000, "&a [*a]", "{999999999999: a}", "[2020-13-45]"],
 )
 def test_configs_are_plain_data(cli, names):
     put(yolo(Path("set")) / "data.yaml", f"names: {names}")

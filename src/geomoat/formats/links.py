@@ -1,48 +1,53 @@
 """Putting the user's images into an output folder, as links or as copies."""
 
+# pathlib would cost several times what the system calls do.
+# ruff: noqa: PTH114, PTH118, PTH122, PTH123, PTH208, PTH211
+
+import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from geomoat.formats.tree import base_name, without_suffix
 
+_AUXILIARY = ".aux.xml"
 _WORLD_FILES = (".tfw", ".jgw", ".pgw", ".j2w", ".wld", ".prj")
 
 
-def sidecars(image: Path) -> list[str]:
-    """The names of the files that may hold an image's georeferencing."""
-    return [f"{image.name}.aux.xml", *(image.stem + suffix for suffix in _WORLD_FILES)]
+def sidecars(image: str) -> list[str]:
+    """The files that may hold an image's georeferencing."""
+    stem = os.path.splitext(image)[0]
+    return [image + _AUXILIARY, *(stem + suffix for suffix in _WORLD_FILES)]
 
 
-def place_files(files: Iterable[tuple[str, str]], folder: Path, *, copy: bool) -> None:
+def place_files(files: Iterable[tuple[str | Path, str]], folder: Path, *, copy: bool) -> None:
     """Link or copy each file, with its sidecars, to its name below the folder. Nothing there is ever replaced."""
+    real_folder, make_folder = cache(os.path.realpath), cache(partial(os.makedirs, exist_ok=True))
 
     @cache
-    def names_in(source: Path) -> frozenset[str]:
-        return frozenset(path.name for path in source.iterdir())
-
-    @cache
-    def make(target: Path) -> None:
-        target.mkdir(parents=True, exist_ok=True)
+    def sidecars_in(home: str) -> set[str]:
+        return {os.path.join(home, name) for name in os.listdir(home) if name.endswith((_AUXILIARY, *_WORLD_FILES))}
 
     for file, name in files:
-        source, target = Path(file), folder / safe_path(name)
-        make(target.parent)
+        home, base = os.path.split(file)
+        home = real_folder(home)
+        source, target = os.path.join(home, base), f"{folder}/{safe_path(name)}"
+        make_folder(target.rpartition("/")[0])
         _place(source, target, copy)
-        beside = names_in(source.parent)
-        for old, new in zip(sidecars(source), sidecars(target), strict=True):  # GDAL looks beside the link
-            if old in beside and not target.with_name(new).exists():
-                _place(source.with_name(old), target.with_name(new), copy)
+        if present := sidecars_in(home):  # GDAL looks for them beside the link, not beside its target
+            for old, new in zip(sidecars(source), sidecars(target), strict=True):
+                if old in present and not os.path.lexists(new):
+                    _place(old, new, copy)
 
 
-def _place(source: Path, target: Path, copy: bool) -> None:
+def _place(source: str, target: str, copy: bool) -> None:
     if copy:
-        with source.open("rb") as old, target.open("xb") as new:
+        with open(source, "rb") as old, open(target, "xb") as new:
             shutil.copyfileobj(old, new)
-    else:
-        target.symlink_to(source.resolve())
+    else:  # to the real file, since the input may itself be an output that is replaced later
+        os.symlink(os.path.realpath(source) if os.path.islink(source) else source, target)
 
 
 def safe_path(name: str) -> str:

@@ -1,9 +1,12 @@
 """Links between copies of one image."""
 
+# pathlib would cost several times what the system calls do.
+# ruff: noqa: PTH116, PTH123
+
 import hashlib
+import os
 from collections.abc import Callable, Hashable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -56,22 +59,25 @@ def _identical(image_files: pa.Array) -> tuple[Ints, Ints]:
     return items, codes
 
 
-def _test_files(test: Callable[[Path], Hashable], files: list[str], items: Ints) -> list[Hashable]:
-    return [test(Path(files[item])) for item in items]
+def _test_files(test: Callable[[str], Hashable], files: list[str], items: Ints) -> list[Hashable]:
+    return [test(files[item]) for item in items.tolist()]
 
 
-def _size(file: Path) -> Hashable:
+def _size(file: str) -> Hashable:
     """A missing or empty file is like no other."""
-    return (file.is_file() and file.stat().st_size) or file
+    try:
+        return os.stat(file).st_size or file
+    except OSError:
+        return file
 
 
-def _head(file: Path) -> Hashable:
-    with file.open("rb") as stream:
-        return file.stat().st_size, hashlib.sha256(stream.read(_HEAD_BYTES)).digest()
+def _head(file: str) -> Hashable:
+    with open(file, "rb", buffering=0) as stream:
+        return os.fstat(stream.fileno()).st_size, hashlib.sha256(stream.read(_HEAD_BYTES)).digest()
 
 
-def _content(file: Path) -> Hashable:
-    with file.open("rb") as stream:
+def _content(file: str) -> Hashable:
+    with open(file, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()
 
 

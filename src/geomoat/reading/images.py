@@ -66,8 +66,8 @@ def implied_footprints(ids: pa.Array, image_files: pa.Array | None, crs: str | N
     """Where items are when no column says: from their own images, or from names that can mean nothing else."""
     files = [] if image_files is None else image_files.to_pylist()
     present = list(filter(None, files))
-    sample = map(Path, present[:: len(present) // _FILES_SAMPLED + 1])
-    has_sidecars = any(image.with_name(name).exists() for image in sample for name in sidecars(image))
+    sample = present[:: len(present) // _FILES_SAMPLED + 1]
+    has_sidecars = any(Path(name).exists() for image in sample for name in sidecars(image))
     rasters = [file for file in present if has_sidecars or suffix_of(file) in TIFF_SUFFIXES]
     headers = dict(zip(rasters, read_rasters(_header, list(map(Path, rasters))), strict=True)) if rasters else {}
     if any(headers.values()):

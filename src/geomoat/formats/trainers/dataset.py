@@ -151,6 +151,10 @@ class Member(NamedTuple):
         return file
 
     @property
+    def suffix(self) -> str:
+        return "." + self.file.rpartition(".")[2] if self.file else ""
+
+    @property
     def annotation(self) -> str | None:
         file: str | None = self.source.images.annotations[self.image]
         return file

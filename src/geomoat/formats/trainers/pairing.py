@@ -131,7 +131,7 @@ def folder_splits(root: Path, ids: Sequence[str]) -> dict[str, list[int]]:
     else:
         named = {folder: split_of_path(folder) or split_of_folder(root.name) for folder in set(folders)}
     splits: dict[str, list[int]] = {}
-    for at, folder in enumerate(folders):
+    for at, folder in enumerate(folders) if any(named.values()) else ():
         if split := named[folder]:
             splits.setdefault(split, []).append(at)
     return splits
@@ -142,12 +142,11 @@ def split_lists(tree: Tree) -> dict[str, list[str]]:
     lists: dict[str, list[str]] = {}
     if is_output(tree.root):
         return lists
-    for path in tree.having("txt"):
-        if path.startswith(("train", "val", "test")) or "ImageSets/Main/" in path:
-            base, _, name = path.rpartition("ImageSets/Main/")
-            stem = without_suffix(name)
-            if split := "trainval" if stem == "trainval" else split_of_folder(stem):
-                lists.setdefault(split, []).extend(base + line for line in read_list(tree.root / path))
+    for path in [path for path in tree.having("txt") if "/" not in path or "ImageSets/Main/" in path]:
+        base, _, name = path.rpartition("ImageSets/Main/")
+        stem = without_suffix(name)
+        if split := "trainval" if stem == "trainval" else split_of_folder(stem):
+            lists.setdefault(split, []).extend(base + line for line in read_list(tree.root / path))
     if union := lists.pop("trainval", None):
         lists.setdefault("train", sorted(set(union).difference(lists.get("val", ()))))
     return lists

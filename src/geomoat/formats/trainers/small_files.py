@@ -1,4 +1,4 @@
-"""Reading many small files at the cost of three system calls each."""
+"""Many small files, read at the cost of three system calls each."""
 
 import os
 from codecs import BOM_UTF8
@@ -28,6 +28,11 @@ def read_small(file: str) -> bytes:
     finally:
         os.close(descriptor)
     return content.removeprefix(BOM_UTF8)
+
+
+def write_small(file: str, content: bytes) -> None:
+    with open(file, "xb") as stream:  # noqa: PTH123
+        stream.write(content)
 
 
 def read_joined(files: Sequence[str], *, compiled: bool) -> tuple[bytes, Ints]:

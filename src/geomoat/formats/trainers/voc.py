@@ -15,7 +15,7 @@ from geomoat.formats.links import flat_stems, place_files
 from geomoat.formats.trainers.dataset import Dataset, Images, Member, Objects, members_by_split, texts, write_lines
 from geomoat.formats.trainers.lines import any_starts_like
 from geomoat.formats.trainers.pairing import folder_of, images_of, key_of, pair_up, pictures
-from geomoat.formats.trainers.small_files import read_small
+from geomoat.formats.trainers.small_files import read_small, write_small
 from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, without_suffix
 
 MOST_NESTING = 20
@@ -109,9 +109,9 @@ class Voc(Dataset):
                 (folder / split / kind).mkdir()
             files = []
             for member, stem in zip(members, stems, strict=True):
-                image_name = stem + Path(member.file or "").suffix
+                image_name = stem + member.suffix
                 if xml_file := member.annotation:
-                    (folder / split / "Annotations" / f"{stem}.xml").write_bytes(_xml(xml_file, member, image_name))
+                    write_small(f"{folder}/{split}/Annotations/{stem}.xml", _xml(xml_file, member, image_name))
                 if member.file:
                     files.append((member.file, f"JPEGImages/{image_name}"))
                 for mask in member.source.masks.get(key_of(member.id), ()):

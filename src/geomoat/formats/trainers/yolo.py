@@ -28,7 +28,7 @@ from geomoat.formats.trainers.pairing import (
     pictures,
     read_list,
 )
-from geomoat.formats.trainers.small_files import read_small
+from geomoat.formats.trainers.small_files import read_small, write_small
 from geomoat.formats.trainers.yolo_config import MOST_CLASSES, YoloConfig
 from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, is_output, split_of_file, suffix_of, without_suffix
 
@@ -104,8 +104,8 @@ class Yolo(Dataset):
                 (folder / split / kind).mkdir(parents=True)
             for member, stem in zip(members, stems, strict=True):
                 if label_file := member.annotation:
-                    (folder / split / "labels" / f"{stem}.txt").write_bytes(_labels(label_file, member))
-            images = [(m.file, stem + Path(m.file).suffix) for m, stem in zip(members, stems, strict=True) if m.file]
+                    write_small(f"{folder}/{split}/labels/{stem}.txt", _labels(label_file, member))
+            images = [(m.file, stem + m.suffix) for m, stem in zip(members, stems, strict=True) if m.file]
             place_files(images, folder / split / "images", copy=copy)
         config.write(splits, folder)
 
