@@ -90,7 +90,8 @@ def _asking(catalog: Catalog, problem: Problem, footprints: Footprints, seed: in
     rows = drop_table(problem, buffers, seed).to_pylist()
     lines = [
         f"  {footprints.show(row['buffer']):>10}  "
-        + (f"drops {row['dropped_share']:.1%}" if row["feasible"] else "leaves no split of the right sizes")
+        + (f"drops {row['dropped_share']:.1%}" if row["dropped_share"] is not None else "leaves a split empty")
+        + ("" if row["feasible"] or row["dropped_share"] is None else ", and misses the sizes")
         for row in rows
     ]
     cheap = max((row["buffer"] for row in rows if row["feasible"] and row["dropped_share"] <= 0.1), default=0.0)

@@ -62,7 +62,7 @@ def plan(catalog: Catalog, settings: Settings) -> Outcome:
 
     def posed(buffer: float) -> Problem:
         fixed = fixed_at(buffer)
-        return replace(problem.with_buffer(buffer), allowed=fixed.allowed, pinned=fixed.pinned)
+        return replace(problem, separation=fixed.separation, allowed=fixed.allowed, pinned=fixed.pinned)
 
     solved = _solved(catalog, settings, posed(separation.buffer), posed)
     return _checked(catalog, settings, solved, measure_names, fixed_at(solved.attempt.buffer))
@@ -128,7 +128,7 @@ def _checked(
     reasons = findings.reasons if fixed.reasons is None else pc.coalesce(fixed.reasons, findings.reasons)
     judged = judge_balance(problem, measure_names, labels)
     figures = _counts(problem, labels, reasons) | findings.figures | judged.figures | solved.figures
-    figures |= {"bound": min(solution.bound, judged.figures["error"]), "optimal": solution.optimal}
+    figures |= {"bound": min(solution.bound, judged.figures["error"]), "optimal": bool(solution.optimal)}
     if problem.folds:
         figures["cut_share"] = sum(map(len, cuts)) / problem.folds / len(problem)
     misses = (
@@ -167,10 +167,13 @@ def _counts(problem: Problem, labels: Any, reasons: pa.Array) -> dict[str, Any]:
 
 def _remarks(problem: Problem, figures: dict[str, Any]) -> list[str]:
     quality = "proven optimal" if figures["optimal"] else f"lower bound {figures['bound']:.4g}, not proven optimal"
-    remarks = [f"Error {figures['error']:.4g} ({quality}); totals are {figures['mix_error']:.1%} off on average."]
+    remarks = [
+        f"Totals are {figures['mix_error']:.1%} from the whole dataset's mix on average. "
+        f"Summed error against the targets: {figures['error']:.4g} ({quality})."
+    ]
     if figures["dropped"]:
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in figures["drop_reasons"].items())
-        remarks.append(f"Dropped {figures['dropped']:,} items ({figures['dropped_share']:.1%}): {causes}.")
+        causes = ", ".join(f"{cause} {count:,}" for cause, count in figures["drop_reasons"].items())
+        remarks.append(f"Dropped {figures['dropped']:,} items ({figures['dropped_share']:.1%}). Reasons: {causes}.")
     if figures.get("cut_share"):
         remarks.append(f"Each fold's training side loses {figures['cut_share']:.1%} of the items on average.")
     held_out = {name: count for name, count in figures["places"].items() if name != problem.splits[problem.main]}

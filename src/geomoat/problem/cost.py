@@ -67,6 +67,12 @@ def whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float
     return breach, uncovered, error
 
 
+@inner
+def traded(error: float, loss: float) -> float:
+    """The error together with the cost of the items lost. Whichever is the larger counts more, so neither runs away."""
+    return float(np.sqrt(error * error + loss * loss))
+
+
 @kernel
 def _whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
     return whole_cost(terms, totals, kept)

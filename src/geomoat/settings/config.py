@@ -1,9 +1,11 @@
 """Config files: YAML whose keys are the options' names, or the `split.json` of an earlier run."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from geomoat.errors import InputError
+from geomoat.settings.stored import check_format
 
 MOST_BYTES = 1_000_000
 MOST_NESTING = 20
@@ -54,9 +56,17 @@ def _limit_aliases(document: Any, path: Path) -> None:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    document = read_yaml(path, as_text=True) or {}
+    document = (_read_json(path) if path.suffix.lower() == ".json" else read_yaml(path, as_text=True)) or {}
     if isinstance(document, dict) and "format_version" in document:
+        check_format(document, path)
         document = document.get("settings")
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold one setting a line, such as 'buffer: 900m'.")
     return {str(key).strip().lower().replace("-", "_"): value for key, value in document.items() if value is not None}
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read {path} as JSON: {error}") from error

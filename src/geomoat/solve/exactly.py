@@ -4,7 +4,7 @@ import numpy as np
 
 from geomoat.arrays import DROPPED, Flags, Ints
 from geomoat.problem import Problem, Separation
-from geomoat.problem.cost import Cost, cost_of
+from geomoat.problem.cost import Cost, cost_of, traded
 
 DROP_BREACH = 0.5
 """The breach of dropping more than is allowed, for each share of the items. Sizes come first."""
@@ -56,9 +56,10 @@ def rank(problem: Problem, labels: Ints) -> Cost:
     breach += DROP_BREACH * max(0.0, lost / len(problem) - problem.max_drop)
     for fold in range(problem.folds):
         lost += int(clashing(problem.separation, np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)).sum())
+    error = traded.py_func(error, problem.drop_cost * lost)  # type: ignore[attr-defined]
     if problem.previous is not None:
         error += problem.change_cost * int(((problem.previous >= 0) & (problem.previous != labels)).sum())
-    return Cost.rounded(breach + _places_lacking(problem, labels), uncovered, error + problem.drop_cost * lost)
+    return Cost.rounded(breach + _places_lacking(problem, labels), uncovered, error)
 
 
 def _places_lacking(problem: Problem, labels: Ints) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.compiled import inner, kernel
-from geomoat.problem.cost import NOISE, whole_cost
+from geomoat.problem.cost import NOISE, traded, whole_cost
 from geomoat.solve.annealing import Best, Dice, Lists, Stage, any_of, energy, keep_if_best, note_change, roll, tolerates
 from geomoat.solve.exactly import DROP_BREACH
 
@@ -139,7 +139,7 @@ def _cost(land: Land, layout: Layout) -> tuple[float, float, float]:
         lost = layout.sums[EXPOSED]
     else:
         breach += DROP_BREACH * max(0.0, lost / land.items - land.max_drop)
-    return breach, uncovered, error + land.drop_cost * lost + layout.sums[CHANGED]
+    return breach, uncovered, traded(error, land.drop_cost * lost) + layout.sums[CHANGED]
 
 
 @inner

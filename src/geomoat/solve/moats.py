@@ -1,6 +1,7 @@
 """The search where items conflict: many cheap layouts on coarse patches, the best of them refined on ever finer ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,16 +9,19 @@ import numpy as np
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.problem import ITEMS, Problem
-from geomoat.problem.cost import Cost, terms_of
+from geomoat.problem.cost import Cost, cost_of, terms_of
 from geomoat.progress import working
 from geomoat.solve.annealing import Best, Lists, cooling, dice_from
 from geomoat.solve.exactly import by_priority, rank, settle
-from geomoat.solve.moat_kernel import LOST, Land, Layout, anneal, lay_out
+from geomoat.solve.moat_kernel import EXPOSED, LOST, Land, Layout, anneal, lay_out
 from geomoat.solve.patches import Ladder, Level, Patches, first_of, ladder, largest_usual
 from geomoat.workers import on_threads
 
-MOST_WORK = 2_000_000_000
-T = dict(starts=192, hot0=0.5, hot=0.3, cold=0.02, keep=24, hot1=0.3, polish=0.05, firm=0.3, w0=1.0)
+MOST_WORK = 1_000_000_000
+T = dict(c=0.35, starts=192, hot0=0.5, hot=0.3, cold=0.02, keep=24, hot1=0.3, polish=0.05, firm=0.3, w0=1.0)
+TYPICAL_LAYOUTS = 128
+SLIGHT_LOSS = 0.04
+"""A share of items that is not worth much imbalance to save."""
 FINALISTS = 2
 CORRECTIONS = 2
 LAST_CORRECTION = 8
@@ -63,19 +67,26 @@ class Search:
 
 
 def search(
-    problem: Problem, islands: Ints, free: Flags, given: Sequence[Ints], seed: np.random.SeedSequence, effort: float
+    problem: Problem,
+    islands: Ints,
+    free: Flags,
+    given: Sequence[Ints],
+    sound: Sequence[Ints],
+    seed: np.random.SeedSequence,
+    effort: float,
 ) -> Found:
     """A sound assignment of the items. `given` are assignments to start from, beside fresh layouts."""
     working("Gathering items into patches")
     patches = ladder(problem, islands, free)
-    searches = [Search(problem, level) for level in patches.levels]
-    work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(searches) + 2)
+    work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(patches.levels) + 2)
     random = np.random.default_rng(seed.spawn(1)[0])
     count = int(np.clip(T["starts"] * effort, 8, 2 * len(problem)))
 
     working("Trying layouts")
-    coarsest = searches[0]
-    starts = [fresh_layout(problem, coarsest.level.patches, random) for _ in range(count)]
+    starts = [fresh_layout(problem, patches.levels[0].patches, random) for _ in range(max(count, TYPICAL_LAYOUTS))]
+    problem = _with_fair_trade(Search(problem, patches.levels[0]), starts[:TYPICAL_LAYOUTS])
+    searches = [Search(problem, level) for level in patches.levels]
+    coarsest, starts = searches[0], starts[:count]
     survivors = coarsest.best_from(
         starts, work * T["w0"], T["hot0"], max(FINALISTS, count * T["keep"] // T["starts"]), seed
     )
@@ -83,7 +94,7 @@ def search(
     for number, each in enumerate(searches, 1):
         working(f"Refining layouts ({number} of {len(searches)})")
         if number == len(searches):  # coarse patches would blur these
-            finest += [labels[first_of(patches.owners)] for labels in given]
+            finest += [labels[first_of(patches.owners)] for labels in (*given, *sound)]
         keep = FINALISTS if number == len(searches) else max(FINALISTS, len(finest) // 2)
         starts = [labels[first_of(each.level.owners)] for labels in finest]
         survivors = each.best_from(starts, work, T["hot"] if number == 1 else T["hot1"], keep, seed)
@@ -91,7 +102,19 @@ def search(
 
     working("Measuring the buffer item by item")
     finish = partial(_finished, searches[-1], patches, work / FINALISTS / CORRECTIONS)
-    return min(on_threads(finish, zip(survivors, seed.spawn(FINALISTS), strict=True)), key=lambda each: each.cost)
+    found = on_threads(finish, zip(survivors, seed.spawn(FINALISTS), strict=True))
+    found += [Found(rank(problem, labels), labels) for labels in sound]
+    return min(found, key=lambda each: each.cost)
+
+
+def _with_fair_trade(search: Search, starts: Sequence[Ints]) -> Problem:
+    """Weigh drops against balance by what layouts that nobody optimised lose of each, so that both improve on those."""
+    problem, errors, losses = search.problem, [], []
+    for layout in map(search.laid_out, starts):
+        errors.append(cost_of(problem.goal, layout.totals, 1 - layout.sums[LOST] / len(problem)).error)
+        losses.append(layout.sums[EXPOSED if problem.folds else LOST] * search.level.true_width)
+    loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem) * max(1, problem.folds))
+    return replace(problem, drop_cost=T["c"] * float(np.median(errors)) / loss) if problem.drop_cost else problem
 
 
 def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, np.random.SeedSequence]) -> Found:

@@ -253,6 +253,12 @@ def _exact_conflicts(problem: Problem, free: Flags) -> csr_array | None:
         return csr_array((len(problem), len(problem)))
     bound = np.flatnonzero(~free)
     footprints = separation.footprints.take(bound) if free.any() else separation.footprints
+    if (
+        len(footprints) > 10_000
+    ):  # a sixteenth of the items have a 256th of the pairs, and tell quickly if there is hope
+        few = footprints.take(np.random.default_rng(0).random(len(footprints)) < 1 / 16)
+        if ground.conflict_pairs(few, separation.buffer, MOST_PAIRS // 200) is None:
+            return None
     pairs = ground.conflict_pairs(footprints, separation.buffer, MOST_PAIRS)
     spread = one_hot(bound, len(problem), np.float32)
     return None if pairs is None else spread.T @ pairs @ spread
