@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 from made_outcomes import outcome_of, towns
 from pyproj import Geod
 
@@ -46,6 +47,17 @@ def test_frames_lie_side_by_side_with_their_top_rows_up():
     assert (second - first).tolist() == [[500, -300]] * 6
     apart = np.abs(first[:, None] - first) > [600, 400]
     assert (apart.any(axis=2) | np.eye(6, dtype=bool)).all()
+
+
+def test_outlines_are_drawn_part_by_part_and_simplified_when_too_detailed(monkeypatch):
+    islands = shapely.MultiPolygon([shapely.Point(x, 0).buffer(1, 500) for x in (0, 5)])
+    shapes = [islands, shapely.LineString([(0, 3), (5, 4)]), shapely.Point(9, 9)]
+    outcome = outcome_of(Footprints.from_geometries(shapes, None), [0, 1, 2])
+    assert sheet_of(outcome).marks.items.tolist() == [0, 0, 1, 2]
+    monkeypatch.setattr(marks, "MOST_VERTICES", 100)
+    simplified = sheet_of(outcome).marks
+    assert len(simplified.outlines[0]) <= 100
+    assert simplified.extent.ravel() == pytest.approx([-1, -1, 9, 9], abs=0.05)
 
 
 def test_merged_cells_are_few_and_fair_and_keep_every_urgent_item(monkeypatch):

@@ -5,6 +5,8 @@ import pytest
 from made_outcomes import outcome_of, towns
 from matplotlib.figure import Figure
 
+import geomoat
+from geomoat.city import generate_city
 from geomoat.ground import Footprints
 from geomoat.report import plot
 
@@ -20,6 +22,12 @@ def test_the_map_has_every_item_in_its_splits_layer():
     names = [text.get_text() for text in ax.get_legend().get_texts()]
     assert names == ["train (70)", "val (12)", "test (10)", "dropped (8)"]
     assert [len(shapes.get_paths()) for shapes in ax.collections[::2]] == [8, 70, 12, 10]
+
+
+def test_a_range_is_plotted_as_its_variogram():
+    result = geomoat.estimate_range(generate_city(400), counts="n_house")
+    ax = drawn(result.outcome)
+    assert ax.lines[1].get_ydata().tolist() == result.outcome.range.leader.empirical.tolist()
 
 
 @pytest.mark.parametrize("footprints", [None, Footprints.from_points([5.0] * 4, [5.0] * 4, "EPSG:4326")])

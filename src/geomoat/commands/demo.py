@@ -27,13 +27,15 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
     folder = settings.output_dir
     assert folder is not None
     # The two commands lock the folder that they write in, so they cannot work inside the one being prepared.
-    with replacing(folder) as staged, TemporaryDirectory() as scratch:
+    with replacing(folder) as staged, TemporaryDirectory(prefix="geomoat-demo-") as scratch:
         work = Path(scratch)
         _generate(work, settings.seed)
         shared = {"counts": "n_*", "seed": settings.seed, "no_report": settings.no_report}
         tell(f"\n2. Auditing a random 80/10/10 split: geomoat audit {TILES} --counts 'n_*' --manifest {RANDOM_SPLIT}")
         before = audit(work / TILES, manifest=work / RANDOM_SPLIT, output_dir=work / "audit", **shared).outcome
         tell(before.verdict)
+        copied = before.figures["copy_nearest"]["test"]["r2"]
+        tell(f"A 'model' that only copies the nearest training tile scores R² {copied:.2f} on that test set.")
         tell(f"\n3. Splitting it properly: geomoat split {TILES} --counts 'n_*'")
         after = split(work / TILES, output_dir=work / "splits", **shared).outcome
         working("Drawing both splits")
@@ -58,9 +60,10 @@ def _draw(before: Outcome, after: Outcome, path: Path) -> None:
 
     assert after.catalog.footprints is not None
     leaking = sum(before.figures["leaking"].values())
+    held_out = sum(before.figures["sizes"][name] for name in before.figures["leaking"])
     gap = after.catalog.footprints.show(after.figures["gap"])
     titles = (
-        f"A random split\n{leaking:,} held-out tiles overlap a training tile",
+        f"A random split\n{leaking:,} of {held_out:,} held-out tiles overlap a training tile",
         f"geomoat's split\nno two splits are nearer than {gap}",
     )
     figure = Figure(figsize=(12, 5.6), layout="constrained")

@@ -65,7 +65,7 @@ def distance_chart(outcome: Outcome) -> Chart | None:
     """For each curve of nearest distances, the share of items within each distance. The nearest curves are shown."""
     curves = {name: np.maximum(gaps[np.isfinite(gaps)], 0) for name, gaps in outcome.distances.items()}
     curves = {name: gaps for name, gaps in curves.items() if len(gaps)}
-    if not curves or outcome.catalog.footprints is None:
+    if not any(map(np.any, curves.values())) or outcome.catalog.footprints is None:
         return None
     first = sorted(curves, key=lambda name: (name.startswith("fold"), np.median(curves[name])))[:MOST_DISTANCE_CURVES]
     shown = [name for name in curves if name in first]

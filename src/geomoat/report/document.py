@@ -13,7 +13,7 @@ from geomoat.report import charts, tables
 from geomoat.report.map_data import map_data
 from geomoat.report.methods import methods_paragraph
 from geomoat.report.palette import split_colours
-from geomoat.report.sheet import sheet_of
+from geomoat.report.sheet import only_audited, sheet_of
 from geomoat.report.wording import number, percent
 from geomoat.version import __version__
 
@@ -33,6 +33,7 @@ def write_report(outcome: Outcome, path: Path) -> None:
         loader=PackageLoader("geomoat.report", "page"),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # folding constants takes longer than it saves in one rendering
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -47,6 +48,7 @@ def _contents(outcome: Outcome) -> dict[str, Any]:
         "outcome": outcome,
         "figures": outcome.figures,
         "command": outcome.settings.command,
+        "audited": only_audited(outcome),
         "inputs": [source.path.absolute().name for source in outcome.catalog.sources if source.path],
         "headlines": _headlines(outcome),
         "colours": split_colours(outcome.assignment.names if outcome.assignment else ()),
@@ -97,11 +99,9 @@ def _headlines(outcome: Outcome) -> Iterator[Headline]:
     if footprints is not None and "W" in figures:
         yield Headline(footprints.show(figures["W"]), "from the target area's distances (W)")
     if figures.get("cut_share"):
-        yield Headline(percent(figures["cut_share"]), "cut from a fold's training side")
+        yield Headline(percent(figures["cut_share"]), "of items cut from each fold's training")
     if figures.get("dropped_share"):
         yield Headline(percent(figures["dropped_share"]), "of items dropped")
-    if "mix_error" in figures:
-        yield Headline(percent(figures["mix_error"]), "from the whole dataset's mix, on average")
 
 
 def _notes(outcome: Outcome) -> list[str]:

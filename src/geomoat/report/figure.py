@@ -85,7 +85,7 @@ def _draw_layer(ax: Axes, marks: Marks, layer: Layer) -> None:
     fills = [layer.colour if not marks.outlines or (shape[0] == shape[-1]).all() else "none" for shape in shapes]
     ax.add_collection(PolyCollection(shapes, closed=False, facecolors=fills, edgecolors=layer.colour, linewidths=0.4))
     area = float(np.clip(20_000 / len(marks.items), 1.5, 16))
-    ax.scatter(*marks.centres[small].T, s=area, color=layer.colour, marker="s", linewidths=0)
+    ax.scatter(marks.centres[small, 0], marks.centres[small, 1], s=area, color=layer.colour, marker="s", linewidths=0)
 
 
 def _draw_scale_bar(ax: Axes, sheet: Sheet, footprints: Footprints) -> None:

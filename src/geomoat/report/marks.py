@@ -1,17 +1,13 @@
 """The shapes that stand for items on the map. However many items there are, the shapes fit in a few megabytes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 
 from geomoat.arrays import Flags, Floats, Ints
+from geomoat.ground import Footprints
 from geomoat.report.projection import Projection
-
-if TYPE_CHECKING:
-    from geomoat.ground import Footprints
 
 MOST_OUTLINES = 20_000
 MOST_VERTICES = 200_000
@@ -31,7 +27,7 @@ class Marks:
     merged: bool = False
     """Whether each square is a cell of a grid, and shows one of the items in it."""
 
-    @property
+    @cached_property
     def extent(self) -> Floats:
         """The lower left and upper right corners."""
         if self.outlines:
@@ -59,6 +55,9 @@ def marks_of(footprints: Footprints, positions: Floats, projection: Projection, 
 
 def _traced(footprints: Footprints) -> tuple[Floats, Ints, Ints] | None:
     """Vertices, the path of each, and the item of each path; None if there are too many even when simplified."""
+    if footprints.outlines is None:  # importing Shapely would take longer than the rest of a small report
+        items = np.arange(len(footprints))
+        return footprints.bounds[:, [0, 1, 2, 1, 2, 3, 0, 3, 0, 1]].reshape(-1, 2), items.repeat(5), items
     import shapely
 
     parts, owners = shapely.get_parts(footprints.geometries(), return_index=True)

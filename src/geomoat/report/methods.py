@@ -39,10 +39,10 @@ def _split(outcome: Outcome) -> Iterator[str]:
     yield from _buffer_choice(outcome)
     yield from _separation(outcome)
     if dropped := figures.get("dropped"):
-        yield f"We left out {counted(dropped, 'item')} ({percent(dropped / len(outcome.catalog))}) to meet these conditions."
+        yield f"This meant leaving out {counted(dropped, 'item')} ({percent(figures['dropped_share'])})."
     if cut := figures.get("cut_share"):
-        yield f"To keep this separation, {percent(cut)} of the items on average were cut from each fold's training side."
-    if figures["size_error"] > SIZE_TOLERANCE:
+        yield f"For this, {percent(cut)} of the items on average were cut from each fold's training side."
+    if figures.get("size_error", 0) > SIZE_TOLERANCE:
         yield f"The splits' sizes were up to {percent(figures['size_error'])} from those intended."
     yield from _balance(outcome)
     yield from _closing(outcome)
@@ -50,20 +50,23 @@ def _split(outcome: Outcome) -> Iterator[str]:
 
 def _withhold(outcome: Outcome) -> Iterator[str]:
     settings, figures = outcome.settings, outcome.figures
-    shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items())
+    shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items() if name != "groups")
     seed = "" if settings.method == "greedy" else f", with seed {settings.seed}"
-    yield f"From a catalogue of {outcome.catalog.description} we withheld {shares} from training."
     low, high = map(percent, figures["between"])
+    yield f"From a catalogue of {joined(outcome.catalog.description.split(', '))} we withheld {shares} from training."
     yield f"The set was chosen using {TOOL}, {ALGORITHMS[settings.method]}{seed}, aiming at {low} to {high}."
-    if outcome.misses:
-        yield "Not every aim was met. " + " ".join(outcome.misses)
+    if figures["groups"] < figures["items"]:
+        yield "Items that were linked, directly or through others, were withheld together or not at all."
     if "mismatch" in figures:
         variables = outcome.tables["histograms"]["variable"].unique().to_pylist()
+        single = [name.replace("_", " ") for name in variables if "*" not in name]
+        crossed = [counted(len(variables) - len(single), "interaction")] * (len(single) < len(variables))
         yield (
-            f"We compared the withheld set with the catalogue on histograms of {joined(variables)}; the mean absolute "
-            f"difference per bin, as a share of the number withheld, was {figures['mismatch']:.3g}."
+            f"We compared the withheld set with the catalogue on histograms of {joined(single + crossed)}; the mean "
+            f"absolute difference per bin, as a share of the number withheld, was {figures['mismatch']:.3g}."
         )
-    yield f"The items formed {counted(figures['groups'], 'group')}, each of which was withheld whole or not at all."
+    if outcome.misses:
+        yield "Not every aim was met. " + " ".join(outcome.misses)
     yield from _fixed(outcome)
     yield from _separation(outcome)
     yield from _closing(outcome)
@@ -79,9 +82,9 @@ def _audit(outcome: Outcome) -> Iterator[str]:
         for name, count in found["leaking"].items()
         if count
     ]:
-        yield f"In these ways, {joined(leaking)} leaked into the training data."
+        yield f"We found that {joined(leaking)} leaked against the training data."
     elif found["offending"]:
-        yield f"None involved the training data, but {counted(found['offending'], 'item')} leaked between held-out splits."
+        yield f"We found {counted(found['offending'], 'such item')}, all between held-out splits."
     else:
         yield "We found none."
     if found["unknown_ids"]:
@@ -89,7 +92,8 @@ def _audit(outcome: Outcome) -> Iterator[str]:
     yield from _nearness(outcome, found)
     if outcome.settings.repair and found["offending"]:
         moved, left_out = outcome.figures["moved"], len(outcome.tables["changes"]) - outcome.figures["moved"]
-        yield f"We repaired it by moving {counted(moved, 'item')} and leaving out {left_out:,}, which gave {_sizes(outcome)}."
+        changes = [f"{how} {counted(n, 'item')}" for how, n in (("moving", moved), ("leaving out", left_out)) if n]
+        yield f"We repaired it by {joined(changes or ['listing each item once'])}, which gave {_sizes(outcome)}."
     if not outcome.exit_status:
         yield from _separation(outcome)
         yield from _closing(outcome)
@@ -110,14 +114,17 @@ def _leaks_sought(outcome: Outcome) -> Iterator[str]:
 
 
 def _nearness(outcome: Outcome, found: Mapping[str, Any]) -> Iterator[str]:
-    if near := [f"{count:,} of {name}" for name, count in found.get("within_range", {}).items() if count]:
+    if near := [
+        f"{counted(count, 'item')} of {name}" for name, count in found.get("within_range", {}).items() if count
+    ]:
         reach = _shown(outcome, found["range_m"])
-        yield f"Items within the estimated autocorrelation range ({reach}) of training data numbered {joined(near)}."
+        yield f"Within the estimated autocorrelation range ({reach}) of the training data lay {joined(near)}."
     if scores := found["copy_nearest"]:
         name = "test" if "test" in scores else next(iter(scores))
+        copied, mean = (round(scores[name][key], 2) + 0 for key in ("r2", "r2_of_training_mean"))
         yield (
-            f"Copying the nearest training item predicted {scores[name]['of']} in {name} with R² = "
-            f"{scores[name]['r2']:.2f}, against {round(scores[name]['r2_of_training_mean'], 2) + 0:.2f} for the training mean."
+            f"Copying the nearest training item predicted {scores[name]['of']} in {name} with R² = {copied:.2f}, "
+            f"against {mean:.2f} for the training mean."
         )
 
 
@@ -209,7 +216,7 @@ def _separation(outcome: Outcome) -> Iterator[str]:
     elif gap and gap > 0:
         required = f" (the buffer required was {_shown(outcome, buffer)})" if buffer else ""
         yield f"The least distance between items in {sides}, edge to edge, was {_shown(outcome, gap)}{required}."
-    else:
+    elif gap is not None:
         yield f"Footprints in {sides} did not overlap, but some touched."
 
 
@@ -220,20 +227,15 @@ def _balance(outcome: Outcome) -> Iterator[str]:
     settings, catalog = outcome.settings, outcome.catalog
     measured = [counted(len(catalog.classes), "class", "classes")] * bool(catalog.classes)
     measured += [*catalog.values, *settings.balance, *settings.size_by]
-    misses = np.abs(balance.actual - balance.target)[balance.target > 0] / balance.target[balance.target > 0]
-    optimal = ", which is proven the least possible error" * bool(figures.get("optimal") and misses.any())
-    yield (
-        f"Over the item count and {joined(measured)}, the splits' totals "
-        + (
-            f"differed from their targets by {percent(misses.mean())} on average"
-            if misses.any()
-            else "met their targets"
-        )
-        + f"{optimal}."
-    )
-    absent = ((balance.actual == 0) & (balance.target > 0))[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum()
+    aimed = balance.target > 0
+    miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / balance.target[aimed]))
+    found = f"differed from their targets by {percent(miss)} on average" if miss else "met their targets"
+    if abs(figures.get("mix_error", miss) - miss) > 0.001:  # a rare class cannot be divided in the exact ratios
+        found += f", and were {percent(figures['mix_error'])} on average from exact shares of the whole dataset"
+    yield f"Over the item count and {joined(measured)}, the splits' totals {found}."
+    absent = ((balance.actual == 0) & aimed)[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum()
     if absent:
-        yield f"{counted(absent, 'class was', 'classes were')} absent from at least one split with a target for it."
+        yield f"{counted(absent, 'class was', 'classes were')} missing from a split that had a target above 0."
 
 
 def _closing(outcome: Outcome) -> Iterator[str]:

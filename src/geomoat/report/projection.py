@@ -63,7 +63,7 @@ class Globe:
             radius = 2 * MEAN_RADIUS * np.tan(np.radians(90 - self.pole * latitudes) / 2)
             return np.column_stack([radius * np.sin(angle), -self.pole * radius * np.cos(angle)])
         north = np.arcsinh(np.tan(np.radians(np.clip(latitudes, -LAST_LATITUDE, LAST_LATITUDE))))
-        return MEAN_RADIUS * np.column_stack([angle, north])
+        return np.column_stack([MEAN_RADIUS * angle, MEAN_RADIUS * north])
 
     def stretch(self, placed: Floats) -> Floats:
         """Sheet units per ground metre."""
@@ -81,7 +81,7 @@ class Globe:
         if width < GRATICULE_STEPS[0]:
             return
         longitudes = _round_degrees(west, east, width)
-        latitudes = _round_degrees(south, north, north - south if self.pole else width / 2)
+        latitudes = _round_degrees(south, north, north - south if self.pole else min(width, 160))
         limit = 90 if self.pole else LAST_LATITUDE
         latitudes = latitudes[np.abs(latitudes) < limit]
         ends = np.array([0, self.pole * limit] if self.pole else [-limit, limit])

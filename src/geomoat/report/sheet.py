@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.arrays import DROPPED, Flags, Ints
@@ -54,13 +53,21 @@ def sheet_of(outcome: Outcome) -> Sheet | None:
     return Sheet(projection, marks, layers, sites_of(outcome.catalog, positions, projection, marks))
 
 
+def only_audited(outcome: Outcome) -> bool:
+    """Whether the split shown is somebody else's, as they made it."""
+    return outcome.settings.command == "audit" and not outcome.settings.repair
+
+
 def _leaking(outcome: Outcome) -> Flags:
-    """The items that an audit faults. Those in train are left out, or a random split would be red all over."""
+    """The items that an audit's verdict counts: those that leak against training, or else against each other."""
     leaks = outcome.tables.get("leaks")
-    if leaks is None or outcome.assignment is None or outcome.settings.repair:
+    if leaks is None or outcome.assignment is None or not only_audited(outcome):
         return np.zeros(len(outcome.catalog), bool)
-    held_out = leaks["id"].filter(pc.is_in(leaks["split"], pa.array(Layout.of(outcome.assignment).held_out)))
-    return np.asarray(pc.is_in(outcome.catalog.ids, held_out.combine_chunks()).to_numpy(zero_copy_only=False))
+    layout = Layout.of(outcome.assignment)
+    leaks = leaks.filter(pc.field("split").isin(layout.held_out))
+    if any(outcome.figures["leaking"].values()):
+        leaks = leaks.filter(pc.field("counterpart_split").isin(layout.train))
+    return np.asarray(pc.is_in(outcome.catalog.ids, leaks["id"].combine_chunks()))
 
 
 def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[Layer]:
@@ -73,9 +80,10 @@ def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[Layer]:
     members = np.split(order, np.cumsum(np.bincount(labels[shown], minlength=count + 2))[:-1])
     layers = []
     for split, (name, colour) in enumerate(split_colours(assignment.names).items()):
-        title = f"{name}, no leak" if leaking[assignment.labels == split].any() else name
+        title = f"the rest of {name}" if leaking[assignment.labels == split].any() else name
         cut = np.flatnonzero(np.isin(shown, assignment.exclusions[name])) if name in assignment.exclusions else None
         layers.append(Layer(title, colour, int(sizes[split]), members[split], cut))
-    left_out = "in no split" if outcome.settings.command == "audit" and not outcome.settings.repair else "dropped"
-    others = ((left_out, DROPPED_GREY, count), ("held out, but leaks", LEAK_RED, count + 1))
-    return layers + [Layer(name, colour, int(sizes[at]), members[at]) for name, colour, at in others if sizes[at]]
+    left_out = "in no split" if only_audited(outcome) else "dropped"
+    others = ((left_out, DROPPED_GREY, count), ("held out and leaking", LEAK_RED, count + 1))
+    layers += [Layer(name, colour, int(sizes[at]), members[at]) for name, colour, at in others]
+    return [layer for layer in layers if layer.size]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
 
 from geomoat.arrays import Floats, Ints
 from geomoat.catalog import Catalog
+from geomoat.ground import Footprints, link_components
 from geomoat.report.marks import Marks, extent_of
 from geomoat.report.projection import Projection
 from geomoat.report.wording import counted
@@ -46,18 +46,11 @@ def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks:
 
 def _clusters(marks: Marks) -> Ints:
     """Marks in touching cells of a coarse grid share a cluster."""
-    from scipy.sparse.csgraph import connected_components
-
     corner, width = marks.centres.min(axis=0), np.ptp(marks.extent, axis=0).max() or 1
     side = max(width / CELLS_ACROSS, 2 * np.median(marks.sides))
-    row = CELLS_ACROSS + 2
-    cells = ((marks.centres - corner) // side).astype(int) @ [row, 1]
-    used = np.unique(cells)
-    neighbours = used[:, None] + [1, row - 1, row, row + 1]
-    touching = np.isin(neighbours, used)
-    pairs = used[touching.nonzero()[0]], neighbours[touching]
-    graph = csr_array((np.ones(len(pairs[0])), pairs), shape=(row**2, row**2))
-    return np.asarray(connected_components(graph, directed=False)[1][cells])
+    used, cells = np.unique(((marks.centres - corner) // side) @ [CELLS_ACROSS + 1, 1], return_inverse=True)
+    x, y = np.divmod(used, CELLS_ACROSS + 1)
+    return link_components(Footprints.from_points(x, y, None), 1.5)[cells]
 
 
 def _name(catalog: Catalog, positions: Floats, projection: Projection, items: Ints) -> str:

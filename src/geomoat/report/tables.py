@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from geomoat.outcome import Outcome
 from geomoat.report.charts import WITHOUT_RANGE, curve_title, ranked_curves
+from geomoat.report.sheet import only_audited
 from geomoat.report.wording import number, percent
 from geomoat.settings.options import flag
 from geomoat.variogram import curve_figures
@@ -57,8 +59,9 @@ def balance_table(outcome: Outcome) -> Table | None:
     splits, turned = assignment.names, len(assignment.names) > MOST_ACROSS
     most = MOST_ACROSS if turned else MOST_ROWS + 1
     commonest = 1 + np.argsort(-balance.target[:, 1:].sum(axis=0), kind="stable")
-    furthest = np.argsort(-np.abs(misses).max(axis=0), kind="stable")
-    chosen = list(dict.fromkeys([0, *commonest[: most // 2], *furthest]))[:most]
+    worst = np.abs(misses).max(axis=0)
+    furthest = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst)]
+    chosen = list(dict.fromkeys([0, *commonest[: most // 2], *furthest, *commonest]))[:most]
     whole = len(chosen) == len(balance.measures)
     chosen = sorted(chosen) if whole else chosen
     cells = [
@@ -67,8 +70,8 @@ def balance_table(outcome: Outcome) -> Table | None:
     ]
     measures = [balance.measures[measure] for measure in chosen]
     caption = (
-        f"Of {len(balance.measures) - 1:,} classes and other measures, these are the {most // 2} commonest and then "
-        "those furthest from their targets. split_summary.csv has them all."
+        f"Of {len(balance.measures) - 1:,} classes and other measures, these are the commonest and those furthest "
+        "from their targets." + " split_summary.csv has them all." * (not only_audited(outcome))
     )
     down, across = (splits, measures) if turned else (measures, splits)
     rows = [[name, *row] for name, row in zip(down, cells if turned else zip(*cells, strict=True), strict=True)]
@@ -76,20 +79,19 @@ def balance_table(outcome: Outcome) -> Table | None:
 
 
 def gap_table(outcome: Outcome) -> Table | None:
-    """Each split with its nearest neighbour, the nearest first if there are too many to list."""
-    footprints, gaps = outcome.catalog.footprints, outcome.figures.get("gaps")
-    if footprints is None or outcome.assignment is None or not gaps:
+    """Pairs of splits, the nearest first. Folds count as one, since they are apart only once their cuts are made."""
+    footprints, assignment = outcome.catalog.footprints, outcome.assignment
+    if footprints is None or assignment is None:
         return None
-    names = outcome.assignment.names
-    pairs = {
-        tuple(sorted((first, second), key=names.index)): gap
-        for first, others in gaps.items()
-        for second, gap in others.items()
-        if gap is not None and first != second
-    }
-    nearest = sorted(pairs, key=pairs.__getitem__)[: MOST_ROWS // 2]
-    rows = [[" and ".join(pair), "overlap" if pairs[pair] < 0 else footprints.show(pairs[pair])] for pair in nearest]
-    caption = f"The {len(rows)} nearest of {len(pairs):,} pairs." if len(rows) < len(pairs) else ""
+    gaps, least = outcome.figures.get("gaps", {}), dict[str, float]()
+    for pair in combinations(gaps, 2):
+        first, second = ("the folds" if name in assignment.exclusions else name for name in pair)
+        title = "a fold and its training side" if first == second else f"{first} and {second}"
+        if (gap := gaps[pair[0]][pair[1]]) is not None:
+            least[title] = min(gap, least.get(title, gap))
+    nearest = sorted(least, key=least.__getitem__)[: MOST_ROWS // 2]
+    rows = [[title, "they overlap" if least[title] < 0 else footprints.show(least[title])] for title in nearest]
+    caption = f"The {len(rows)} nearest of {len(least):,} pairs." if len(rows) < len(least) else ""
     return Table(["Between", "Least gap, edge to edge"], rows, caption) if rows else None
 
 
@@ -102,8 +104,8 @@ def fold_table(outcome: Outcome) -> Table | None:
     for name, cut in assignment.exclusions.items():
         others = sum(sizes.values()) - sizes[name]
         counts = sizes[name], others - len(cut), len(cut)
-        rows.append([name, *map(number, counts), percent(len(cut) / max(others, 1))])
-    return Table(["Fold", "Tests on", "Trains on", "Cut from training", "Share cut"], rows)
+        rows.append([name, *map(number, counts), percent(len(cut) / len(outcome.catalog))])
+    return Table(["Fold", "Tests on", "Trains on", "Cut from training", "Cut, of all items"], rows)
 
 
 def drop_table(outcome: Outcome) -> Table | None:

@@ -75,7 +75,7 @@
 
   // One canvas for the whole view: drawn at once, at the screen's density and never stretched, and so in print too.
   const canvas = L.DomUtil.create("canvas", "", map.createPane("marks"));
-  map.getPane("marks").style.zIndex = 450;
+  map.getPane("marks").style.zIndex = 650;
   function draw() {
     const [view, density] = [map.getSize(), Math.max(2, devicePixelRatio)];
     const { x: left, y: top } = map.getPixelBounds().min;
@@ -117,7 +117,6 @@
 
   const whole = box(data.extent);
   const jump = document.getElementById("sites");
-  const badges = L.layerGroup();
   function show(site) {
     const bounds = site ? box(data.sites[site - 1]) : whole;
     const lone = bounds.getSouthWest().equals(bounds.getNorthEast());
@@ -125,9 +124,17 @@
     map.fitBounds(bounds, { padding: [margin, margin], animate: false, maxZoom: lone ? 10 : 22 });
     if (jump) jump.value = site;
   }
-  data.sites.forEach((corners, index) => {
-    label(box(corners).getNorthEast(), `${index + 1}`, "site").on("click", () => show(index + 1)).addTo(badges);
-  });
+  const badges = data.sites.map((corners, index) =>
+    label(box(corners).getNorthEast(), `${index + 1}`, "site").on("click", () => show(index + 1)),
+  );
+  function placeBadges() {
+    const taken = [];
+    for (const badge of badges) {
+      const at = map.project(badge.getLatLng());
+      if (taken.some((other) => other.distanceTo(at) < 20)) badge.remove();
+      else taken.push(at), badge.addTo(map);
+    }
+  }
   jump?.addEventListener("change", () => show(+jump.value));
 
   const keys = [...document.querySelectorAll("#legend button")];
@@ -140,10 +147,9 @@
   );
 
   new ScaleBar({ position: "bottomleft" }).addTo(map);
-  map.on("moveend", draw);
+  map.on("moveend", draw).on("moveend", placeBadges);
   if (data.ids) map.on("click", identify);
   show(0);
-  badges.addTo(map);
 
   // Paper has another width than the window: keep the same ground in view.
   let seen = map.getBounds();
