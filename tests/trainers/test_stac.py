@@ -55,6 +55,11 @@ def test_an_item_of_another_type_is_not_passed_over(tmp_path):
         open_source(catalogue(tmp_path / "catalog.json", item=["a.json"]))
 
 
+def test_a_split_named_in_broken_unicode_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Unicode"):
+        open_source(write_json(tmp_path / "a.json", item("a", 0, **{"ml-aoi:split": "\ud800"})))
+
+
 def test_open_cities(cli, data):
     folder = data / "stac-open-cities"
     assert sum(json.loads(counts)["building=yes"] for _, counts in rows(folder, "filename", "counts")) == 188_531

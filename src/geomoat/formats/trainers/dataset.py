@@ -50,7 +50,7 @@ class Dataset(Source):
         self._row_images, row_splits = _rows(images, self.owners)
         self._of_images = {"filename": lambda: texts(images.ids, path)}
         self._of_objects: dict[str, Callable[[], pa.Array]] = {}
-        self._splits = pa.array(list(images.splits), pa.string()), row_splits
+        self._splits = texts(list(images.splits), path), row_splits
         options = {"id": "filename", **options}
         if objects is not None:
             self._of_objects["class"] = lambda: objects.labels
