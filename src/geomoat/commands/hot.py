@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from geomoat.commands import audit, split
-from geomoat.errors import InputError, listing
+from geomoat.errors import InputError, UnclearInputError, listing
 from geomoat.formats.hot.build import HotBuild, project_folders
 from geomoat.formats.hot.records import check_chips
 from geomoat.formats.hot.splits_file import MAKE_AGAIN, SPLITS_FILE, Splits, read_splits
@@ -73,7 +73,12 @@ def _new_split(build: HotBuild, config: HotConfig, settings: Settings) -> tuple[
     if settings.method == "regions":
         options |= {key: chosen[key] for key in ("regions_per_project", "validation_regions", "test_regions")}
     planned = Settings.parse("split", options)
-    outcome = split.plan(read_catalog([build], planned), planned)
+    try:
+        outcome = split.plan(read_catalog([build], planned), planned)
+    except UnclearInputError as error:  # its remedies are flags of `split`
+        raise InputError(
+            f"{error.cause}\nHere, set the buffer as buffer_meters under 'split:' in the config."
+        ) from error
 
     tiles, excluded = {}, {}
     for row in Result(outcome).manifest.to_pylist():

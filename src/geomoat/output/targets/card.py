@@ -66,7 +66,7 @@ def about_split(outcome: Outcome, method: str) -> list[str]:
         blocks.append(f"{len(counts) - MOST_MEASURES - 1:,} more classes are not shown.")
     figures = outcome.figures
     if stored := stored_beside(outcome.settings.manifest):
-        blocks.append(plain(f"As recorded when the split was made: {stored.verdict}"))
+        blocks.append("These figures were recorded when the split was made.")
         figures = stored.figures
     if rows := list(_figures(figures)):
         blocks.append(table([("Figure", "Value"), *rows]))

@@ -69,6 +69,8 @@ def item_layer(outcome: Outcome) -> Layer:
 def shapes_of(footprints: Footprints) -> Shapes:
     """Geometries that keep to the range of longitudes: those that run past 180 are cut there."""
     shapes = footprints.geometries()
+    if footprints.on_earth and footprints.outlines is not None:
+        shapes = shapely.simplify(shapes, 1e-9)  # long edges were given more vertices, to follow the Earth's curve
     if footprints.on_earth and (across := footprints.bounds[:, 2] > 180).any():
         whole = shapely.make_valid(shapes[across])
         west, east = (shapely.intersection(whole, shapely.box(x, -90, x + 360, 90)) for x in (-180, 180))
