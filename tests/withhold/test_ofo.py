@@ -22,7 +22,7 @@ def test_every_band_holds_at_half_of_greedys_mismatch(files, config, tmp_path):
     result = geomoat.withhold(**files, config=config, fresh=True)
     greedy = geomoat.withhold(**files, config=config, fresh=True, method="greedy")
     assert all(0.15 <= result.figures["shares"][name] <= 0.22 for name in ("plots", "trees", "missions"))
-    assert result.figures["shares"]["groups"] <= 0.22
+    assert result.figures["shares"]["groups of plots"] <= 0.22
     assert result.figures["mismatch"] <= greedy.figures["mismatch"] / 2
     assert "too large ever to be withheld" in result.outcome.notes[0]
 

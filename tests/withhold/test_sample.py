@@ -1,10 +1,12 @@
 import geopandas
 import numpy as np
+import pyarrow as pa
 import pyproj
 import pytest
 import rasterio
 import shapely
 
+import geomoat
 from geomoat import InputError
 from geomoat.ground import Footprints
 from geomoat.reading.sample import sample_layer
@@ -78,6 +80,13 @@ def test_polygons_in_another_crs(regions):
 def test_the_sample_is_at_the_centroid_not_the_middle_of_the_bounds(regions):
     wedge = shapely.Polygon(np.column_stack(in_degrees([400, 400, 1900], [100, 900, 500])))
     assert sample_layer(Footprints.from_geometries([wedge], "EPSG:4326"), "name", regions).to_pylist() == ["Sierra"]
+
+
+def test_split_balances_a_sampled_attribute(regions):
+    lon, lat = in_degrees(np.linspace(510, 1990, 150), [500] * 150)
+    table = pa.table({"id": range(150), "lon": lon, "lat": lat})
+    result = geomoat.split(table, ratios="80/20", buffer=0, sample=f"name={regions}", balance="name")
+    assert np.count_nonzero(result.indices["test"] < 50) == 10
 
 
 def test_items_without_a_crs_are_refused(regions):

@@ -2,10 +2,12 @@ import json
 from pathlib import Path
 
 import forests
+import geopandas
 import numpy as np
 import pyarrow as pa
 import pytest
 import rasterio
+import shapely
 from forests import read_csv, splits, strip, write_csv
 
 import geomoat
@@ -33,7 +35,7 @@ def test_from_raw_tables_to_flagged_files(withhold):
     figures, found = json.loads(run.out), splits()
     assert len(found) == 120
     assert all(0.15 <= figures["shares"][name] <= 0.22 for name in ("plots", "trees", "missions"))
-    assert figures["shares"]["groups"] <= 0.22
+    assert figures["shares"]["groups of plots"] <= 0.22
     assert [population["items"] for population in figures["populations"].values()] == [15, 45, 30]
     for i in range(30):
         assert found["mission", f"{i:04d}"] == found["plot", f"{i // 2 * 2:04d}"]
@@ -77,6 +79,35 @@ def test_published_flags_stay_true_unless_fresh(withhold, column, true):
     assert "over the 22% limit: groups that are already flagged" in run.err
     assert "never to be withheld, but withheld: '0003 (plot)'" in run.err
     assert json.loads(withhold("--fresh", "--overwrite", plots=plots).out)["shares"]["plots"] <= 0.22
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "shp", "parquet"])
+@pytest.mark.filterwarnings("ignore:Normalized/laundered", "ignore:Column names longer")
+def test_a_flagged_layer_is_read_back_as_published(cli, suffix):
+    boxes = [shapely.box(5e5 + 900 * i, 4e6, 5e5 + 900 * i + 30, 4e6 + 30) for i in range(30)]
+    layer = geopandas.GeoDataFrame({"plot_id": [f"{i:04d}" for i in range(30)]}, geometry=boxes, crs=32610)
+    (layer.to_parquet if suffix == "parquet" else layer.to_file)(f"in.{suffix}")
+    assert cli("withhold", f"in.{suffix}", "--no-report", "--require-plots", "0003..0008").status == 0
+    assert cli("withhold", f"splits/plots.{suffix}", "--no-report", "-o", "again").status == 0
+    reasons = {row["id"]: row["reason"] for row in read_csv("again/split_manifest.csv") if row["reason"]}
+    assert reasons == {f"{i:04d}": "published" for i in range(3, 9)}
+    again = (geopandas.read_parquet if suffix == "parquet" else geopandas.read_file)(f"again/plots.{suffix}")
+    assert (len(again.columns), again.crs.to_epsg()) == (3, 32610)
+
+
+def test_rows_that_where_leaves_out_keep_their_flag(withhold):
+    plots = [row | {FLAG: i == 59} for i, row in enumerate(forests.plots())]
+    assert withhold("--where", "project_name <> 'c'", plots=plots).status == 0
+    left_out = [row[FLAG] for row in read_csv("splits/plots.csv") if row["project_name"] == "c"]
+    assert left_out == ["false"] * 19 + ["true"]
+
+
+def test_labels_and_values_are_histograms_too():
+    rows = [row | {"height": int(row["plot_id"]) * 0.7} for row in forests.trees()]
+    result = geomoat.withhold(pa.Table.from_pylist(rows), label="species_code", value="height", effort=0.1)
+    assert set(result.tables["histograms"]["variable"].to_pylist()) == {"class", "height"}
+    assert (len(result.manifest), result.outcome.misses) == (60, ())
+    assert result.figures["mismatch"] < 0.02
 
 
 def test_an_unclear_flag_is_refused(withhold):

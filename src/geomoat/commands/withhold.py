@@ -45,8 +45,7 @@ def withhold(*plots: object, **options: Any) -> Result:
 def run(inputs: Sequence[object], settings: WithholdSettings) -> Result:
     if settings.method not in ("search", "greedy"):
         raise InputError(f"withhold has --method search and --method greedy, not {settings.method}.")
-    # --fresh is not handed down: a flag that was published since the earlier run must hold.
-    settings = growth.inherit(settings).changed(fresh=settings.fresh or None)
+    settings = growth.inherit(settings)
     output.check_destination(settings)
     inventory = forest.read_inventory(inputs, settings)
     outcome = plan(inventory, settings)
@@ -189,7 +188,7 @@ def _verdict(figures: dict[str, Any]) -> str:
     shares = ", ".join(f"{share:.1%} of {name}" for name, share in figures["shares"].items())
     if "mismatch" not in figures:
         return f"Withheld {shares}. Nothing was balanced: give --trees, --sample or --balance."
-    return f"Withheld {shares}, with a mismatch of {figures['mismatch']:.3g}."
+    return f"Withheld {shares}, with a mismatch of {figures['mismatch']:.3g} (0 is a perfect match to the catalogue)."
 
 
 def _balance(catalog: Catalog, labels: Ints, sizes: Sequence[Size], band: Band) -> Balance:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Flags
 from geomoat.forest.inventory import Inventory
-from geomoat.formats import cells
+from geomoat.formats import Source, cells
 from geomoat.reading.rows import Rows
 
 SPELLINGS = ("withheld_from_training", "withhold_from_training")
@@ -18,6 +18,13 @@ def flag_columns(rows: Rows, flag_name: str) -> list[str]:
     """The columns that hold a flag, under any of its names, whole or as a shapefile cuts them."""
     keys = {cells.header_key(name[:end]) for name in (flag_name, *SPELLINGS) for end in (None, SHAPEFILE_NAME_LENGTH)}
     return [name for name in rows.columns if cells.header_key(name) in keys]
+
+
+def result_column(source: Source, flag_name: str) -> str:
+    """The column that the result goes in. One that is there already is replaced."""
+    if source.path and source.path.suffix.lower() == ".shp":
+        flag_name = flag_name[:SHAPEFILE_NAME_LENGTH]
+    return cells.find_column(source.columns, flag_name) or flag_name
 
 
 def flagged_rows(rows: Rows, flag_name: str, value: bool = True) -> Flags:

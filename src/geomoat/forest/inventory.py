@@ -126,7 +126,9 @@ def _read_pairs(missions: Layer | None, settings: WithholdSettings) -> tuple[Int
     known = (pairs >= 0).all(axis=1)
     if len(pairs) and not known.any():
         raise InputError(f"No row of {rows} names two missions of {missions.rows}. Check --pair-columns and the ids.")
-    unknown = f"{np.count_nonzero(~known):,} rows of {rows} do not name two missions of the catalogue, and are ignored."
+    unknown = (
+        f"{np.count_nonzero(~known):,} rows of --pairs do not name two missions of the catalogue, and are ignored."
+    )
     return pairs[known], [] if known.all() else [unknown]
 
 

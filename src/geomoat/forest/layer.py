@@ -80,9 +80,11 @@ def column(rows: Rows, given: str | None, *usual: str) -> str | None:
 def read_layer(kind: str, sources: Sequence[Source], settings: Settings, start: int) -> Layer:
     """Ids, places and labels. What may come from either file, or from neither, is left to the inventory."""
     has_labels = settings.label or settings.counts or settings.labels or settings.masks
+    id_column = settings.id or find_column(sources[0].columns, f"{kind}_id")
     own = replace(
         settings,
-        id=settings.id or find_column(sources[0].columns, f"{kind}_id"),
+        given={**settings.given, **({"id": id_column} if id_column else {})},
+        id=id_column,
         label=settings.label if has_labels else "none",
         group=(),
         size_by=(),
@@ -91,7 +93,7 @@ def read_layer(kind: str, sources: Sequence[Source], settings: Settings, start: 
         only=(),
     )
     catalog = read_catalog(sources, own)
-    return Layer(kind, catalog, str(own.id or catalog.inferred.get("id", f"{kind}_id")), start)
+    return Layer(kind, catalog, str(id_column or catalog.inferred.get("id", f"{kind}_id")), start)
 
 
 def beside_plots(missions: Source, settings: WithholdSettings) -> Settings:

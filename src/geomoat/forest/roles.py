@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Flags
 from geomoat.errors import InputError, listing, suggestion
-from geomoat.forest.flags import flag_columns, flagged_items
+from geomoat.forest.flags import flag_columns, flagged_items, result_column
 from geomoat.forest.inventory import PROJECT, Inventory
 from geomoat.forest.layer import PLOT, Layer
 from geomoat.settings.options import flag
@@ -39,10 +39,11 @@ def read_roles(inventory: Inventory, settings: WithholdSettings) -> Roles:
     for kind, layer in inventory.layers.items():
         never[layer.span], absent = named(layer, getattr(settings, f"never_{kind}s"))
         if absent:
-            notes.append(f"--never-{kind}s names {listing(absent)}, which {layer.rows} does not have.")
+            notes.append(f"--never-{kind}s names {listing(absent)}, which the catalogue does not have.")
         required[layer.span] = all_named(layer, f"require_{kind}s", settings)
-        if others := [name for name in flag_columns(layer.rows, settings.flag_name) if name != settings.flag_name]:
-            notes.append(f"The {kind}s' column {others[0]} is left as it was. The result is in {settings.flag_name}.")
+        result = result_column(layer.catalog.sources[0], settings.flag_name)
+        if others := [name for name in flag_columns(layer.rows, settings.flag_name) if name != result]:
+            notes.append(f"The {kind}s' column {others[0]} is left as it was. The result is in {result}.")
     if settings.thin and PLOT in inventory.layers:
         plots = inventory.layers[PLOT]
         thinned[plots.span] = _thinned(plots, inventory.attributes[PLOT].get(PROJECT), settings)

@@ -1,6 +1,5 @@
 """Pairing tiers: how well the drone missions cover each plot."""
 
-
 import numpy as np
 import pyarrow.compute as pc
 from scipy.sparse import csr_array

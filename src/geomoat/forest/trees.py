@@ -155,9 +155,9 @@ def _notes(rows: Rows, plots: Layer, strays: pa.Array, surveyed: Flags, settings
         notes.append(f"{len(strays):,} trees are ignored, since the catalogue does not have their plots: {names}.")
     if not surveyed.all():
         names = listing(plots.catalog.ids.filter(~surveyed).to_pylist())
-        notes.append(f"Plots with no row in {rows} are left out of the histograms of trees: {names}.")
+        notes.append(f"Plots with no row in the tree table are left out of the histograms of trees: {names}.")
     if not settings.status and not _status_column(rows, settings):
-        notes.append(f"{rows} shows no status, so every tree counts as live. Name a column with --status.")
+        notes.append("The tree table shows no status, so every tree counts as live. Name a column with --status.")
     if not settings.species and not _species_column(rows, settings):
-        notes.append(f"{rows} shows no species, so composition is not balanced. Name a column with --species.")
+        notes.append("The tree table shows no species, so composition is not balanced. Name a column with --species.")
     return notes

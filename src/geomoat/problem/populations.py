@@ -105,7 +105,7 @@ def sizes_of(
     if trees is not None:
         amounts["trees"] = _spread(inventory, layers[PLOT], trees)
     for name in settings.size_by:
-        amounts[f"total {name}" if name in amounts or name == "groups" else name] = _size_column(inventory, name)
+        amounts[f"total {name}" if name in amounts else name] = _size_column(inventory, name)
     sizes = [Size(name, each * roles.eligible) for name, each in amounts.items()]
     if PLOT in layers:
         sizes.append(group_size(groups, sizes[0].amounts > 0))

@@ -65,7 +65,7 @@ def group_size(groups: Ints, plots: Flags) -> Size:
     """Groups that hold one of the plots, each counted through its first."""
     amounts, members = np.zeros(len(groups)), np.flatnonzero(plots)
     amounts[members[np.unique(groups[members], return_index=True)[1]]] = 1
-    return Size("groups", amounts, has_floor=False)
+    return Size("groups of plots", amounts, has_floor=False)
 
 
 def pose(groups: Ints, forced: Ints, sizes: Sequence[Size], populations: Sequence[Population], band: Band) -> Problem:
