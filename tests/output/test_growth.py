@@ -182,3 +182,33 @@ def test_only_limits_what_a_split_holds(split):
     years = {name: {row["year"] for row in rows if splits[row["filename"]] == name} for name in ("train", "test")}
     assert years == {"train": {"2018", "2019"}, "test": {"2020.0"}}
     assert "The column holds '2018', '2019', '2020'" in split(rows, "--only", "test:year=2021").err
+
+
+def test_a_plot_and_a_mission_may_share_an_id(cli, split):
+    def layer(kind, count, y):
+        return [{f"{kind}_id": f"{n:04}", "lon": n / 100, "lat": y} for n in range(count)]
+
+    def flags():
+        return {(row["kind"], row["id"]): row["split"] for row in rows_of("splits/split_manifest.csv")}
+
+    save("missions.csv", layer("mission", 20, 1))
+    save(
+        "pins.csv",
+        [{"id": "0003", "split": "withheld", "kind": "plot"}, {"id": "0003", "split": "train", "kind": "mission"}],
+    )
+    split(layer("plot", 10, 0), "--missions", "missions.csv", "--pin", "pins.csv", command="withhold")
+    first = flags()
+    assert (first["plot", "0003"], first["mission", "0003"]) == ("withheld", "train")
+    split(layer("plot", 15, 0), "--extend", "splits", command="withhold")
+    assert (first.items() <= flags().items(), len(flags())) == (True, 35)
+    assert cli("export", "missions.csv", "--id", "mission_id", "--manifest", "splits").status == 0
+    assert splits_in("export") == {id: name for (kind, id), name in flags().items() if kind == "mission"}
+    run = split(
+        layer("plot", 10, 0),
+        "--extend",
+        "splits",
+        "--pin",
+        save("bare.csv", listing({"0003": "train"})),
+        command="withhold",
+    )
+    assert "'0003' is both a plot and a mission" in run.err

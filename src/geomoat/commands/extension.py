@@ -23,7 +23,8 @@ from geomoat.settings.options import flag
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
-OF_ONE_RUN = {"extend", "pin", "manifest", "list", "plots", "method", "targets", "target_area", "max_drop", "regions"}
+OF_ONE_RUN = {"extend", "pin", "manifest", "list", "plots", "fresh"}
+OF_ONE_RUN |= {"method", "targets", "target_area", "max_drop", "regions"}
 """Not handed down: the manifest holds what these decided."""
 ALTERNATIVES = (
     {"xy", "bbox", "geometry", "tile_id", "images", "no_locations"},
@@ -43,14 +44,15 @@ def inherit(settings: AnySettings) -> AnySettings:
     defaults = {} if stored is None else handed_down(stored, settings)
     if stored is None:
         tell(f"{settings.extend} has no split.json beside it, so only the buffer and links that you give apply.")
-    elif "buffer" not in defaults and settings.buffer is None and settings.command == "split":
-        defaults |= _chosen_buffer(stored, settings)
+    elif stored.buffer and settings.command == "split" and _leaves_buffer_open(settings):
+        defaults.setdefault("buffer", stored.buffer)
     if settings.command == "split" and not (defaults.keys() | settings.given.keys()) & {"ratios", "targets", "folds"}:
         has_usual_ratios = stored and stored.command == "split" and "targets" not in stored.settings
         defaults |= {} if has_usual_ratios else {"ratios": _sizes(settings)}
     if stored and settings.group:
         earlier = settings.changed(group=stored.settings.get("group")).group
         defaults["group"] = list(dict.fromkeys([*earlier, *settings.group]))
+    _tell_of(defaults, settings)
     return settings.changed(**defaults)
 
 
@@ -68,12 +70,16 @@ def handed_down(stored: Stored, settings: Settings) -> dict[str, Any]:
     return found
 
 
-def _chosen_buffer(stored: Stored, settings: Settings) -> dict[str, Any]:
-    """The buffer that the earlier run found for itself."""
-    buffer, unit = stored.figures.get("buffer"), stored.figures.get("unit")
-    if buffer is None or unit is None or settings.no_locations or settings.target_area is not None:
-        return {}
-    return {"buffer": f"{np.format_float_positional(buffer, trim='-')}{unit}"}
+def _leaves_buffer_open(settings: Settings) -> bool:
+    return settings.buffer is None and settings.target_area is None and not settings.no_locations
+
+
+def _tell_of(defaults: dict[str, Any], settings: Settings) -> None:
+    options = settings.options(settings.command)
+    chosen = [(name, value) for name, value in defaults.items() if value != options[name].default]
+    if chosen:
+        shown = (flag(name) if value is True else f"{flag(name)} {value}" for name, value in chosen)
+        tell(f"From {settings.extend}: {', '.join(shown)}")
 
 
 def _sizes(settings: Settings) -> dict[str, int]:

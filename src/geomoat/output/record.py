@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from geomoat.errors import InputError
 from geomoat.formats.source import Source
 from geomoat.outcome import Outcome
@@ -80,6 +82,12 @@ class Stored:
     splits: tuple[str, ...]
     folds: tuple[str, ...]
     figures: dict[str, Any]
+
+    @property
+    def buffer(self) -> str | None:
+        """The buffer that the run kept, whether it was given or found, as --buffer takes it."""
+        amount, unit = self.figures.get("buffer"), self.figures.get("unit")
+        return None if amount is None or unit is None else f"{np.format_float_positional(amount, trim='-')}{unit}"
 
     def describes(self, inputs: list[dict[str, Any]], manifest: Path) -> bool:
         """Whether its figures are those of these very inputs and this very manifest."""
