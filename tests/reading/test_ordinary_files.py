@@ -82,6 +82,10 @@ def test_one_accent_far_down_a_file(tmp_path, encoding):
     assert read(saved(tmp_path / "a.csv", text.encode(encoding))).classes == ("chêne", "oak")
 
 
+def test_a_semicolon_in_every_row_is_not_the_separator(tmp_path):
+    assert len(read(saved(tmp_path / "a.csv", "filename,class,R&amp;D\na,1,x;y\nb,1,x;y\n")).classes) == 1
+
+
 def test_cells_of_a_megabyte(tmp_path):
     outline = shapely.Point(8.5, 47.5).buffer(0.1, quad_segs=8000).wkt
     assert len(read(saved(tmp_path / "a.csv", [["name", "wkt"], ["a", outline], ["b", outline]]))) == 2

@@ -77,7 +77,7 @@ class DelimitedSource(Source):
         lines = list(islice(io.StringIO(opening, ""), OPENING_LINES))
         readings = {separator: _records(lines, separator) for separator in SEPARATORS}
         best = max(SEPARATORS, key=lambda separator: _agreement(readings[separator].values()))
-        self.separator = best if _agreement(readings[best].values()) else ","
+        self.separator = best if any(_agreement(readings[best].values())) else ","
         records = readings[self.separator]
         if not records:
             raise InputError(f"{path} starts with a cell too long for a header. Look for a quote that is not closed.")
@@ -184,11 +184,11 @@ def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
     return records
 
 
-def _agreement(records: Iterable[Sequence[str]]) -> int:
-    """How many records have the commonest number of cells, unless that is one."""
+def _agreement(records: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """How many records have the commonest number of cells, and that number, unless it is one."""
     widths = Counter(len(record) for record in records if "".join(record).strip())
     width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
-    return count if width > 1 else 0
+    return (count, width) if width > 1 else (0, 0)
 
 
 def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:

@@ -18,7 +18,7 @@ def description(rows: Rows, items: Items, classes: int, footprints: Footprints |
     column = ", ".join(settings.counts) or settings.label
     if classes and column and column.strip().lower() not in (*USUAL_LABELS[:2], "none"):
         labelled += f" by {column}"
-    where = "no locations" if footprints is None else _located(footprints, settings)
+    where = "no locations" if footprints is None else _located(rows, footprints, settings)
     return f"{_counted(len(rows), 'row', 's')}, {what}, {labelled}, {where}"
 
 
@@ -26,12 +26,12 @@ def _counted(count: int, noun: str, plural: str) -> str:
     return f"{count:,} {noun}{plural * (count != 1)}"
 
 
-def _located(footprints: Footprints, settings: Settings) -> str:
+def _located(rows: Rows, footprints: Footprints, settings: Settings) -> str:
     columns = next(filter(None, (getattr(settings, name) for name in PLACE_OPTIONS)), None)
     if columns is None:
         return "located by their images or names"
-    crs = settings.crs or "degrees"
-    unit = {"px": " in pixels", "": " on a plane", "m": f" in {crs}" if len(crs) < 30 else ""}[footprints.unit]
+    crs = f"the CRS of column {settings.crs}" if settings.crs and rows.has(settings.crs) else settings.crs or "degrees"
+    unit = {"px": " in pixels", "": " on a plane", "m": f" in {crs}" if len(crs) < 50 else ""}[footprints.unit]
     return f"located by {'/'.join(columns) if isinstance(columns, tuple) else columns}{unit}"
 
 
