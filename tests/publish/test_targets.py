@@ -95,6 +95,14 @@ def test_a_parquets_images_decode(split, hub, tmp_path, form):
         assert {str(row["image"].getpixel((0, 0))[0]) for row in rows} == in_split(manifest, name)
 
 
+def test_objects_from_a_second_file_come_as_counts(split, hub, tmp_path):
+    (tmp_path / "plots.csv").write_text("id\n" + "".join(f"p{n}\n" for n in range(10)))
+    (tmp_path / "trees.csv").write_text("plot,label\n" + "".join(f"p{n},oak\n" * n for n in range(10)))
+    split("plots.csv", "--labels", "trees.csv", "--labels-id", "plot", "--to", "parquet")
+    found = {row["id"]: json.loads(row["class_counts"]) for rows in hub().values() for row in rows}
+    assert found == {f"p{n}": {"oak": n} if n else {} for n in range(10)}
+
+
 def test_the_card_states_the_method_and_figures_also_after_export(cli, split, hub, tmp_path):
     arguments = write_tiles(tmp_path / "tiles.csv")
     manifest = split(*arguments, "--to", "parquet", "--method", "regions", "--seed", 3)
@@ -190,7 +198,7 @@ def test_every_file_of_the_geoparquet_spec_is_exported(cli, tmp_path, data):
     for number, file in enumerate(files):
         given = geopandas.read_parquet(file)
         key = "col" if "col" in given else "name"
-        given = given[given.geometry.notna() & ~given.is_empty]
+        given = given[shapely.get_num_coordinates(given.geometry.to_numpy()) > 0]
         names = given[key].astype(str)
         (tmp_path / "manifest.csv").write_text("id,split\n" + "".join(f"{name},train\n" for name in names))
         where = ("--where", f"col in ({', '.join(names)})") if key == "col" else ()

@@ -19,6 +19,7 @@ from geomoat.formats.parquet import BATCH_BYTES, ParquetSource
 from geomoat.formats.source import Source
 from geomoat.formats.tree import IMAGE_SUFFIXES, MASK_ENDING, suffix_of
 from geomoat.outcome import Outcome
+from geomoat.output.targets.layer import json_counts
 from geomoat.progress import tell
 from geomoat.reading.images import find_rasters
 
@@ -44,11 +45,16 @@ def examples(outcome: Outcome) -> list[tuple[Stream, Ints]]:
     for source, items in zip(outcome.catalog.sources, outcome.catalog.row_items, strict=True):
         if isinstance(source, HotBuild):
             streams.append((Stream(records.SCHEMA, partial(records.batches, source)), items))
-        elif isinstance(source, ParquetSource) and (_image_columns(source.schema) or not _images(outcome, [source])):
+        elif isinstance(source, ParquetSource) and _is_complete(outcome, source):
             streams.append((_as_stored(outcome, source), items))
         else:
             others.append((source, items))
     return [*streams, _assembled(outcome, others)] if others else streams
+
+
+def _is_complete(outcome: Outcome, source: ParquetSource) -> bool:
+    """Whether its rows can stream through as they are, with nothing to add from other files."""
+    return bool(_image_columns(source.schema)) or not (outcome.settings.labels or _images(outcome, [source]))
 
 
 def column_for(option: str, outcome: Outcome, source: Source) -> str | None:
@@ -108,15 +114,24 @@ def _assembled(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[
     if not images:
         if any(suffix_of(name) in IMAGE_SUFFIXES for name in outcome.catalog.ids[:1].to_pylist()):
             tell("The parquet has no images, since none were found. Name their folder with --images.")
+        table = _with_counts(outcome, table, items)
         return Stream(table.schema, table.to_batches, geometry), items
     if absent := images["image"].count(None):
         tell(f"{absent:,} of {len(outcome.catalog):,} images were not found, and are null in the parquet.")
     table, items = _by_item(outcome, table, items, column_for("label", outcome, sources[0]))
+    table = _with_counts(outcome, table, items)
     table = table.rename_columns([f"{name}_name" if name in images else name for name in table.column_names])
     schema = declaring_images(pa.schema([*((name, IMAGE) for name in images), *table.schema]), images)
     files = {name: [found[item] for item in items.tolist()] for name, found in images.items()}
     geometry = geometry if geometry and geometry.name in schema.names else None
     return Stream(schema, partial(_with_images, table, files), geometry), items
+
+
+def _with_counts(outcome: Outcome, table: pa.Table, items: Ints) -> pa.Table:
+    """Objects from --labels are in no row of the input, so each item's counts stand for them."""
+    if not outcome.settings.labels or "class_counts" in table.column_names:
+        return table
+    return table.append_column("class_counts", json_counts(outcome.catalog).take(pa.array(items, mask=items < 0)))
 
 
 def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, GeometryColumn | None]:

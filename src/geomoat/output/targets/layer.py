@@ -54,7 +54,7 @@ def item_layer(outcome: Outcome) -> Layer:
     table = tables.manifest(catalog, outcome.assignment)
     columns = {}
     if catalog.classes:
-        columns = {"objects": pa.array(catalog.counts.sum(axis=1)), "class_counts": _json_counts(catalog)}
+        columns = {"objects": pa.array(catalog.counts.sum(axis=1)), "class_counts": json_counts(catalog)}
     if footprints.frames is not None:
         columns["frame"] = pa.array(footprints.frames)
     taken = {name.lower() for name in (*table.column_names, *columns, GEOMETRY, "bbox", "fid")}
@@ -91,7 +91,7 @@ def write_with_gdal(layer: Layer, path: Path, driver: str) -> None:
         raise OSError(f"{path.name}: {error}") from error
 
 
-def _json_counts(catalog: Catalog) -> pa.Array:
+def json_counts(catalog: Catalog) -> pa.Array:
     """One JSON object per item. A column per class would be dense, and a GeoPackage holds only 2,000."""
     counts = catalog.counts.sorted_indices()
     names = pa.array([json.dumps(name) for name in catalog.classes]).take(counts.indices)
