@@ -10,7 +10,7 @@ import pyarrow as pa
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.check.claims import NOBODY, feature_mates, group_mates, too_near
 from geomoat.check.layout import Layout
-from geomoat.check.spacing import nearest_distances, spacing_figures
+from geomoat.check.spacing import nearest_distances, place_counts, spacing_figures
 from geomoat.errors import InfeasibleError
 from geomoat.outcome import Assignment
 from geomoat.problem import Separation
@@ -50,6 +50,7 @@ def guard(
             if count := too_near(separation, items, layout.facing(name), separation.buffer).sum():
                 raise BrokenPromiseError(f"{count:,} items of {name} are too near another split")
 
+    figures["places"] = {} if footprints is None else place_counts(footprints, layout, separation.buffer)
     dropped = np.flatnonzero(assignment.labels == DROPPED)
     causes = _causes(separation, layout, dropped, allowed)
     needless = int(np.sum(causes == len(REASONS)))
@@ -65,7 +66,7 @@ def guard(
 def measure(separation: Separation, layout: Layout) -> tuple[dict[str, Any], dict[str, Floats]]:
     """The figures of separation, and samples of nearest distances."""
     if separation.footprints is None:
-        return {"unit": None, "buffer": None, "gap": None, "gaps": {}, "places": {}}, {}
+        return {"unit": None, "buffer": None, "gap": None, "gaps": {}}, {}
     figures = spacing_figures(separation.footprints, layout, separation.buffer)
     return figures, nearest_distances(separation.footprints, layout)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.check.layout import Layout
+from geomoat.workers import on_threads
 
 if TYPE_CHECKING:
     from geomoat.ground import Footprints
@@ -24,7 +25,7 @@ def sample(items: Ints, most: int = SAMPLE) -> Ints:
 
 def spacing_figures(footprints: Footprints, layout: Layout, buffer: float) -> dict[str, Any]:
     """A gap is negative for an overlap, and None between splits that share no frame."""
-    from geomoat.ground import least_gap, link_components, place_distance
+    from geomoat.ground import least_gap
 
     gaps: dict[str, dict[str, float]] = {}
     if len(layout.members) <= MOST_COMPARED:
@@ -32,17 +33,22 @@ def spacing_figures(footprints: Footprints, layout: Layout, buffer: float) -> di
         least = min((gap for others in gaps.values() for gap in others.values()), default=np.inf)
     else:
         least = min(least_gap(footprints, items, layout.facing(name)) for name, items in layout.members.items())
-    apart = place_distance(footprints, buffer)
     return {
         "unit": footprints.unit,
         "buffer": buffer,
         "gap": _finite(least),
         "gaps": {a: {b: _finite(gap) for b, gap in others.items()} for a, others in gaps.items()},
-        "places": {
-            name: int(link_components(footprints, apart, items).max(initial=-1)) + 1
-            for name, items in layout.members.items()
-        },
     }
+
+
+def place_counts(footprints: Footprints, layout: Layout, buffer: float) -> dict[str, int]:
+    from geomoat.ground import link_components, place_distance
+
+    apart = place_distance(footprints, buffer)
+    counts = on_threads(
+        lambda items: link_components(footprints, apart, items).max(initial=-1) + 1, layout.members.values()
+    )
+    return dict(zip(layout.members, map(int, counts), strict=True))
 
 
 def _finite(gap: float) -> float | None:

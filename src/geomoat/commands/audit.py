@@ -36,11 +36,11 @@ if TYPE_CHECKING:
 MOST_TOLD = 4
 """Splits that a summary speaks of one by one."""
 HOW_THEY_LEAK = {
-    "same_id": "in both",
-    "overlap": "overlapping",
-    "buffer": "within the buffer",
-    "group": "in the same group",
-    "shared_feature": "sharing a feature",
+    "same_id": "are also",
+    "overlap": "overlap",
+    "buffer": "lie within the buffer of",
+    "group": "share a group with",
+    "shared_feature": "share a feature with",
 }
 
 
@@ -158,20 +158,18 @@ def _nearness(separation: Separation, layout: Layout, estimate: RangeEstimate) -
 def _leak_verdict(leaks: Leaks) -> str:
     layout = leaks.layout
     found = {name: each for name, each in leaks.into_training.items() if len(each.items)}
-    against = "the training folds" if layout.cuts else layout.train[0]
+    others = "their fold's training items" if layout.cuts else f"{layout.train[0]} items"
     if not found:
-        found, against = (
-            {name: each for name, each in leaks.of_split.items() if len(each.items)},
-            "another held-out split",
-        )
-    phrases = [
-        f"{len(each.items):,} of {len(layout.members[name]):,} items of {name} ("
-        + ", ".join(f"{count:,} {HOW_THEY_LEAK[kind]}" for kind, count in each.by_kind().items())
-        + ")"
-        for name, each in found.items()
-    ]
-    more = f"; and items of {len(phrases) - MOST_TOLD:,} more splits" if len(phrases) > MOST_TOLD else ""
-    return f"The split leaks. Against {against}: {'; '.join(phrases[:MOST_TOLD])}{more}."
+        found = {name: each for name, each in leaks.of_split.items() if len(each.items)}
+        others = "items of another held-out split"
+    counts = [f"{len(each.items):,} of {len(layout.members[name]):,} {name} items" for name, each in found.items()]
+    counts[MOST_TOLD:] = [f"items of {len(counts) - MOST_TOLD:,} more splits"] * (len(counts) > MOST_TOLD)
+    ways = [phrase for kind, phrase in HOW_THEY_LEAK.items() if any(kind in each.by_kind() for each in found.values())]
+    return f"The split leaks: {_series(counts, 'and')} {_series(ways, 'or')} {others}."
+
+
+def _series(phrases: list[str], word: str) -> str:
+    return f" {word} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def _missing_classes(catalog: Catalog, layout: Layout, balance: Balance) -> dict[str, list[str]]:

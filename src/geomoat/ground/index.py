@@ -26,6 +26,7 @@ class Index(NamedTuple):
     centres: Floats
     reach: Floats
     order: Ints
+    levels: int
     members: Flags
     """By position."""
     nodes: Floats
@@ -77,7 +78,7 @@ def fit(index: Index, outlines: Outlines | None) -> None:
                         nodes[node, LOW + axis] = min(nodes[node, LOW + axis], nodes[child, LOW + axis])
                         nodes[node, HIGH + axis] = max(nodes[node, HIGH + axis], nodes[child, HIGH + axis])
             continue
-        for position in range(leaf_start(node, leaves, count), leaf_start(node + 1, leaves, count)):
+        for position in range(leaf_start(node, index.levels, count), leaf_start(node + 1, index.levels, count)):
             if index.members[position]:
                 item = int(index.order[position])
                 _add_to_pile(index, outlines, node, item, 0.0)

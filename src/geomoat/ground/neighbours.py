@@ -65,10 +65,13 @@ def link_components(footprints: Footprints, distance: float, items: Ints | None 
 
 
 def conflict_pairs(footprints: Footprints, buffer: float, most: int) -> csr_array | None:
-    """Items by items, symmetric; None if over `most` pairs conflict."""
+    """Items by items, symmetric; None if over `most` pairs conflict, or a sample shows many times that."""
     count, items = len(footprints), np.arange(len(footprints))
     listed, room = [], 2 * most + count  # each pair is met from both sides, and each item meets itself
-    for pairs in Searcher(footprints, items).pairs(items, _below(footprints, buffer), room):
+    among, limit, too_many = Searcher(footprints, items), _below(footprints, buffer), room // 16 + 2 * count
+    if sum(map(len, among.pairs(items[::64], limit, too_many))) > too_many:
+        return None
+    for pairs in among.pairs(items, limit, room):
         room -= len(pairs)
         if room < 0:
             return None

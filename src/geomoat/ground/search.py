@@ -9,7 +9,7 @@ from geomoat.ground.gaps import box_at, box_gap, outline_gap, touch
 from geomoat.ground.index import HIGH, LOW, SAMPLE, SCATTER, Index
 from geomoat.ground.outlines import Outlines, inset_of
 from geomoat.ground.tree import leaf_start
-from geomoat.ground.vectors import Vector, distance, row
+from geomoat.ground.vectors import Vector, distance, dot, minus, row
 
 ANY, NEAREST, LEAST, PAIRS, JOIN = range(5)
 """What to do with members whose gap is below the limit: stop at the first; keep the nearest; keep the nearest and lower
@@ -76,6 +76,23 @@ def _gap(index: Index, outlines: Outlines | None, a: int, b: int, limit: float, 
     return box_gap(box_at(index.bounds, a), a_inset, box_at(index.bounds, b), b_inset, on_earth)
 
 
+@inner
+def _push(stack: Floats, depth: int, node: int, height: int, away: float) -> int:
+    stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, height, away
+    return depth + 1
+
+
+@inner
+def _closest_member(index: Index, start: int, stop: int, point: Vector) -> int:
+    closest, least = start, inf
+    for position in range(start, stop):
+        if index.members[position]:
+            between = minus(row(index.centres, index.order[position]), point)
+            if dot(between, between) < least:
+                closest, least = position, dot(between, between)
+    return closest
+
+
 @kernel
 def search(
     index: Index,
@@ -85,43 +102,63 @@ def search(
     gaps: Floats,
     found: Ints,
     forest: Forest,
-    stack: Ints,
+    stack: Floats,
+    siblings: Floats,
 ) -> int:
     """For each query, a position, `gaps` holds its limit, and is lowered to the gap of the item put in `found`.
 
     For PAIRS `found` takes the pairs and their length is returned; one above what it can hold means that it ran over.
+
+    A query is in the tree itself, so the walk starts at its own leaf and climbs, trying each node's sibling on the way.
+    How far those are is measured once for all the queries in a leaf.
     """
-    order, nodes = index.order, index.nodes
-    leaves, filled, least = len(nodes) // 2, 0, inf
+    order, nodes, count = index.order, index.nodes, len(index.order)
+    leaves, levels, filled, least = len(nodes) // 2, index.levels, 0, inf
+    home, home_start, home_stop, anchor = 0, 0, 0, (0.0, 0.0, 0.0)
     for k in range(len(queries)):
-        query = queries[k]
+        query = int(queries[k])
         item, best = int(order[query]), min(gaps[k], least)
         centre, reach = row(index.centres, item), index.reach[item] + touch(index.on_earth)
-        stack[0, 0], stack[0, 1], depth = 1, leaves, 1
-        while depth:
-            depth -= 1
-            node, span = stack[depth, 0], stack[depth, 1]
-            if not _to_node(nodes, node, centre) < reach + best:
+        if not home_start <= query < home_stop:
+            home, anchor = leaves + ((query + 1) * leaves - 1) // count, centre
+            home_start, home_stop = leaf_start(home, levels, count), leaf_start(home + 1, levels, count)
+            for height in range(levels):
+                siblings[height] = _to_node(nodes, (home >> height) ^ 1, anchor)
+        depth, climbed, drift = _push(stack, 0, home, 0, _to_node(nodes, home, centre)), 0, distance(centre, anchor)
+        while depth or climbed < levels:
+            if not depth:
+                if siblings[climbed] - drift < reach + best:
+                    sibling = (home >> climbed) ^ 1
+                    depth = _push(stack, 0, sibling, climbed, _to_node(nodes, sibling, centre))
+                climbed += 1
                 continue
-            start, stop = leaf_start(node * span, leaves, len(order)), leaf_start((node + 1) * span, leaves, len(order))
+            depth -= 1
+            if not stack[depth, 2] < reach + best:
+                continue
+            node, height = int(stack[depth, 0]), int(stack[depth, 1])
+            start, stop = leaf_start(node << height, levels, count), leaf_start((node + 1) << height, levels, count)
             if task == JOIN and (start >= query or _already_joined(index, forest, node, start, stop, query)):
                 continue
-            if nodes[node, SCATTER] < inf and node < leaves:
+            if height:
                 beyond = best + nodes[node, SCATTER]
-                if _gap(index, outlines, item, int(nodes[node, SAMPLE]), beyond, False) >= beyond:
+                if (
+                    nodes[node, SCATTER] < inf
+                    and _gap(index, outlines, item, int(nodes[node, SAMPLE]), beyond, False) >= beyond
+                ):
                     continue
-            if node < leaves:
-                near = 2 * node + (_to_node(nodes, 2 * node + 1, centre) < _to_node(nodes, 2 * node, centre))
-                stack[depth, 0], stack[depth + 1, 0] = near ^ 1, near
-                stack[depth, 1] = stack[depth + 1, 1] = span // 2
-                depth += 2
+                left, right = _to_node(nodes, 2 * node, centre), _to_node(nodes, 2 * node + 1, centre)
+                depth = _push(stack, depth, 2 * node + (left <= right), height - 1, max(left, right))
+                depth = _push(stack, depth, 2 * node + (left > right), height - 1, min(left, right))
                 continue
-            for position in range(start, min(stop, query) if task == JOIN else stop):
+            stop, exact = min(stop, query) if task == JOIN else stop, task in (NEAREST, LEAST)
+            first = _closest_member(index, start, stop, centre) if exact and best > 0 else start
+            for turn in range(first, first + stop - start):
+                position = turn if turn < stop else turn - stop + start
                 if not index.members[position]:
                     continue
                 if task == JOIN and _root(forest.parents, position) == _root(forest.parents, query):
                     continue
-                gap = _gap(index, outlines, item, int(order[position]), best, task in (NEAREST, LEAST))
+                gap = _gap(index, outlines, item, int(order[position]), best, exact)
                 if not gap < best:
                     continue
                 if task == JOIN:
@@ -136,7 +173,7 @@ def search(
                     best = gaps[k] = gap
                     found[k] = order[position]
                     if task == ANY or gap < 0:
-                        depth = 0
+                        depth, climbed = 0, levels
                         break
         if task == LEAST:
             least = best

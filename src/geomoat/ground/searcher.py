@@ -26,13 +26,13 @@ class Searcher:
         self.footprints, self.tree = footprints, footprints.tree
         shapes = footprints.bounds, footprints.centres, footprints.reach
         members = self.tree.members(np.asarray(others, np.intp))
-        nodes = np.empty((2 * self.tree.leaves, COLUMNS))
-        self.index = Index(footprints.on_earth, *shapes, self.tree.order, members, nodes)
+        nodes = np.empty((2 << self.tree.levels, COLUMNS))
+        self.index = Index(footprints.on_earth, *shapes, self.tree.order, self.tree.levels, members, nodes)
         fit(self.index, footprints.outlines)
 
     def run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
-        stack = np.empty((64, 2), np.int64)
-        return search(self.index, self.footprints.outlines, task, queries, gaps, found, forest, stack)
+        scratch = np.empty((self.tree.levels + 2, 3)), np.empty(self.tree.levels)
+        return search(self.index, self.footprints.outlines, task, queries, gaps, found, forest, *scratch)
 
     def positions(self, items: Ints) -> Ints:
         return self.tree.positions[np.asarray(items, np.intp)]
@@ -64,7 +64,7 @@ class Searcher:
 
     def pairs(self, items: Ints, limits: float | Floats, most: float = np.inf) -> Iterator[Ints]:
         """The pairs of each chunk of items. A chunk's list may stop short once it is longer than `most`."""
-        positions, size = self.positions(items), 16 * CHUNK
+        positions, size = self.positions(items), 2 * int(min(32 * CHUNK, most + 1))
         order = np.argsort(positions)
         for chunk in _chunks(len(order)):
             queries, gaps = positions[order[chunk]], np.broadcast_to(limits, len(order))[order[chunk]]
@@ -79,7 +79,7 @@ class Searcher:
     def components(self, items: Ints, limit: float) -> Ints:
         """Numbered in order of first item. The items must be those that are searched among."""
         count = len(self.footprints)
-        forest = Forest(np.arange(count, dtype=np.int32), np.full(2 * self.tree.leaves, -1, np.int32))
+        forest = Forest(np.arange(count, dtype=np.int32), np.full(2 << self.tree.levels, -1, np.int32))
         queries = forest.parents[self.index.members]
         for chunk in _chunks(len(queries)):
             self.run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)

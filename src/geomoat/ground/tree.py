@@ -5,6 +5,7 @@ Node 1 is the root, and node k has the children 2k and 2k + 1. A *position* is a
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -23,21 +24,20 @@ class Tree(NamedTuple):
     order: Ints
     """The item at each position."""
     positions: Ints
-    leaves: int
+    levels: int
+    """Below the root."""
 
     @classmethod
     def over(cls, centres: Floats) -> Tree:
         count = len(centres)
-        leaves = 1 << (max(count - 1, 0) // LEAF).bit_length()
+        levels, top = (max(count - 1, 0) // LEAF).bit_length(), (count // SUBTREE).bit_length()
         order, keys = np.arange(count, dtype=np.int32), np.empty(count)
-        width = 1
-        while count > width * SUBTREE:
-            on_threads(lambda node: _divide(centres, order, keys, leaves, node, 2 * node), range(width, 2 * width))
-            width *= 2
-        on_threads(lambda node: _divide(centres, order, keys, leaves, node, leaves), range(width, 2 * width))
+        for level in range(top + 1):  # the top levels one at a time, then each subtree whole
+            divide = partial(_divide, centres, order, keys, levels, level, level + 1 if level < top else levels)
+            on_threads(divide, range(1 << level, 2 << level))
         positions = np.empty(count, np.int32)
         positions[order] = np.arange(count, dtype=np.int32)
-        return cls(order, positions, leaves)
+        return cls(order, positions, levels)
 
     def members(self, items: Ints) -> Flags:
         """By position: whether it holds one of the items."""
@@ -47,8 +47,8 @@ class Tree(NamedTuple):
 
 
 @inner
-def leaf_start(leaf: int, leaves: int, count: int) -> int:
-    return (leaf - leaves) * count // leaves
+def leaf_start(leaf: int, levels: int, count: int) -> int:
+    return (leaf - (1 << levels)) * count >> levels
 
 
 @inner
@@ -87,16 +87,14 @@ def _select(keys: Floats, order: Ints, low: int, high: int, middle: int) -> None
 
 
 @kernel
-def _divide(centres: Floats, order: Ints, keys: Floats, leaves: int, root: int, until: int) -> None:
-    """Halve the root and those of its descendants that are numbered below `until`."""
-    span, width = leaves, 1
-    while root * span >= 2 * leaves:
-        span //= 2
-    while root * width < until:
-        for node in range(root * width, (root + 1) * width):
-            start, stop = leaf_start(node * span, leaves, len(order)), leaf_start((node + 1) * span, leaves, len(order))
+def _divide(centres: Floats, order: Ints, keys: Floats, levels: int, own_level: int, until: int, root: int) -> None:
+    """Halve the root and its descendants above the level `until`."""
+    count = len(order)
+    for level in range(own_level, until):
+        height = levels - level
+        for node in range(root << (level - own_level), (root + 1) << (level - own_level)):
+            start, stop = leaf_start(node << height, levels, count), leaf_start((node + 1) << height, levels, count)
             axis = _widest_axis(centres, order, start, stop)
             for position in range(start, stop):
                 keys[position] = centres[order[position], axis]
-            _select(keys, order, start, stop - 1, leaf_start(node * span + span // 2, leaves, len(order)))
-        span, width = span // 2, width * 2
+            _select(keys, order, start, stop - 1, leaf_start((2 * node + 1) << (height - 1), levels, count))
