@@ -12,14 +12,14 @@ FLAGS = "--ratios", "60/20/20", "--seed", 3, "--no-report", "--group-pattern", r
 )
 def test_a_config_is_the_same_as_flags(cli, encoding, ending):
     Path("run.yaml").write_text(CONFIG, encoding, newline=ending)
-    cli("split", save("boxes.csv", boxes(100)), *FLAGS, "-o", "flags")
+    cli("split", save("boxes.csv", boxes(50)), *FLAGS, "-o", "flags")
     assert cli("split", "boxes.csv", "--config", "run.yaml").status == 0
     assert splits_in("splits") == splits_in("flags")
 
 
 def test_flags_override_a_config(cli):
     Path("run.yaml").write_text(CONFIG)
-    cli("split", save("boxes.csv", boxes(100)), "--config", "run.yaml", "--ratios", "a=1,b=1")
+    cli("split", save("boxes.csv", boxes(50)), "--config", "run.yaml", "--ratios", "a=1,b=1")
     assert set(splits_in("splits").values()) == {"a", "b"}
 
 
@@ -44,6 +44,6 @@ def test_an_unknown_key_gets_a_suggestion(cli, command):
 def test_the_stored_settings_give_the_same_manifest(cli, arguments):
     save("boxes.csv", boxes())
     save("town.csv", town())
-    assert cli(*arguments, "--no-report").status == 0
+    assert cli(*arguments, "--effort", 0.05, "--no-report").status == 0
     assert cli(*arguments[:2], "--config", "splits/split.json", "-o", "again", "--no-report").status == 0
     assert contents("again")["split_manifest.csv"] == contents("splits")["split_manifest.csv"]

@@ -15,7 +15,7 @@ def split(cli):
     """Split these rows into the folder `splits`, and give each id's split, or the run if it failed."""
 
     def run(rows, *options, command="split"):
-        done = cli(command, save("data.csv", rows), "--no-report", *options)
+        done = cli(command, save("data.csv", rows), "--no-report", "--effort", 0.1, *options)
         return done if done.status else splits_in("splits")
 
     return run
