@@ -54,7 +54,7 @@ def methods(points, classes, buffer, seed):
     yield "geomoat", geomoat.SpatialKFold(points, FOLDS, crs="none", buffer=buffer, seed=seed).split(y=classes)
     for side in np.multiply(BLOCKS_IN_BUFFERS, buffer):
         blocks = np.unique((points - points.min(axis=0)) // side, axis=0, return_inverse=True)[1]
-        if blocks.max() + 1 >= FOLDS:
+        if blocks.max() + 1 >= 2 * FOLDS:
             verde = BlockKFold(spacing=side, n_splits=FOLDS, shuffle=True, random_state=seed)
             yield f"BlockKFold, {side:,} m", verde.split(points)
             stratified = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)

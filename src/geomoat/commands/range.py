@@ -64,7 +64,7 @@ def _verdict(found: RangeEstimate, footprints: Footprints) -> str:
     show = footprints.show
     if found.leader is None:
         return "No spatial structure was found: near items are no more alike than chance would make them."
-    name = _title(found.leader)
+    name = found.leader.title
     if found.interval is None:
         return (
             f"The spatial correlation of {name} does not level off within {show(found.reach)}: no range is supported."
@@ -73,20 +73,16 @@ def _verdict(found: RangeEstimate, footprints: Footprints) -> str:
     return f"The range is {show(found.supported)} (likely {show(low)} to {show(high)}), set by {name}."
 
 
-def _title(curve: Curve) -> str:
-    return curve.name if curve.project is None else f"{curve.name} in {curve.project}"
-
-
 def _curve_lines(curves: Sequence[Curve], footprints: Footprints) -> Iterator[str]:
     shown = sorted(curves, key=lambda curve: -curve.fitted_range * curve.structured)[:MOST_CURVES_SHOWN]
-    width, show = max(len(_title(curve)) for curve in shown), footprints.show
+    width, show = max(len(curve.title) for curve in shown), footprints.show
     yield "Each curve alone (one that is in doubt counts for less):"
     for curve in shown:
         figures, finding = curve_figures(curve), curve.status.replace("_", " ")
         if curve.range:
             finding = f"{show(curve.range)} ({show(figures['low'])} to {show(figures['high'])}), {curve.model}"
             finding += f", nugget {figures['nugget']:.0%}"
-        yield f"  {_title(curve):<{width}}  {finding}"
+        yield f"  {curve.title:<{width}}  {finding}"
     if len(shown) < len(curves):
         yield f"  and {len(curves) - len(shown)} more, in --json"
 

@@ -51,6 +51,10 @@ class Curve:
     """The standard error of the logarithm of the range."""
 
     @property
+    def title(self) -> str:
+        return self.name if self.project is None else f"{self.name} in {self.project}"
+
+    @property
     def status(self) -> str:
         return "no_structure" if not self.structured else "found" if self.fitted_range <= self.lags[-1] else "no_sill"
 
