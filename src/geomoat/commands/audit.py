@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,7 +85,8 @@ def _shares(layout: Layout, settings: Settings) -> dict[str, float]:
         return {name: size / sum(sizes.values()) for name, size in sizes.items()}
     if settings.ratios.keys() == sizes.keys():
         return {name: settings.ratios[name] for name in sizes}
-    if len(settings.ratios) != len(sizes) or "=" in str(settings.given["ratios"]):
+    has_names = isinstance(settings.given["ratios"], Mapping) or "=" in str(settings.given["ratios"])
+    if has_names or len(settings.ratios) != len(sizes):
         raise InputError(f"--ratios must give a share to each of the splits, which are {listing(sizes, 12)}.")
     return dict(zip(sizes, settings.ratios.values(), strict=True))
 

@@ -43,9 +43,8 @@ def with_stored(settings: Settings, stored: Stored | None) -> Settings:
     inherited = {name: value for name, value in handed_down(stored, settings).items() if name not in NOT_HANDED_DOWN}
     if stored.folds:
         inherited.pop("ratios", None)  # they do not name the folds
-    buffer, unit = stored.figures.get("buffer"), stored.figures.get("unit")
-    if buffer is not None and settings.buffer is None and not settings.no_locations:
-        inherited["buffer"] = f"{np.format_float_positional(buffer, trim='-')}{unit}"
+    if stored.buffer is not None and settings.buffer is None and not settings.no_locations:
+        inherited["buffer"] = stored.buffer
     if stored.command == "withhold":  # there it is a buffer, and is stored as that
         inherited.pop("link_within", None)
     return settings.changed(**inherited)

@@ -49,7 +49,7 @@ def repaired(audit: Outcome, separation: Separation, given: GivenSplit, shares: 
     assignment = Assignment(names, labels, groups=separation.groups, exclusions=cuts)
     findings = check.guard(separation, assignment, allowed, as_published=not audit.exit_status)
     balance, changes = judge_balance(problem, measures, labels), _changes(catalog.ids, names, previous, labels)
-    figures = _figures(assignment, findings.reasons, changes) | findings.figures | balance.figures
+    figures = {**_figures(assignment, findings.reasons, changes), **findings.figures, **balance.figures}
     untouched = "" if frozen is None else f"; {names[frozen]} is untouched"
     done = f"Repaired: {figures['moved']:,} moved, {len(changes) - figures['moved']:,} dropped{untouched}."
     return Outcome(

@@ -88,7 +88,7 @@ def lon_lat_of(points: Floats) -> Floats:
 
 def wrapped(degrees: Floats) -> Floats:
     """The same longitudes, from -180 to 180."""
-    return degrees - 360 * np.round(degrees / 360)
+    return np.asarray(degrees - 360 * np.round(degrees / 360))
 
 
 def chord(arc: float) -> float:

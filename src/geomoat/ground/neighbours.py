@@ -83,7 +83,7 @@ def conflict_pairs(footprints: Footprints, buffer: float, most: int) -> csr_arra
 def intersecting(a: Footprints, b: Footprints) -> tuple[Ints, Ints]:
     """The pairs that share ground, sorted. Areas that only touch do not, but a point on an area's edge does."""
     both, theirs = Footprints.concatenate([a, b]), len(a) + np.arange(len(b))
-    listed = []
+    listed: list[Ints] = []
     for points_of_a in (False, True):
         items = np.flatnonzero((a.reach < 1e-8) == points_of_a)
         for points_of_b in (False, True):

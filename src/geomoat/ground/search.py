@@ -16,11 +16,28 @@ ANY, NEAREST, LEAST, PAIRS, JOIN = range(5)
 the limit for later queries; list them all; or join the components of those that come before the query."""
 
 
+DONE = -inf
+"""The limit of a walk that has nothing more to find."""
+
+
 class Forest(NamedTuple):
     parents: Ints
     """Union-find over positions."""
     whole: Ints
     """For each node that is known to lie in one component, a position in it; otherwise -1."""
+
+
+class Work(NamedTuple):
+    task: int
+    queries: Ints
+    """Positions, ascending."""
+    gaps: Floats
+    """Each query's limit, which is lowered to the gap of what is found."""
+    found: Ints
+    """An item for each query, or the pairs end to end."""
+    filled: Ints
+    """The length of the pairs, which is more than `found` holds if they ran over."""
+    forest: Forest
 
 
 @inner
@@ -93,90 +110,85 @@ def _closest_member(index: Index, start: int, stop: int, point: Vector) -> int:
     return closest
 
 
+@inner
+def _pile_is_beyond(index: Index, outlines: Outlines | None, node: int, item: int, limit: float) -> bool:
+    sample, scatter = int(index.nodes[node, SAMPLE]), index.nodes[node, SCATTER]
+    return bool(scatter < inf and _gap(index, outlines, item, sample, limit + scatter, False) >= limit + scatter)
+
+
+@inner
+def _scan_leaf(
+    index: Index, outlines: Outlines | None, work: Work, k: int, start: int, stop: int, limit: float
+) -> float:
+    """Do the task for the k-th query among these positions. Returns the limit for the rest of its walk."""
+    task, query, parents = work.task, int(work.queries[k]), work.forest.parents
+    item, exact = int(index.order[query]), task in (NEAREST, LEAST)
+    first = _closest_member(index, start, stop, row(index.centres, item)) if exact and limit > 0 else start
+    for turn in range(first, first + stop - start):
+        position = turn if turn < stop else turn - stop + start
+        if not index.members[position] or (task == JOIN and _root(parents, position) == _root(parents, query)):
+            continue
+        other = int(index.order[position])
+        gap = _gap(index, outlines, item, other, limit, exact)
+        if not gap < limit:
+            continue
+        if task == JOIN:
+            a, b = _root(parents, position), _root(parents, query)
+            parents[max(a, b)] = min(a, b)
+        elif task == PAIRS:
+            filled = work.filled[0]
+            work.filled[0] += 2
+            if filled >= len(work.found):
+                return DONE
+            work.found[filled], work.found[filled + 1] = item, other
+        else:
+            work.gaps[k], work.found[k], limit = gap, other, gap
+            if task == ANY or gap < 0:
+                return DONE
+    return limit
+
+
 @kernel
-def search(
-    index: Index,
-    outlines: Outlines | None,
-    task: int,
-    queries: Ints,
-    gaps: Floats,
-    found: Ints,
-    forest: Forest,
-    stack: Floats,
-    siblings: Floats,
-) -> int:
-    """For each query, a position, `gaps` holds its limit, and is lowered to the gap of the item put in `found`.
+def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, siblings: Floats) -> None:
+    """A query is in the tree itself, so its walk starts at its own leaf and climbs, trying each sibling on the way.
 
-    For PAIRS `found` takes the pairs and their length is returned; one above what it can hold means that it ran over.
-
-    A query is in the tree itself, so the walk starts at its own leaf and climbs, trying each node's sibling on the way.
-    How far those are is measured once for all the queries in a leaf.
+    How far the siblings are is measured once for all the queries in a leaf.
     """
-    order, nodes, count = index.order, index.nodes, len(index.order)
-    leaves, levels, filled, least = len(nodes) // 2, index.levels, 0, inf
+    nodes, levels, count, least = index.nodes, index.levels, len(index.order), inf
     home, home_start, home_stop, anchor = 0, 0, 0, (0.0, 0.0, 0.0)
-    for k in range(len(queries)):
-        query = int(queries[k])
-        item, best = int(order[query]), min(gaps[k], least)
+    for k in range(len(work.queries)):
+        query = int(work.queries[k])
+        item, limit = int(index.order[query]), min(work.gaps[k], least)
         centre, reach = row(index.centres, item), index.reach[item] + touch(index.on_earth)
         if not home_start <= query < home_stop:
-            home, anchor = leaves + ((query + 1) * leaves - 1) // count, centre
+            home, anchor = (1 << levels) + (((query + 1) << levels) - 1) // count, centre
             home_start, home_stop = leaf_start(home, levels, count), leaf_start(home + 1, levels, count)
             for height in range(levels):
                 siblings[height] = _to_node(nodes, (home >> height) ^ 1, anchor)
         depth, climbed, drift = _push(stack, 0, home, 0, _to_node(nodes, home, centre)), 0, distance(centre, anchor)
-        while depth or climbed < levels:
+        while limit > DONE and (depth or climbed < levels):
             if not depth:
-                if siblings[climbed] - drift < reach + best:
+                if siblings[climbed] - drift < reach + limit:
                     sibling = (home >> climbed) ^ 1
                     depth = _push(stack, 0, sibling, climbed, _to_node(nodes, sibling, centre))
                 climbed += 1
                 continue
             depth -= 1
-            if not stack[depth, 2] < reach + best:
+            if not stack[depth, 2] < reach + limit:
                 continue
             node, height = int(stack[depth, 0]), int(stack[depth, 1])
             start, stop = leaf_start(node << height, levels, count), leaf_start((node + 1) << height, levels, count)
-            if task == JOIN and (start >= query or _already_joined(index, forest, node, start, stop, query)):
+            if work.task == JOIN and (start >= query or _already_joined(index, work.forest, node, start, stop, query)):
                 continue
-            if height:
-                beyond = best + nodes[node, SCATTER]
-                if (
-                    nodes[node, SCATTER] < inf
-                    and _gap(index, outlines, item, int(nodes[node, SAMPLE]), beyond, False) >= beyond
-                ):
-                    continue
+            if not height:
+                limit = _scan_leaf(
+                    index, outlines, work, k, start, min(stop, query) if work.task == JOIN else stop, limit
+                )
+            elif not _pile_is_beyond(index, outlines, node, item, limit):
                 left, right = _to_node(nodes, 2 * node, centre), _to_node(nodes, 2 * node + 1, centre)
                 depth = _push(stack, depth, 2 * node + (left <= right), height - 1, max(left, right))
                 depth = _push(stack, depth, 2 * node + (left > right), height - 1, min(left, right))
-                continue
-            stop, exact = min(stop, query) if task == JOIN else stop, task in (NEAREST, LEAST)
-            first = _closest_member(index, start, stop, centre) if exact and best > 0 else start
-            for turn in range(first, first + stop - start):
-                position = turn if turn < stop else turn - stop + start
-                if not index.members[position]:
-                    continue
-                if task == JOIN and _root(forest.parents, position) == _root(forest.parents, query):
-                    continue
-                gap = _gap(index, outlines, item, int(order[position]), best, exact)
-                if not gap < best:
-                    continue
-                if task == JOIN:
-                    a, b = _root(forest.parents, position), _root(forest.parents, query)
-                    forest.parents[max(a, b)] = min(a, b)
-                elif task == PAIRS:
-                    if filled == len(found):
-                        return filled + 2
-                    found[filled], found[filled + 1] = item, order[position]
-                    filled += 2
-                else:
-                    best = gaps[k] = gap
-                    found[k] = order[position]
-                    if task == ANY or gap < 0:
-                        depth, climbed = 0, levels
-                        break
-        if task == LEAST:
-            least = best
-            if best < 0:
-                break
-    return filled
+        if limit == DONE and work.task in (LEAST, PAIRS):
+            return
+        if work.task == LEAST:
+            least = limit

@@ -7,7 +7,7 @@ import numpy as np
 from geomoat.arrays import Floats, Ints
 from geomoat.ground.footprints import Footprints
 from geomoat.ground.index import COLUMNS, Index, fit
-from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, search
+from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, Work, search
 from geomoat.workers import on_threads
 
 CHUNK = 1 << 14
@@ -31,8 +31,10 @@ class Searcher:
         fit(self.index, footprints.outlines)
 
     def run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
-        scratch = np.empty((self.tree.levels + 2, 3)), np.empty(self.tree.levels)
-        return search(self.index, self.footprints.outlines, task, queries, gaps, found, forest, *scratch)
+        """Returns the length of the pairs that were found."""
+        work, levels = Work(task, queries, gaps, found, np.zeros(1, np.int64), forest), self.tree.levels
+        search(self.index, self.footprints.outlines, work, np.empty((levels + 2, 3)), np.empty(levels))
+        return int(work.filled[0])
 
     def positions(self, items: Ints) -> Ints:
         return self.tree.positions[np.asarray(items, np.intp)]

@@ -13,7 +13,8 @@ from geomoat.settings.options import flag
 
 def separation_of(catalog: Catalog, settings: Settings, kept: Ints | None = None) -> Separation:
     """The buffer is the one that was given, or 0. With `kept`, the other items link nothing."""
-    footprints, buffer, groups = catalog.footprints, 0.0, np.arange(len(catalog))
+    footprints, buffer = catalog.footprints, 0.0
+    groups: Ints = np.arange(len(catalog))
     groupings = [] if catalog.links is None else [sharing(catalog.links if kept is None else catalog.links[kept])]
     if footprints is None:
         _refuse_distances(settings)
