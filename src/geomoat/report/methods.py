@@ -24,6 +24,12 @@ FIXING = {
     "keep": "Part of the input's own split was kept as it was.",
     "only": "Some splits were limited to items with given attribute values.",
 }
+SPECIAL_CASES = {
+    "published": "Items that were already flagged stayed withheld.",
+    "required": "Some named items had to be withheld.",
+    "never_withheld": "Some named items were never to be withheld, and are not counted in the shares.",
+    "thinned": "Named projects of many small plots were thinned, and shares count only their remaining plots.",
+}
 
 
 def methods_paragraph(outcome: Outcome) -> str:
@@ -50,7 +56,7 @@ def _split(outcome: Outcome) -> Iterator[str]:
 
 def _withhold(outcome: Outcome) -> Iterator[str]:
     settings, figures = outcome.settings, outcome.figures
-    shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items() if name != "groups")
+    shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items())
     seed = "" if settings.method == "greedy" else f", with seed {settings.seed}"
     low, high = map(percent, figures["between"])
     yield f"From a catalogue of {joined(outcome.catalog.description.split(', '))} we withheld {shares} from training."
@@ -65,6 +71,9 @@ def _withhold(outcome: Outcome) -> Iterator[str]:
             f"We compared the withheld set with the catalogue on histograms of {joined(single + crossed)}; the mean "
             f"absolute difference per bin, as a share of the number withheld, was {figures['mismatch']:.3g}."
         )
+    assert outcome.assignment is not None and outcome.assignment.reasons is not None
+    reasons = outcome.assignment.reasons.unique().to_pylist()
+    yield from (sentence for reason, sentence in SPECIAL_CASES.items() if reason in reasons)
     if outcome.misses:
         yield "Not every aim was met. " + " ".join(outcome.misses)
     yield from _fixed(outcome)
@@ -181,6 +190,8 @@ def _buffer_choice(outcome: Outcome) -> Iterator[str]:
             "The buffer is shorter than the reach of that correlation; by the fitted model, "
             f"{figures['correlation_at_gap']:.0%} of the spatial correlation remains across it."
         )
+    elif found and found.range:
+        yield "The buffer was set from this range."
 
 
 def _variogram(outcome: Outcome) -> Iterator[str]:

@@ -75,7 +75,6 @@
 
   // One canvas for the whole view: drawn at once, at the screen's density and never stretched, and so in print too.
   const canvas = L.DomUtil.create("canvas", "", map.createPane("marks"));
-  map.getPane("marks").style.zIndex = 650;
   function draw() {
     const [view, density] = [map.getSize(), Math.max(2, devicePixelRatio)];
     const { x: left, y: top } = map.getPixelBounds().min;
@@ -131,8 +130,10 @@
     const taken = [];
     for (const badge of badges) {
       const at = map.project(badge.getLatLng());
-      if (taken.some((other) => other.distanceTo(at) < 20)) badge.remove();
-      else taken.push(at), badge.addTo(map);
+      badge.remove();
+      if (taken.some((other) => other.distanceTo(at) < 20)) continue;
+      taken.push(at);
+      badge.addTo(map);
     }
   }
   jump?.addEventListener("change", () => show(+jump.value));
@@ -153,7 +154,7 @@
 
   // Paper has another width than the window: keep the same ground in view.
   let seen = map.getBounds();
-  map.on("dragend zoomend", () => matchMedia("print").matches || (seen = map.getBounds()));
+  map.on("moveend", () => matchMedia("print").matches || (seen = map.getBounds()));
   matchMedia("print").addEventListener("change", () => {
     const before = seen;
     map.invalidateSize({ animate: false }).fitBounds(before, { animate: false });
