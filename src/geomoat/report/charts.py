@@ -94,17 +94,13 @@ def ranked_curves(outcome: Outcome) -> list[Curve]:
     )
 
 
-def curve_title(curve: Curve) -> str:
-    return curve.name if curve.project is None else f"{curve.name} in {curve.project}"
-
-
 def variogram_charts(outcome: Outcome) -> list[Chart]:
     footprints = outcome.catalog.footprints
     return [_variogram(curve, footprints.show) for curve in ranked_curves(outcome)[:MOST_VARIOGRAMS] if footprints]
 
 
 def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
-    title = curve_title(curve) + ("" if curve.range else f": {WITHOUT_RANGE[curve.status]}")
+    title = curve.title + ("" if curve.range else f": {WITHOUT_RANGE[curve.status]}")
     highest = float(np.clip(np.ceil(2 * curve.empirical.max()) / 2, 1.5, 2))
     y = Axis("Semivariance", {tick: f"{tick:g}" for tick in np.arange(0, highest + 0.1, 0.5).tolist()})
     lines = [

@@ -204,7 +204,7 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
         yield "They showed no spatial structure."
     elif found.interval is None:
         yield (
-            f"That of {found.leader.name} did not level off within {_shown(outcome, found.reach)}, "
+            f"That of {found.leader.title} did not level off within {_shown(outcome, found.reach)}, "
             "so no range could be estimated."
         )
     else:
@@ -212,7 +212,7 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
         yield (
             f"The longest supported range, at which the spatial correlation falls to 5%, was "
             f"{_shown(outcome, found.supported)} (approximate 95% interval {low} to {high}; "
-            f"{found.leader.model.replace('gaussian', 'Gaussian')} model, for {found.leader.name})."
+            f"{found.leader.model.replace('gaussian', 'Gaussian')} model, for {found.leader.title})."
         )
 
 
@@ -226,7 +226,8 @@ def _separation(outcome: Outcome) -> Iterator[str]:
         yield "No scene was in two splits; distances between scenes were not known."
     elif gap and gap > 0:
         required = f" (the buffer required was {_shown(outcome, buffer)})" if buffer else ""
-        yield f"The least distance between items in {sides}, edge to edge, was {_shown(outcome, gap)}{required}."
+        where = "The" if outcome.catalog.footprints.frames is None else "Within a scene, the"
+        yield f"{where} least distance between items in {sides}, edge to edge, was {_shown(outcome, gap)}{required}."
     elif gap is not None:
         yield f"Footprints in {sides} did not overlap, but some touched."
 

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from geomoat.outcome import Outcome
-from geomoat.report.charts import WITHOUT_RANGE, curve_title, ranked_curves
+from geomoat.report.charts import WITHOUT_RANGE, ranked_curves
 from geomoat.report.sheet import only_audited
-from geomoat.report.wording import number, percent
+from geomoat.report.wording import brief, number, percent
 from geomoat.settings.options import flag
 from geomoat.variogram import curve_figures
 
@@ -65,7 +65,7 @@ def balance_table(outcome: Outcome) -> Table | None:
     whole = len(chosen) == len(balance.measures)
     chosen = sorted(chosen) if whole else chosen
     cells = [
-        [Comparison(number(balance.actual[s, m]), number(targets[s, m]), misses[s, m]) for m in chosen]
+        [Comparison(brief(balance.actual[s, m]), brief(targets[s, m]), misses[s, m]) for m in chosen]
         for s in range(len(splits))
     ]
     measures = [balance.measures[measure] for measure in chosen]
@@ -126,7 +126,7 @@ def range_table(outcome: Outcome) -> Table | None:
         found, show = curve_figures(curve), footprints.show
         interval = f"{show(found['low'])} to {show(found['high'])}" if curve.range else ""
         fit = [curve.model, f"{found['nugget']:.0%}"] if curve.structured else ["", ""]
-        rows.append([curve_title(curve), WITHOUT_RANGE.get(curve.status) or show(found["range"]), interval, *fit])
+        rows.append([curve.title, WITHOUT_RANGE.get(curve.status) or show(found["range"]), interval, *fit])
     caption = f"The first {len(rows)} of {len(curves):,} variograms." if len(rows) < len(curves) else ""
     return Table(["Variogram of", "Range", "Likely within", "Model", "Nugget"], rows, caption)
 
