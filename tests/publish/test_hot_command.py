@@ -195,6 +195,7 @@ def test_steps_run_alone_and_stale_outputs_go(hot, build):
         hot(step)
     (build / "parquet" / "notes.txt").write_text("mine")
     before = contents(build)
+    assert "in no split" not in (build / "dataset_card.md").read_text("utf-8")
     assert {build / "parquet" / "train.parquet", build / "stac" / "collection.json"} <= set(before)
 
     assert "--overwrite" in hot(*STEPS, "--seed", 1, status=2).err

@@ -86,7 +86,8 @@ class HotBuild(Source):
 
     def _column(self, name: str) -> Any:
         if name == "split":
-            stored = read_splits(self.path / SPLITS_FILE).tiles
+            splits = read_splits(self.path / SPLITS_FILE)
+            stored = {**splits.tiles, **dict.fromkeys(splits.excluded, "dropped")}
             return pa.array([stored.get(tile.id) for tile in self.tiles], pa.string())
         return (self._labels if name in _LABEL_COLUMNS else self._places)[name]
 
