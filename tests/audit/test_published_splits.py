@@ -19,7 +19,7 @@ def test_urban_trees_has_the_same_ground_in_every_split(data):
 
 def test_urban_trees_is_repaired_around_its_test_set(data, tmp_path):
     tiles = data / "urban-trees" / "tiles.csv"
-    result = geomoat.audit(tiles, **URBAN, repair=True, output_dir=tmp_path / "mended", no_report=True)
+    result = geomoat.audit(tiles, **URBAN, repair=True, effort=0.1, output_dir=tmp_path / "mended", no_report=True)
     assert "test" not in result.tables["changes"]["before"].to_pylist() + result.tables["changes"]["after"].to_pylist()
     assert geomoat.audit(tiles, manifest=tmp_path / "mended").figures["offending"] == 0
 
@@ -38,7 +38,9 @@ def test_ofos_withheld_missions_are_apart(data):
 
 def test_a_withheld_choice_passes_for_plots_and_missions_together(data, tmp_path):
     plots, missions, pairs = (data / "ofo" / name for name in ("plots.gpkg", "missions.gpkg", "mission_pairs.csv"))
-    made = geomoat.withhold(plots, missions=missions, pairs=pairs, output_dir=tmp_path / "w", no_report=True)
+    made = geomoat.withhold(
+        plots, missions=missions, pairs=pairs, effort=0.05, output_dir=tmp_path / "w", no_report=True
+    )
     for inputs in ([plots], [plots, missions]):
         figures = geomoat.audit(*inputs, manifest=tmp_path / "w").figures
         assert (figures["offending"], figures["buffer"], figures["sizes"]) == (0, 20, made.figures["sizes"])

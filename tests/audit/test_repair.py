@@ -85,3 +85,11 @@ def test_the_repaired_folder_passes_its_audit(cli):
     assert cli("audit", "points.csv", *flags, "--repair", "-o", "mended", "--no-report").status == 0
     assert cli("audit", "points.csv", "--manifest", "mended", "--no-report").status == 0
     assert cli("audit", *(f"{name}=mended/{name}.csv" for name in NAMES[:3]), *flags, "--no-report").status == 0
+
+
+def test_folds_are_repaired_by_cutting_their_training_sides():
+    table = pa.table({"name": list("abcdef"), "x": [0, 30, 40, 70, 80, 110], "y": [0] * 6, "split": [1, 1, 2, 2, 3, 3]})
+    result = geomoat.audit(table, repair=True, **OPTIONS)
+    assert result.figures["changes"] == 0
+    cuts = result.outcome.assignment.exclusions
+    assert {fold: items.tolist() for fold, items in cuts.items()} == {"1": [2], "2": [1, 4], "3": [3]}

@@ -63,6 +63,21 @@ def guard(
     return Findings(clean_verdict(separation, layout, figures["gap"]), figures, distances, reasons, needless)
 
 
+def tally(assignment: Assignment) -> dict[str, Any]:
+    """How many items are in each split, and how many are dropped for each reason."""
+    labels, reasons = assignment.labels, assignment.reasons
+    dropped, *sizes = np.bincount(labels - DROPPED, minlength=len(assignment.names) + 1).tolist()
+    causes = [] if reasons is None else reasons.filter(pa.array(labels == DROPPED)).value_counts().to_pylist()
+    return {
+        "items": len(labels),
+        "kept": len(labels) - dropped,
+        "dropped": dropped,
+        "dropped_share": dropped / len(labels),
+        "drop_reasons": dict(sorted((cause["values"], cause["counts"]) for cause in causes)),
+        "sizes": dict(zip(assignment.names, sizes, strict=True)),
+    }
+
+
 def measure(separation: Separation, layout: Layout) -> tuple[dict[str, Any], dict[str, Floats]]:
     """The figures of separation, and samples of nearest distances."""
     if separation.footprints is None:

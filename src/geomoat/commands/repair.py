@@ -1,11 +1,9 @@
 """`audit --repair`: the split that keeps the promises and differs least from the given one."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from geomoat import check
 from geomoat.arrays import DROPPED, Flags, Ints
@@ -49,15 +47,23 @@ def repaired(audit: Outcome, separation: Separation, given: GivenSplit, shares: 
     assignment = Assignment(names, labels, groups=separation.groups, exclusions=cuts)
     findings = check.guard(separation, assignment, allowed, as_published=not audit.exit_status)
     balance, changes = judge_balance(problem, measures, labels), _changes(catalog.ids, names, previous, labels)
-    figures = {**_figures(assignment, findings.reasons, changes), **findings.figures, **balance.figures}
+    assignment = replace(assignment, reasons=findings.reasons)
+    moved = int(np.sum((labels != previous) & (labels != DROPPED)))
+    figures = {
+        **check.tally(assignment),
+        "changes": len(changes),
+        "moved": moved,
+        **findings.figures,
+        **balance.figures,
+    }
     untouched = "" if frozen is None else f"; {names[frozen]} is untouched"
-    done = f"Repaired: {figures['moved']:,} moved, {len(changes) - figures['moved']:,} dropped{untouched}."
+    done = f"Repaired: {moved:,} moved, {len(changes) - moved:,} dropped{untouched}."
     return Outcome(
         settings,
         catalog,
         f"{done if audit.exit_status else 'Nothing needed repair.'} {findings.verdict}",
         figures | {"leaking": audit.figures["leaking"], "before": audit.figures},
-        replace(assignment, reasons=findings.reasons),
+        assignment,
         balance.balance,
         misses=balance.misses,
         notes=(f"Before the repair: {audit.verdict}", *audit.notes) if audit.exit_status else audit.notes,
@@ -108,18 +114,3 @@ def _changes(ids: pa.Array, names: tuple[str, ...], previous: Ints, labels: Ints
     changed, splits = np.flatnonzero(previous != labels), pa.array(["dropped", *names])
     before, after = (splits.take(each[changed] + 1) for each in (previous, labels))
     return pa.table({"id": ids.take(changed), "before": before, "after": after})
-
-
-def _figures(assignment: Assignment, reasons: pa.Array, changes: pa.Table) -> dict[str, Any]:
-    labels = assignment.labels
-    dropped, counts = int(np.sum(labels == DROPPED)), reasons.drop_null().value_counts().to_pylist()
-    return {
-        "items": len(labels),
-        "kept": len(labels) - dropped,
-        "dropped": dropped,
-        "dropped_share": dropped / len(labels),
-        "drop_reasons": {entry["values"]: entry["counts"] for entry in counts},
-        "sizes": {name: len(items) for name, items in Layout.of(assignment).members.items()},
-        "changes": len(changes),
-        "moved": len(changes.filter(pc.not_equal(changes["after"], "dropped"))),
-    }

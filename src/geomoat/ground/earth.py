@@ -83,7 +83,7 @@ def earth_centred(lon: Floats, lat: Floats) -> Floats:
 def lon_lat_of(points: Floats) -> Floats:
     """The inverse of `earth_centred`, as (n, 2)."""
     x, y, z = points.T
-    return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, SQUASH * np.hypot(x, y))]))
+    return np.column_stack([np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, SQUASH * np.hypot(x, y)))])
 
 
 def wrapped(degrees: Floats) -> Floats:
