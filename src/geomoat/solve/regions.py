@@ -31,6 +31,7 @@ def recipe(
         # Measured from the whole of each higher region, before its own drops, and in every project.
         items, higher = np.flatnonzero(chosen == split), np.flatnonzero(np.isin(chosen, ranked[:rank]))
         labels[items[ground.conflicting(footprints, items, higher, separation.buffer)]] = DROPPED
+    too_near = labels == DROPPED
     if separation.features is not None:
         _drop_shared_features(labels, ranked, separation.features)
 
@@ -41,7 +42,7 @@ def recipe(
                 f"{footprints.show(separation.buffer)} of a held-out region, or shares a feature with one. "
                 "Use a narrower buffer, another --seed, or --method search, which chooses regions that fit."
             )
-    return Solution(labels)
+    return Solution(labels, by_feature=(labels == DROPPED) & ~too_near)
 
 
 def _refuse_extras(problem: Problem) -> None:
