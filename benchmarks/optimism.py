@@ -36,7 +36,7 @@ def one_run(sampling, seed):
     return scores
 
 
-def main(runs=30):
+def main(runs=15):
     print(f"A random forest on {SAMPLES:,} samples, {runs} runs; standard errors in brackets")
     for sampling in ("random", "weakly clustered"):
         results = [one_run(sampling, seed) for seed in range(runs)]

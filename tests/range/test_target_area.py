@@ -25,7 +25,7 @@ def square(side=SIDE):
 
 def split(points, area, columns=None, **options):
     table = pd.DataFrame({"x": points[:, 0], "y": points[:, 1], **(columns or {})})
-    return geomoat.split(table, id="none", xy="x,y", crs="none", target_area=area, **options)
+    return geomoat.split(table, id="none", xy="x,y", crs="none", target_area=area, effort=0.4, **options)
 
 
 def fold_distances(points, result, folds):
@@ -53,6 +53,13 @@ def test_holes_are_not_sampled_and_thin_shapes_are(rng):
     points = scatter(Footprints.from_geometries([ring], None), 500, rng)
     assert shapely.dwithin(ring, shapely.points(points[:, :2]), 1e-9).all()
     assert points[:, :2].mean(axis=0) == pytest.approx([50, 50], abs=5)
+
+
+def test_lines_and_multipoints_are_not_reduced_to_their_centres(rng):
+    road = Footprints.from_geometries([shapely.LineString([(0, 0), (30, 40)])], None)
+    assert np.quantile(scatter(road, 500, rng)[:, 0], [0.1, 0.9]) == pytest.approx([3, 27], abs=0.5)
+    pair = Footprints.from_geometries([shapely.MultiPoint([(0, 0), (30, 40)])], None)
+    assert sorted(scatter(pair, 500, rng)[:, 0]) == [0, 30]
 
 
 @pytest.mark.parametrize("sites", [None, 25])

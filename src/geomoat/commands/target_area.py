@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -75,7 +75,9 @@ def match_area(problem: Problem, area: Footprints, seed: int = 0, effort: float 
     # With no layout, the plain search succeeds or says why nothing can.
     best = best or search.judged(solve(problem, seed=seed, effort=effort).labels, 0)
     if not best.curves:
-        raise InfeasibleError("The items overlap so much that a held-out split leaves nothing to train on.")
+        raise InfeasibleError(
+            "Every held-out split overlaps all the rest. Check the coordinates, or give a smaller --size."
+        )
     return _matched(problem, best.labels, {AREA: wanted} | best.curves, footprints)
 
 
@@ -123,7 +125,7 @@ class _Search:
                 return None
             return self.judged(deal(problem, self.aim, cells, start, self.effort, rng), count)
 
-        def with_more(layouts: list[_Layout], jobs: list[tuple[int, Ints | None]]) -> list[_Layout]:
+        def with_more(layouts: list[_Layout], jobs: Sequence[tuple[int, Ints | None]]) -> list[_Layout]:
             proposed = on_threads(propose, zip(jobs, rng.spawn(len(jobs)), strict=True))
             return sorted([*layouts, *filter(None, proposed)], key=attrgetter("cost"))
 

@@ -13,21 +13,23 @@ STEP_DEGREES = 0.5
 
 
 def scatter(layer: Footprints, count: int, rng: np.random.Generator) -> Floats:
-    """Points in the space of `centres`, whatever the layer's order: over its polygons, or else among its centres."""
+    """Points in the space of `centres`, in any order of the layer: over its polygons, or else its lines and points."""
     import shapely
 
-    if not (layer.bounds[:, :2] == layer.bounds[:, 2:]).all():
+    xy = layer.bounds[:, :2]
+    if (xy != layer.bounds[:, 2:]).any():
         shapes = layer.geometries()
         polygons = shapes[shapely.area(shapes) > 0]
-        if len(polygons) and layer.on_earth:
-            lon, sine = _within(
-                shapely.transform(shapely.segmentize(polygons, STEP_DEGREES), _equal_area), count, rng
-            ).T
-            return earth.earth_centred(np.degrees(lon), np.degrees(np.arcsin(sine.clip(-1, 1))))
-        if len(polygons):
-            return np.column_stack([_within(polygons, count, rng), np.zeros(count)])
-    centres = layer.centres[np.lexsort(layer.centres.T)]
-    return centres[rng.choice(len(centres), min(count, len(centres)), replace=False)]
+        if not len(polygons):
+            xy = shapely.get_coordinates(shapely.segmentize(shapes, shapely.length(shapes).sum() / count or np.inf))
+        elif layer.on_earth:
+            flattened = shapely.transform(shapely.segmentize(polygons, STEP_DEGREES), _equal_area)
+            lon, sine = _within(flattened, count, rng).T
+            xy = np.degrees(np.column_stack([lon, np.arcsin(sine.clip(-1, 1))]))
+        else:
+            xy = _within(polygons, count, rng)
+    x, y = xy[np.lexsort(xy.T)[rng.choice(len(xy), min(count, len(xy)), replace=False)]].T
+    return earth.earth_centred(x, y) if layer.on_earth else np.column_stack([x, y, np.zeros(len(x))])
 
 
 def _equal_area(lon_lat: Floats) -> Floats:

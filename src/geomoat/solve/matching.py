@@ -25,8 +25,9 @@ QUANTILES = 48
 STEPS_PER_CELL = 120
 MOST_STEPS = 400_000
 HEAT = 0.3
-BREACH, ANY_BREACH, UNCOVERED, ERROR = 3.0, 0.03, 0.5, 0.1
-"""What the cost's tiers weigh beside W. The last two are for missing every class, and every total by its target."""
+BREACH, ANY_BREACH, UNCOVERED, ERROR = 3.0, 0.03, 0.5, 0.03
+"""What the cost's tiers weigh beside W. The last two are for missing every class, and every total by its target.
+The error weighs little: folds that are chosen for having alike outcomes make scores optimistic."""
 
 
 class Roles(NamedTuple):

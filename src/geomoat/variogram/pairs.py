@@ -28,7 +28,7 @@ class Pairs:
 
     def totals(self, amounts: Floats) -> Floats:
         """Lags by blocks: the sum of an amount that each pair has."""
-        return np.bincount(self.cells, amounts, len(self.lags) * BLOCKS).reshape(-1, BLOCKS)
+        return np.asarray(np.bincount(self.cells, amounts, len(self.lags) * BLOCKS), float).reshape(-1, BLOCKS)
 
 
 def sample_pairs(
