@@ -1,7 +1,9 @@
 """The `geomoat` command: flags in, a summary and an exit status out."""
 
 import argparse
+import gc
 import json
+import os
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -129,5 +131,12 @@ class WithoutPandas:
 
 
 def launch() -> NoReturn:
+    """The command in a process of its own, which it may set up for a short life."""
     sys.meta_path.insert(0, WithoutPandas)
-    sys.exit(main(sys.argv[1:]))
+    # Idle BLAS threads spin on the cores that the search needs, and no product here is large enough to use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries' objects for garbage, while they load and again on exit, takes a third of a small run.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
