@@ -60,7 +60,7 @@ def test_groups_stay_whole():
 
 
 def test_scikit_learn_takes_it():
-    cv, model = splitter(), KNeighborsClassifier()
+    cv, model = splitter(buffer=30), KNeighborsClassifier()
     assert len(cross_val_score(model, POINTS, CLASSES, cv=cv)) == 4
     assert len(cross_val_predict(model, POINTS, CLASSES, cv=cv)) == 400
     search = clone(GridSearchCV(model, {"n_neighbors": [1, 9]}, cv=cv)).fit(POINTS, CLASSES, groups=np.arange(400))
@@ -68,7 +68,7 @@ def test_scikit_learn_takes_it():
 
 
 def test_clones_and_pickles_give_the_same_folds():
-    cv = splitter()
+    cv = splitter(buffer=30)
     expected = listed(cv.split(y=CLASSES))
     assert listed(clone(cv).split(y=CLASSES)) == listed(pickle.loads(pickle.dumps(cv)).split(y=CLASSES)) == expected
     assert repr(cv).startswith("SpatialKFold(400 places, n_splits=4, ")
