@@ -17,6 +17,7 @@ from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output import tables
+from geomoat.workers import cluster
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,7 +87,8 @@ class Result:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         settings = replace(self.outcome.settings, output_dir=path, **given)
         output.check_destination(settings)
-        output.write(replace(self.outcome, settings=settings), path, extra or self._extra)
+        with cluster(settings.scheduler):
+            output.write(replace(self.outcome, settings=settings), path, extra or self._extra)
         return path
 
     @property

@@ -29,6 +29,7 @@ from geomoat.progress import working
 from geomoat.reading.repeats import repeated_rows
 from geomoat.result import Result, finish
 from geomoat.settings import Settings
+from geomoat.workers import cluster
 
 if TYPE_CHECKING:
     from geomoat.variogram import RangeEstimate
@@ -54,6 +55,11 @@ def audit(*inputs: object, **options: Any) -> Result:
 
 
 def run(inputs: Sequence[object], settings: Settings) -> Result:
+    with cluster(settings.scheduler):
+        return _run(inputs, settings)
+
+
+def _run(inputs: Sequence[object], settings: Settings) -> Result:
     if settings.repair_test and not settings.repair:
         settings = settings.changed(repair=True)
     if len(settings.given.keys() & {"manifest", "list", "split_column"}) > 1:

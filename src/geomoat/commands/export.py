@@ -22,6 +22,7 @@ from geomoat.reading import match_ids, read_catalog, read_manifest
 from geomoat.result import Result, finish
 from geomoat.settings import Settings
 from geomoat.settings.values import split_names
+from geomoat.workers import cluster
 
 
 def export(*inputs: object, **options: Any) -> Result:
@@ -30,6 +31,11 @@ def export(*inputs: object, **options: Any) -> Result:
 
 
 def run(inputs: Sequence[object], settings: Settings) -> Result:
+    with cluster(settings.scheduler):
+        return _run(inputs, settings)
+
+
+def _run(inputs: Sequence[object], settings: Settings) -> Result:
     if settings.manifest is None:
         raise InputError("export needs --manifest: an output folder, or a file of ids and their splits.")
     stored = stored_beside(settings.manifest)

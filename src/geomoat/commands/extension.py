@@ -23,7 +23,7 @@ from geomoat.settings.options import flag
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
-OF_ONE_RUN = {"extend", "pin", "manifest", "list", "plots", "fresh"}
+OF_ONE_RUN = {"extend", "pin", "manifest", "list", "plots", "fresh", "scheduler"}
 OF_ONE_RUN |= {"method", "targets", "target_area", "max_drop", "regions"}
 """Not handed down: the manifest holds what these decided."""
 ALTERNATIVES = (

@@ -1,6 +1,7 @@
 """Input formats. Each shows itself as a table and writes itself back by split."""
 
 import os
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -26,13 +27,17 @@ FORMATS = [
 
 
 def open_source(thing: object) -> Source:
-    """The source at a path, or around a table in memory."""
+    """The source at a path or an address, or around a table in memory."""
     if isinstance(thing, Source):
         return thing
     if not isinstance(thing, str | os.PathLike):
         from geomoat.formats.memory import MemorySource
 
         return MemorySource(thing)
+    if isinstance(thing, str) and re.match(r"[\w+.-]{2,}://", thing):
+        from geomoat.formats.addressed import open_address
+
+        return open_address(thing)
     path = Path(thing).expanduser()
     file, _, layer = path.name.partition(":")
     if layer and not path.exists() and file.lower().endswith((".gpkg", ".xlsx")) and path.with_name(file).is_file():

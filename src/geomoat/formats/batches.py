@@ -15,10 +15,15 @@ def dealt(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterat
     start = 0
     for batch in batches:
         for split, taken in rows.items():
-            first, last = np.searchsorted(taken, np.array([start, start + len(batch)], taken.dtype))
-            if last > first:
-                yield split, batch.take(taken[first:last] - start)
+            if len(own := within(taken, slice(start, start + len(batch)))):
+                yield split, batch.take(own)
         start += len(batch)
+
+
+def within(rows: Ints, span: slice) -> Ints:
+    """Those of some ascending rows that lie in a span, counted from its start."""
+    first, last = np.searchsorted(rows, np.array([span.start, span.stop], rows.dtype))
+    return rows[first:last] - int(span.start)
 
 
 def pooled_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:

@@ -1,52 +1,50 @@
 """Parquet and GeoParquet. Reading and writing are plain functions of a shard, so that they can run anywhere."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from copy import copy
+from functools import partial
+from itertools import accumulate, chain
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Self
 
 import pyarrow as pa
-import pyarrow.fs
 import pyarrow.parquet as pq
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.formats import geoparquet
-from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns
+from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns, within
 from geomoat.formats.geoparquet import GeometryColumn
 from geomoat.formats.source import HEAD_ROWS, Layout, Source, plain_columns
+from geomoat.formats.storage import Stored, as_path, checksum, open_file
+from geomoat.workers import Answer, on_workers
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq", ".parq")
 BATCH_BYTES = 16 << 20
 HELD_BYTES = 96 << 20
 
-Shard = str | Path
-"""A local path, or a URI that PyArrow's file systems know."""
-
-
-def _located(shard: Shard) -> tuple[pyarrow.fs.FileSystem, str]:
-    if "://" in str(shard):
-        return pyarrow.fs.FileSystem.from_uri(shard)  # type: ignore[no-any-return]
-    return pyarrow.fs.LocalFileSystem(), str(shard)
-
 
 @contextmanager
-def opened(shard: Shard) -> Iterator[pq.ParquetFile]:
-    system, path = _located(shard)
+def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
     try:
-        with system.open_input_file(path) as file:
+        with open_file(shard) as file:
             yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{shard} cannot be read as Parquet: {str(error).strip()} Copy or export it again.") from error
 
 
-def read_shard(shard: Shard, columns: Sequence[str]) -> pa.Table:
+def read_shard(shard: Stored, schema: pa.Schema) -> pa.Table:
+    """The schema's columns, empty where the shard lacks one."""
     with opened(shard) as file:
-        return file.read(list(columns), use_threads=False).select(list(columns))
+        table = file.read([name for name in schema.names if name in file.schema_arrow.names], use_threads=False)
+    if table.schema == schema:
+        return table
+    return pa.concat_tables([table, schema.empty_table()], promote_options="permissive").select(schema.names)
 
 
-def batches(shard: Shard) -> Iterator[pa.RecordBatch]:
+def batches(shard: Stored) -> Iterator[pa.RecordBatch]:
     """Every column of every row, some megabytes at a time, however large the images and the row groups are."""
     with opened(shard) as file:
         for number in range(file.num_row_groups):
@@ -55,14 +53,12 @@ def batches(shard: Shard) -> Iterator[pa.RecordBatch]:
             yield from file.iter_batches(size, [number], use_threads=False)
 
 
-def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema, targets: Mapping[str, Shard]) -> None:
+def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema, targets: Mapping[str, Path]) -> None:
     """Write each piece to its split's target, holding a bounded number of bytes back to make row groups of."""
     held: dict[str, list[pa.RecordBatch]] = {split: [] for split in targets}
     sizes = dict.fromkeys(targets, 0)
     with ExitStack() as stack:
-        writers = {}
-        for split, (system, path) in zip(targets, map(_located, targets.values()), strict=True):
-            writers[split] = stack.enter_context(pq.ParquetWriter(path, schema, system))
+        writers = {split: stack.enter_context(pq.ParquetWriter(path, schema)) for split, path in targets.items()}
 
         def flush(split: str) -> None:
             writers[split].write_table(pa.Table.from_batches(held[split], schema))
@@ -83,14 +79,17 @@ class ParquetSource(Source):
     format = "parquet"
     schema: pa.Schema
     geometry: GeometryColumn | None
+    sizes: tuple[int, ...] = ()
+    """The rows of each shard."""
 
-    def __init__(self, path: Path, shards: Sequence[Shard] = ()) -> None:
-        self.path, self.shards = path, tuple(shards) or (path,)
-        schemas, geometries = zip(*map(_described, self.shards), strict=True)
+    def __init__(self, path: Stored, shards: Sequence[Stored] = ()) -> None:
+        self.path = as_path(path)
+        # A worker has its own working folder.
+        self.shards = tuple(each.absolute() if isinstance(each, Path) else each for each in shards or [path])
+        schemas, geometries, self.sizes = zip(*_each(_described, self.shards), strict=True)
         if len(set(geometries)) > 1:
             raise InputError(f"The shards of {path} differ in their geometry or CRS. Give them as separate inputs.")
         self._declare(pooled_schema(schemas), geometries[0])
-        self._names = [schema.names for schema in schemas]
 
     def _declare(self, schema: pa.Schema, geometry: GeometryColumn | None) -> None:
         self.schema, self.geometry, self.columns = schema, geometry, tuple(schema.names)
@@ -110,11 +109,8 @@ class ParquetSource(Source):
         return table
 
     def _stored(self, columns: Sequence[str]) -> pa.Table:
-        tables = [
-            read_shard(shard, [column for column in columns if column in names])
-            for shard, names in zip(self.shards, self._names, strict=True)
-        ]
-        return pa.concat_tables(tables, promote_options="permissive").select(list(columns))
+        schema = pa.schema(map(self.schema.field, columns))
+        return pa.concat_tables(_each(partial(read_shard, schema=schema), self.shards), promote_options="permissive")
 
     def head(self) -> pa.Table:
         for shard in self.shards:
@@ -127,8 +123,21 @@ class ParquetSource(Source):
     def batches(self) -> Iterator[pa.RecordBatch]:
         return chain.from_iterable(map(batches, self.shards))
 
-    def files(self) -> Sequence[Path]:
-        return [shard for shard in self.shards if isinstance(shard, Path)]
+    def checksums(self) -> list[str]:
+        return _each(checksum, self.shards)
+
+    def pieces(self) -> list[tuple[Self, slice]]:
+        ends = list(accumulate(self.sizes))
+        return [
+            (self.piece(shard, rows), rows)
+            for shard, rows in zip(self.shards, map(slice, [0, *ends], ends), strict=True)
+        ]
+
+    def piece(self, shard: Stored, rows: slice) -> Self:
+        piece = copy(self)
+        piece.shards, piece.sizes = (shard,), (rows.stop - rows.start,)
+        piece.path = as_path(shard) if len(self.shards) > 1 else self.path
+        return piece
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -141,10 +150,50 @@ class ParquetSource(Source):
         write_shards((("", batch) for batch in chain([first], stream)), schema, {"": folder / f"{stem}.parquet"})
 
 
-def write_pooled(parts: Sequence[tuple[ParquetSource, Mapping[str, Ints]]], targets: Mapping[str, Shard]) -> None:
+Dealt = tuple[ParquetSource, Mapping[str, Ints]]
+"""A source, and the rows that each split takes from it."""
+
+
+def write_pooled(parts: Sequence[Dealt], targets: Mapping[str, Path]) -> None:
     """Write each split's rows of all the sources to its target, in the first source's CRS."""
+    _write_as(*_pooled(parts), parts, targets)
+
+
+def write_sharded(parts: Sequence[Dealt], folder: Path, stems: Mapping[str, str]) -> dict[str, list[str]]:
+    """As `write_pooled`, with a file for each shard that gives to a split. Returns the files' names by split."""
+    pieces = (
+        (piece, {split: own for split, taken in rows.items() if len(own := within(taken, span))})
+        for source, rows in parts
+        for piece, span in source.pieces()
+    )
+    # A worker that dies leaves half a file, and one that is given up for dead may write on. So each attempt has a
+    # folder of its own, and only the files of the attempt that answered are taken.
+    with TemporaryDirectory(dir=folder.absolute()) as attempts:
+        written = on_workers(partial(_write_piece, *_pooled(parts), attempts), pieces)
+        names = {}
+        for split, stem in stems.items():
+            files = [each[split] for each in written if split in each]
+            names[split] = [f"{stem}-{number:05}-of-{len(files):05}.parquet" for number in range(len(files))]
+            for file, name in zip(files, names[split], strict=True):
+                file.rename(folder / name)
+    return names
+
+
+def _write_piece(schema: pa.Schema, geometry: GeometryColumn | None, attempts: str, piece: Dealt) -> dict[str, Path]:
+    folder = Path(mkdtemp(dir=attempts))
+    targets = {split: folder / str(number) for number, split in enumerate(piece[1])}
+    _write_as(schema, geometry, [piece], targets)
+    return targets
+
+
+def _pooled(parts: Sequence[Dealt]) -> tuple[pa.Schema, GeometryColumn | None]:
     geometry = parts[0][0].geometry
-    schema = geoparquet.declaring(pooled_schema([source.schema for source, _ in parts]), geometry)
+    return geoparquet.declaring(pooled_schema([source.schema for source, _ in parts]), geometry), geometry
+
+
+def _write_as(
+    schema: pa.Schema, geometry: GeometryColumn | None, parts: Sequence[Dealt], targets: Mapping[str, Path]
+) -> None:
     pieces = (
         (split, _in_geometry_of(batch, source, geometry))
         for source, rows in parts
@@ -162,9 +211,15 @@ def _in_geometry_of(batch: pa.RecordBatch, source: ParquetSource, target: Geomet
     return geoparquet.reprojected(batch, own.name, own.crs, target.crs).rename_columns({own.name: target.name})
 
 
-def _described(shard: Shard) -> tuple[pa.Schema, GeometryColumn | None]:
+def _each(work: Callable[[Stored], Answer], shards: Sequence[Stored]) -> list[Answer]:
+    """A lone file is not worth a thread or a journey."""
+    return on_workers(work, shards) if len(shards) > 1 else [*map(work, shards)]
+
+
+def _described(shard: Stored) -> tuple[pa.Schema, GeometryColumn | None, int]:
     with opened(shard) as file:
         try:
-            return file.schema_arrow, geoparquet.declared_geometry(file.schema_arrow) or geoparquet.typed_geometry(file)
+            geometry = geoparquet.declared_geometry(file.schema_arrow) or geoparquet.typed_geometry(file)
+            return file.schema_arrow, geometry, file.metadata.num_rows
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{shard} has damaged GeoParquet metadata ({error!r}). Export it again.") from error

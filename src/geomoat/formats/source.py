@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
+from geomoat.formats.storage import checksum
 
 HEAD_ROWS = 1000
 
@@ -78,6 +79,13 @@ class Source(ABC):
     def files(self) -> Sequence[Path]:
         """The files whose checksums identify this input."""
         return [] if self.path is None else [self.path]
+
+    def checksums(self) -> list[str]:
+        return [checksum(path) for path in self.files()]
+
+    def pieces(self) -> "Sequence[tuple[Source, slice]]":
+        """Each shard as a source that a worker can read, with its rows; nothing for a format that has no shards."""
+        return ()
 
 
 def plain_columns(schema: pa.Schema) -> list[str]:

@@ -9,12 +9,28 @@ from geomoat.ground.footprints import FRAME_GAP, Footprints
 from geomoat.ground.outlines import INSET
 from geomoat.ground.search import ANY, NEAREST
 from geomoat.ground.searcher import Searcher
-from geomoat.workers import on_threads
+from geomoat.workers import has_cluster, on_threads, on_workers
 
 
 def conflicting(footprints: Footprints, items: Ints, others: Ints, buffer: float) -> Flags:
     """For each item: whether it overlaps one of the others, or is nearer than the buffer to one."""
-    return Searcher(footprints, others).each(ANY, items, _below(footprints, buffer))[1] >= 0
+    among = Searcher(footprints, others)
+    if not has_cluster():
+        return among.each(ANY, items, _below(footprints, buffer))[1] >= 0
+
+    def with_margin(asked: Ints) -> tuple[Footprints, int, float]:
+        near = among.around(items[asked], _up_to(footprints, buffer))
+        return footprints.take(np.concatenate([items[asked], near])), len(asked), buffer
+
+    partitions, found = among.partitions(items), np.empty(len(items), bool)
+    found[np.concatenate(partitions)] = np.concatenate(on_workers(_first_conflicting, map(with_margin, partitions)))
+    return found
+
+
+def _first_conflicting(partition: tuple[Footprints, int, float]) -> Flags:
+    """Which of a partition's first few footprints conflict with the rest."""
+    footprints, count, buffer = partition
+    return conflicting(footprints, np.arange(count), np.arange(count, len(footprints)), buffer)
 
 
 def nearest(footprints: Footprints, items: Ints, others: Ints, limit: float = np.inf) -> tuple[Floats, Ints]:
@@ -28,7 +44,10 @@ def nearest(footprints: Footprints, items: Ints, others: Ints, limit: float = np
 
 def nearest_conflicts(footprints: Footprints, items: Ints, others: Ints, buffer: float) -> tuple[Floats, Ints]:
     """As `nearest`, among the others that each item conflicts with."""
-    gaps, which = Searcher(footprints, others).each(NEAREST, items, _below(footprints, buffer))
+    # Which of several equally near ones is named depends on the tree, so workers only say which items have any.
+    asked = conflicting(footprints, items, others, buffer) if has_cluster() else slice(None)
+    gaps, which = np.full(len(items), np.inf), np.full(len(items), -1, np.int32)
+    gaps[asked], which[asked] = Searcher(footprints, others).each(NEAREST, items[asked], _below(footprints, buffer))
     return _on_the_ground(footprints, gaps), which
 
 

@@ -6,12 +6,15 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.ground.footprints import Footprints
-from geomoat.ground.index import COLUMNS, Index, fit
+from geomoat.ground.index import COLUMNS, HIGH, LOW, Index, fit
 from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, Work, search
+from geomoat.ground.tree import LEAF
 from geomoat.workers import on_threads
 
 CHUNK = 1 << 14
 """Queries in one piece of work. They are neighbours in the tree's order, and so on the ground."""
+PARTITION = 1 << 18
+"""The most footprints in a stretch of ground that one worker takes."""
 NO_FOREST = Forest(np.empty(0, np.int32), np.empty(0, np.int32))
 
 
@@ -77,6 +80,27 @@ class Searcher:
                     break
                 size = 2 * int(min(2 * size, most + 1))
             yield found[:filled].reshape(-1, 2).copy()
+
+    def partitions(self, items: Ints) -> list[Ints]:
+        """The indices into `items` of those in each subtree of a worker's size."""
+        count = len(self.footprints)
+        subtrees = (self.positions(items).astype(np.int64) << (count // PARTITION).bit_length()) // max(1, count)
+        order = np.argsort(subtrees, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(subtrees[order])) + 1)
+
+    def around(self, items: Ints, margin: float) -> Ints:
+        """Every member that comes within the margin of the items' box in space, and a few more."""
+        centres, reach = self.footprints.centres[items], self.footprints.reach[items, None] + margin
+        low, high = (centres - reach).min(axis=0, initial=np.inf), (centres + reach).max(axis=0, initial=-np.inf)
+        nodes, levels = np.array([1]), self.tree.levels
+        for _ in range(levels):
+            nodes = (2 * nodes[:, None] + [0, 1]).ravel()
+            boxes = self.index.nodes[nodes]
+            nodes = nodes[((boxes[:, LOW : LOW + 3] <= high) & (boxes[:, HIGH : HIGH + 3] >= low)).all(axis=1)]
+        starts, stops = ((nodes[:, None] + end - (1 << levels)) * len(self.footprints) >> levels for end in (0, 1))
+        positions = starts + np.arange(LEAF)
+        positions = positions[positions < stops]
+        return np.asarray(self.tree.order[positions[self.index.members[positions]]])
 
     def components(self, items: Ints, limit: float) -> Ints:
         """Numbered in order of first item. The items must be those that are searched among."""

@@ -4,6 +4,7 @@ import filecmp
 import glob
 import json
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -51,6 +52,8 @@ def replacing(
 
 def check_folder(folder: Path) -> None:
     """Refuse a place that no run may write."""
+    if re.match(r"[\w+.-]{2,}:/", folder.as_posix()):
+        raise InputError("-o takes a path, not an address: only a file system can replace a folder in one step.")
     above = next(parent for parent in (*folder.resolve().parents, folder) if parent.exists())
     if not above.is_dir() or (folder.exists() and not folder.is_dir()):
         raise InputError(f"{folder if above.is_dir() else above} is a file. Choose another folder with -o.")

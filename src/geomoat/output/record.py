@@ -12,6 +12,7 @@ import numpy as np
 
 from geomoat.errors import InputError
 from geomoat.formats.source import Source
+from geomoat.formats.storage import checksum
 from geomoat.outcome import Outcome
 from geomoat.output.names import MANIFEST, RECORD
 from geomoat.settings.stored import FORMAT_VERSION, check_format
@@ -46,15 +47,10 @@ def write_record(outcome: Outcome, inputs: list[dict[str, Any]], folder: Path) -
 
 def described(source: Source) -> dict[str, Any]:
     """A single file's checksum is that of `sha256sum`; that of several is the checksum of their sorted checksums."""
-    digests = sorted(checksum(path) for path in source.files())
+    digests = sorted(source.checksums())
     joined = digests[0] if len(digests) == 1 else hashlib.sha256("\n".join(digests).encode()).hexdigest()
     name = source.path and source.path.name
     return {"name": name, "format": source.format, "files": len(digests), "sha256": joined if digests else None}
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _plain(value: Any) -> Any:

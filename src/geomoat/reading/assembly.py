@@ -159,12 +159,8 @@ def _counts(
         raise InputError(
             f"No object of {objects[0].rows} belongs to any item. Check the CRS of both, or use --labels-id."
         )
-    if settings.label and not is_none(settings.label) and not objects:
-        parts.append(
-            counts.of_objects(counts.object_labels(rows, settings.label), items.of_row, len(items), settings.label)
-        )
-    if settings.counts:
-        parts += counts.of_columns(rows, items, settings.counts)
+    label = settings.label if settings.label and not is_none(settings.label) and not objects else None
+    parts += counts.of_rows(rows, items, label, settings.counts)
     if settings.masks:
         parts.append(counts.Counts(*mask_counts(items.ids, settings.masks)))
     declared = [name for part in rows.parts for name in part.source.layout.classes]

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from geomoat.formats import cells
 from geomoat.formats.cells import CellError, Column
 from geomoat.reading.items import Items, encode, tally
 from geomoat.reading.rows import Rows
+from geomoat.workers import has_cluster, on_workers
 
 MOST_CLASSES = 20_000
 PIXEL_BOX = ("xmin", "ymin", "xmax", "ymax")
@@ -72,16 +74,46 @@ def _four_zeros(rows: Rows) -> Flags:
     return empty
 
 
-def of_columns(rows: Rows, items: Items, globs: Sequence[str]) -> list[Counts]:
+def of_rows(rows: Rows, items: Items, label: str | None, globs: Sequence[str]) -> list[Counts]:
+    """Counts from a column of labels and from columns of counts. On a cluster, each worker counts a shard."""
     columns = {column: name for glob in globs for column, name in matching(rows, glob).items()}
-    _limit(len(columns), f"--counts {globs[0]}")
+    _limit(len(columns), f"--counts {','.join(globs)}")
     nested = [column for column in columns if columns[column] == column.strip() and _is_nested(rows, column)]
-    plain = sorted(columns.keys() - nested, key=lambda column: (columns[column], column))
-    parts = [_of_nested(rows, items, column) for column in nested]
+    count = partial(_counted, label, nested, {column: columns[column] for column in columns.keys() - nested})
+    shards = rows.shards() if has_cluster() and (label or columns) else []
+    if len(shards) < 2:
+        return count(rows, items)
+    counted = _added(on_workers(partial(_of_shard, count), ((s, items.of_row[span]) for s, span in shards)), len(items))
+    _limit(len(counted.classes), label or globs[0])
+    return [counted]
+
+
+def _counted(label: str | None, nested: list[str], plain: dict[str, str], rows: Rows, items: Items) -> list[Counts]:
+    parts = [of_objects(object_labels(rows, label), items.of_row, len(items), label)] if label else []
+    parts += [_of_nested(rows, items, column) for column in nested]
     if plain:
-        matrix = _sparse([_per_item(rows, items, column) for column in plain])
-        parts.append(Counts(tuple(columns[column] for column in plain), matrix))
+        columns = sorted(plain, key=lambda column: (plain[column], column))
+        matrix = _sparse([_per_item(rows, items, column) for column in columns])
+        parts.append(Counts(tuple(plain[column] for column in columns), matrix))
     return parts
+
+
+def _of_shard(count: Callable[[Rows, Items], list[Counts]], shard: tuple[Rows, Ints]) -> tuple[Ints, Counts]:
+    """The items that the shard has rows of, and what those rows count."""
+    rows, of_row = shard
+    present, own = np.unique(of_row, return_inverse=True)
+    return present, pooled(count(rows, Items(pa.nulls(len(present)), own)), len(present))
+
+
+def _added(shards: Sequence[tuple[Ints, Counts]], total: int) -> Counts:
+    """An item's rows may lie in several shards."""
+    classes = sorted({name for _, counts in shards for name in counts.classes})
+    places, entries = {name: place for place, name in enumerate(classes)}, []
+    for present, (names, matrix) in shards:
+        codes = np.array([places[name] for name in names], np.int32)
+        entries.append((present.repeat(np.diff(matrix.indptr)), codes[matrix.indices], matrix.data))
+    items, codes, amounts = map(np.concatenate, zip(*entries, strict=True))
+    return Counts(tuple(classes), tally(items, codes, (total, len(classes)), amounts.astype(np.int64)))
 
 
 def matching(rows: Rows, glob: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from geomoat.arrays import Flags, Floats, Ints
 from geomoat.errors import InputError, listing, suggestion
 from geomoat.formats import Source, cells, find_column
+from geomoat.formats.batches import within
 from geomoat.formats.cells import CellError, Column
 from geomoat.formats.source import HEAD_ROWS
 
@@ -105,6 +106,20 @@ class Rows:
     def divided(self, values: Flags | Ints) -> list[Ints]:
         """One value per row, as an array for each part."""
         return np.split(values, np.cumsum([len(part) for part in self.parts[:-1]], dtype=int))
+
+    def shards(self) -> list[tuple["Rows", slice]]:
+        """The rows in use of each shard, and which of all they are. Empty unless the inputs' columns agree."""
+        found, start = [], 0
+        for part in self.parts:
+            pieces = part.source.pieces()
+            if not pieces or part.source.columns != self.columns:
+                return []
+            for piece, span in pieces:
+                rows = Rows([piece])
+                rows.parts[0].total = span.stop - span.start
+                rows.parts[0].kept = None if part.kept is None else within(part.kept, span)
+                found.append((rows, slice(start, start := start + len(rows))))
+        return [shard for shard in found if len(shard[0])]
 
     def each(self, name: str, convert: Callable[[Column], Converted], optional: bool = False) -> list[Converted]:
         """The column of each part. An optional one is empty in the parts that lack it, as long as one has it."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,9 @@ from geomoat.errors import InputError
 from geomoat.formats.cells import as_numbers, as_text
 from geomoat.formats.hot import tiles
 from geomoat.formats.parquet import ParquetSource, opened
+from geomoat.formats.storage import Stored
 from geomoat.formats.trainers.hub import HubFolder
+from geomoat.workers import on_workers
 
 LABELS = "label_geojson"
 _REQUIRED = {"tile_id", "project_id", "class_counts", *tiles.BBOX}
@@ -29,6 +32,7 @@ class HotParquet(ParquetSource):
     def __init__(self, stored: ParquetSource) -> None:
         self.stored = stored
         self.path, self.shards, self.schema, self.geometry = stored.path, stored.shards, stored.schema, None
+        self.sizes = stored.sizes
         features = {"feature_id": tiles.OSM_FEATURES} if LABELS in stored.columns else {}
         self.columns = (*stored.columns, *features.values())
         split = {name: value for name, value in stored.layout.options.items() if name == "split_column"}
@@ -40,15 +44,24 @@ class HotParquet(ParquetSource):
     def open(cls, path: Path) -> Self | None:
         shards = (shard for folder in ("", "data", "parquet") for shard in sorted((path / folder).glob("*.parquet")))
         first = ParquetSource.open(next(shards, path))
-        if first is None or not _REQUIRED.issubset(first.columns):
+        if first is None or not cls.fits(first):
             return None
         stored = HubFolder.open(path) if path.is_dir() else first
         return cls(stored) if stored else None
 
+    @staticmethod
+    def fits(stored: ParquetSource) -> bool:
+        return _REQUIRED.issubset(stored.columns)
+
+    def piece(self, shard: Stored, rows: slice) -> Self:
+        return type(self)(self.stored.piece(shard, rows))
+
     def read(self, columns: Sequence[str]) -> pa.Table:
         own: dict[str, Any] = self._boxes() if set(columns) & set(tiles.BBOX) else {}
         if tiles.OSM_FEATURES in columns:
-            own[tiles.OSM_FEATURES] = pa.chunked_array(list(self._features()), pa.list_(pa.string()))
+            own[tiles.OSM_FEATURES] = pa.chunked_array(
+                chain(*on_workers(_features, self.shards)), pa.list_(pa.string())
+            )
         stored = self.stored.read([name for name in columns if name not in own] or ["tile_id"])
         return pa.table({name: own[name] if name in own else stored[name] for name in columns})
 
@@ -60,13 +73,6 @@ class HotParquet(ParquetSource):
             boxes[:, unknown] = list(tiles.bbox_columns(as_text(table["tile_id"]).filter(unknown), self).values())
         return dict(zip(tiles.BBOX, boxes, strict=True))
 
-    def _features(self) -> Iterator[pa.Array]:
-        for shard in self.shards:
-            with opened(shard) as file:
-                for batch in file.iter_batches(_TILES_A_BATCH, columns=["tile_id", LABELS], use_threads=False):
-                    names = [_osm_names(row.get(LABELS), row["tile_id"], shard) for row in batch.to_pylist()]
-                    yield pa.array(names, pa.list_(pa.string()))
-
     def batches(self) -> Iterator[pa.RecordBatch]:
         return self.stored.batches()
 
@@ -74,6 +80,15 @@ class HotParquet(ParquetSource):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         stored = [(source.stored, rows) for source, rows in parts]
         type(stored[0][0]).write(stored, folder, copy=copy)
+
+
+def _features(shard: Stored) -> list[pa.Array]:
+    chunks = []
+    with opened(shard) as file:
+        for batch in file.iter_batches(_TILES_A_BATCH, columns=["tile_id", LABELS], use_threads=False):
+            names = [_osm_names(row.get(LABELS), row["tile_id"], shard) for row in batch.to_pylist()]
+            chunks.append(pa.array(names, pa.list_(pa.string())))
+    return chunks
 
 
 def _osm_names(text: str | None, tile: str, shard: object) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,10 +14,12 @@ import pyarrow.compute as pc
 from geomoat.arrays import Ints
 from geomoat.errors import InputError, listing
 from geomoat.formats.cells import find_column, whole
-from geomoat.formats.parquet import ParquetSource, opened, write_pooled
+from geomoat.formats.parquet import ParquetSource, opened, write_sharded
 from geomoat.formats.source import HEAD_ROWS, Layout
-from geomoat.formats.trainers.hub_card import Card, class_names, shard_names
+from geomoat.formats.storage import Stored
+from geomoat.formats.trainers.hub_card import Card, accepted_names, class_names
 from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, split_of_file, split_of_folder, split_of_path
+from geomoat.workers import on_workers
 
 _SHARD_NUMBER = re.compile(r"(.+?)-\d{5}-of-\d{5}")
 _OBJECT_CLASSES = ("category", "categories", "label", "labels", "category_id", "class")
@@ -28,7 +30,7 @@ class HubFolder(ParquetSource):
 
     format = "Hugging Face parquet"
 
-    def __init__(self, path: Path, shards: Mapping[str, str | None], card: Card) -> None:
+    def __init__(self, path: Stored, shards: Mapping[str, str | None], card: Card) -> None:
         super().__init__(path, [path / shard for shard in shards])
         self.card = card
         self._shown = dict(self._image_names()) | dict(self._object_counts())
@@ -37,7 +39,7 @@ class HubFolder(ParquetSource):
             options["counts"] = ("objects.*",)
         if any(shards.values()):
             options["split_column"] = name = "shard_split" if find_column(self.columns, "split") else "split"
-            self._shown[name] = pa.array(shards.values(), pa.string()).take(np.repeat(range(len(shards)), self._sizes))
+            self._shown[name] = pa.array(shards.values(), pa.string()).take(np.repeat(range(len(shards)), self.sizes))
         self.columns, self.layout = (*self.columns, *self._shown), Layout(options)
 
     @classmethod
@@ -46,34 +48,31 @@ class HubFolder(ParquetSource):
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
-        paths = tree.having("parquet")
-        paths = [path for path in paths if path.startswith("data/")] or paths
+        paths = _data(tree.having("parquet"))
         is_beside_images = len(tree.having(*IMAGE_SUFFIXES)) > len(paths) and not any(map(_split_of, paths))
-        if not paths or is_beside_images:
-            return None
-        card = Card.read(tree.root / "README.md")
-        shards = _declared_shards(card, tree) or {path: _split_of(path) for path in paths}
+        return cls.of_shards(tree.root, tree.having("parquet")) if paths and not is_beside_images else None
+
+    @classmethod
+    def of_shards(cls, root: Stored, paths: list[str]) -> Self:
+        card = Card.read(root / "README.md")
+        shards = _declared_shards(card, paths) or {path: _split_of(path) for path in _data(paths)}
         if any(shards.values()) and (strays := [path for path, split in shards.items() if not split]):
             raise InputError(
-                f"In {tree.root}, some Parquet files are named for a split but {listing(strays)} are not. "
+                f"In {root}, some Parquet files are named for a split but {listing(strays)} are not. "
                 "Give the files to use in place of their folder."
             )
-        return cls(tree.root, shards, card)
+        return cls(root, shards, card)
 
-    @cached_property
-    def _sizes(self) -> list[int]:
-        sizes = []
-        for shard in self.shards:
-            with opened(shard) as file:
-                sizes.append(file.metadata.num_rows)
-        return sizes
+    def piece(self, shard: Stored, rows: slice) -> Self:
+        piece = super().piece(shard, rows)
+        # Copies, since a slice is pickled with all that it was cut from.
+        piece._shown = {name: pa.concat_arrays([values[rows]]) for name, values in self._shown.items()}
+        return piece
 
     def _field(self, column: str, field: str) -> pa.Array | None:
         """One field of a struct in every shard, read without the other fields, which may be images."""
         chunks = []
-        for shard in self.shards:
-            with opened(shard) as file:
-                table = file.read([f"{column}.{field}"], use_threads=False)
+        for table in on_workers(partial(_read_field, f"{column}.{field}"), self.shards):
             if column not in table.column_names:
                 return None
             chunks += pc.struct_field(table[column], field).chunks
@@ -123,11 +122,20 @@ class HubFolder(ParquetSource):
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        splits = dict.fromkeys(split for _, rows in parts for split in rows if len(rows[split]))
-        shards = shard_names(splits)
+        names = accepted_names(dict.fromkeys(split for _, rows in parts for split in rows if len(rows[split])))
         (folder / "data").mkdir()
-        write_pooled(parts, {split: folder / shard for split, (_, shard) in shards.items()})
-        parts[0][0].card.write(dict(shards.values()), folder / "README.md")
+        written = write_sharded(parts, folder / "data", names)
+        shards = {name: [f"data/{file}" for file in written[split]] for split, name in names.items()}
+        parts[0][0].card.write(shards, folder / "README.md")
+
+
+def _read_field(field: str, shard: Stored) -> pa.Table:
+    with opened(shard) as file:
+        return file.read([field], use_threads=False)
+
+
+def _data(paths: list[str]) -> list[str]:
+    return [path for path in paths if path.startswith("data/")] or paths
 
 
 def _split_of(path: str) -> str | None:
@@ -137,13 +145,13 @@ def _split_of(path: str) -> str | None:
     return split_of_path(path) or split_of_file(base_name(path))
 
 
-def _declared_shards(card: Card, tree: Tree) -> dict[str, str | None]:
+def _declared_shards(card: Card, paths: list[str]) -> dict[str, str | None]:
     """Only files in the folder are matched, so that a pattern can name nothing else."""
-    paths, shards = tree.having("parquet"), dict[str, str | None]()
+    shards: dict[str, str | None] = {}
     for split, pattern in card.patterns():
         for path in paths:
             if fnmatchcase(path, pattern.removeprefix("./").replace("**/", "*")):
                 name = split_of_folder(split) or split
                 if shards.setdefault(path, name) != name:
-                    raise InputError(f"{tree.root / 'README.md'} puts {path} in both {shards[path]} and {name}.")
+                    raise InputError(f"{card.path} puts {path} in both {shards[path]} and {name}.")
     return shards

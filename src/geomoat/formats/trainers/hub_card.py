@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from geomoat.errors import InputError, listing
 from geomoat.formats.links import distinct
+from geomoat.formats.storage import Stored, as_path
 from geomoat.settings.config import parse_yaml
 
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---[^\n]*\n?(.*)", re.DOTALL)
@@ -19,15 +20,15 @@ _NOTE = "> geomoat split this dataset again; see `split.json`. Any splits descri
 
 @dataclass(frozen=True)
 class Card:
-    path: Path
+    path: Stored
     metadata: Mapping[str, Any] = field(default_factory=dict)
     text: str = ""
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Stored) -> Self:
         text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
         found = _FRONT_MATTER.fullmatch(text)
-        metadata = parse_yaml(found[1].encode(), path) if found else None
+        metadata = parse_yaml(found[1].encode(), as_path(path)) if found else None
         return cls(path, metadata, found[2]) if found and isinstance(metadata, dict) else cls(path, {}, text)
 
     def _config(self) -> Mapping[str, Any]:
@@ -46,7 +47,7 @@ class Card:
                 (str(entry.get("split")), str(path)) for path in (paths if isinstance(paths, list) else [paths])
             )
 
-    def write(self, shards: Mapping[str, str], path: Path) -> None:
+    def write(self, shards: Mapping[str, list[str]], path: Path) -> None:
         """The same card with new splits. The old sizes must go, since `load_dataset` checks them."""
         import yaml
 
@@ -64,15 +65,20 @@ def _mappings(value: object) -> list[Mapping[str, Any]]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
 
 
-def shard_names(splits: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """For each split, a name that `datasets` accepts and the path of its shard."""
+def accepted_names(splits: Iterable[str]) -> dict[str, str]:
+    """For each split, a name that `datasets` accepts."""
     special = {"val": "validation", "all": "all_"}
     given = list(splits)
     names = distinct([special.get(split.lower(), re.sub(r"\W", "_", split)) for split in given])
-    return {split: (name, f"data/{name}-00000-of-00001.parquet") for split, name in zip(given, names, strict=True)}
+    return dict(zip(given, names, strict=True))
 
 
-def configs(shards: Mapping[str, str]) -> list[dict[str, Any]]:
+def shard_names(splits: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """For each split, its accepted name and the path of its only shard."""
+    return {split: (name, f"data/{name}-00000-of-00001.parquet") for split, name in accepted_names(splits).items()}
+
+
+def configs(shards: Mapping[str, str | list[str]]) -> list[dict[str, Any]]:
     """Exact names, because discovery by pattern would take in any other file that mentions a split."""
     return [{"config_name": "default", "data_files": [{"split": name, "path": path} for name, path in shards.items()]}]
 
