@@ -46,7 +46,7 @@ def errors_of_one_run(sampling, seed):
     return {name: rmse(cross_val_predict(forest(), x, y, cv=cv), y) / truth - 1 for name, cv in methods.items()}
 
 
-def error(runs=40):
+def error(runs=120):
     print(f"Signed mean error of the cross-validated RMSE (standard error), {runs} runs of {SAMPLES} samples")
     for sampling in SAMPLINGS:
         results = [errors_of_one_run(sampling, seed) for seed in range(runs)]
