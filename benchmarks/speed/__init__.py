@@ -1,0 +1,1 @@
+"""The timed cases. `cases` lists them; `inputs`, `jobs`, `rivals` and `libraries` are imported by child processes."""

@@ -1,0 +1,95 @@
+"""What users run today. Reading the input is left out of their time, but for the audit's."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.speed.child import start_clock
+from benchmarks.speed.inputs import SIDES
+from geomoat.problem.goal import largest_remainder
+
+SHARES = np.array([0.8, 0.1, 0.1])
+MILP_SECONDS = 30
+
+
+def _counts(source):
+    """Images by classes, and the targets as splits by classes."""
+    boxes = pd.read_csv(source) if source.suffix == ".csv" else pd.read_parquet(source)
+    counts = boxes.groupby(["filename", "class"]).size().unstack(fill_value=0).to_numpy()
+    return counts, np.transpose([largest_remainder(total, SHARES) for total in counts.sum(axis=0)])
+
+
+def _error(counts, targets, splits):
+    actual = np.array([counts[splits == split].sum(axis=0) for split in range(len(targets))])
+    return {"error": float((abs(actual - targets) / np.maximum(1, targets)).sum())}
+
+
+def _layer(source):
+    import geopandas
+    import shapely
+
+    frame = pd.read_parquet(source)
+    layer = geopandas.GeoDataFrame(frame, geometry=shapely.box(*frame[SIDES].to_numpy().T), crs=4326)
+    return layer.to_crs(layer.estimate_utm_crs())
+
+
+def plain_milp(source, _):
+    """A binary for each image and split, as in the tree-species study."""
+    from scipy import optimize, sparse
+
+    counts, targets = _counts(source)
+    start_clock()
+    images, each_split, slack = len(counts), sparse.eye(len(SHARES)), sparse.eye(targets.size)
+    rows = sparse.bmat(
+        [
+            [sparse.hstack([sparse.eye(images)] * len(SHARES)), None, None],
+            [sparse.kron(each_split, np.ones((1, images))), None, None],
+            [sparse.kron(each_split, counts.T), -slack, slack],
+        ]
+    )
+    wanted = np.r_[np.ones(images), largest_remainder(images, SHARES), targets.ravel()]
+    cost = np.r_[np.zeros(images * len(SHARES)), np.tile(1 / np.maximum(1, targets.ravel()), 2)]
+    found = optimize.milp(
+        cost,
+        integrality=cost == 0,
+        bounds=(0, np.where(cost == 0, 1, np.inf)),
+        constraints=(rows, wanted, wanted),
+        options={"time_limit": MILP_SECONDS},
+    )
+    if found.x is None:
+        return {"error": np.inf}
+    return _error(counts, targets, found.x[cost == 0].reshape(-1, images).argmax(axis=0))
+
+
+def splitkit(source, _):
+    import splitkit
+
+    counts, targets = _counts(source)
+    frame = pd.DataFrame(counts).add_prefix("class")
+    start_clock()
+    options = {"group_col": "image", "count_cols": list(frame), "unstratifiable": "keep", "seed": 0}
+    found = splitkit.split(frame.assign(image=frame.index), tuple(SHARES), **options)
+    splits = np.empty(len(counts), int)
+    for split, rows in enumerate(found.indices.astuple()):
+        splits[rows] = split
+    return _error(counts, targets, splits)
+
+
+def hot_recipe(source, _, buffer):
+    """Ten k-means regions, one for test and one for validation; then what lies too near them is dropped."""
+    from sklearn.cluster import KMeans
+
+    tiles = _layer(source).geometry
+    start_clock()
+    regions = KMeans(10, n_init=10, random_state=0).fit_predict(tiles.centroid.get_coordinates())
+    dropped = np.zeros(len(tiles), bool)
+    for held_out in (0, 1):
+        dropped |= (tiles.distance(tiles[regions == held_out].union_all()).to_numpy() < buffer) & (regions > held_out)
+    return {"dropped_share": float(dropped.mean())}
+
+
+def sjoin_nearest(source, _, buffer):
+    """The held-out tiles that lie near a training tile, in the metres of a UTM zone."""
+    layer = _layer(source)
+    train = layer["split"] == "train"
+    near = layer[~train].sjoin_nearest(layer[train][["geometry"]], max_distance=buffer)
+    return {"leaking": near[~near.index.duplicated()]["split"].value_counts().to_dict()}
