@@ -75,8 +75,8 @@ def as_text(column: Column) -> pa.Array:
 
 def as_names(column: Column) -> pa.Array:
     """Text that names a class or a category, so that `1.0` is `1` and an accent has one spelling."""
-    encoded = as_text(column).dictionary_encode()
-    names = pc.replace_substring_regex(encoded.dictionary, r"^(-?\d+)[.,]0+$", r"\1")
+    encoded = (whole(column) if pa.types.is_integer(column.type) else as_text(column)).dictionary_encode()
+    names = pc.replace_substring_regex(encoded.dictionary.cast(pa.string()), r"^(-?\d+)[.,]0+$", r"\1")
     return composed(names).take(encoded.indices)
 
 

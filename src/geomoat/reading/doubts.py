@@ -100,14 +100,17 @@ def _are_pixels(rows: Rows, items: Items, settings: Settings, names: tuple[str, 
     if coordinates.says_degrees(names[0]) or not (has_own_id or _names_images(rows)):
         return False
     x, y = (rows.numbers(name, optional=True) for name in names[:2])
-    if (np.abs([x, y]) > MOST_PIXELS).any():
+    if any((np.abs(axis) > MOST_PIXELS).any() for axis in (x, y)):
         return False
+    boxes_in_images = tuple(map(cells.header_key, names)) == PIXEL_BOX and _names_images(rows)
+    if boxes_in_images and settings.label:
+        return True
     x, y = np.nan_to_num([x, y])
     # Objects scatter over their image about as widely as over all images. Places on the ground lie near their item.
     scatter = all(np.var(axis - items.mean(axis)[items.of_row]) > 0.1 * np.var(axis) for axis in (x, y))
     are_shares = bool(np.min([x, y]) >= 0 and np.max([x, y]) <= 1)
     if tuple(map(cells.header_key, names)) == PIXEL_BOX:
-        return scatter or (_names_images(rows) and (bool(settings.label) or not coordinates.look_like_degrees(x, y)))
+        return scatter or (boxes_in_images and not coordinates.look_like_degrees(x, y))
     return scatter and (are_shares or not coordinates.look_like_degrees(x, y))
 
 

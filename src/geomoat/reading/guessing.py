@@ -71,7 +71,7 @@ def image_id(rows: Rows) -> str | None:
 
 
 def distinct(rows: Rows, name: str) -> int:
-    return len(rows.text(name).drop_null().unique())
+    return len(encode(rows.text(name).drop_null())[0])
 
 
 def _alike(rows: Rows, names: Sequence[str]) -> bool:
