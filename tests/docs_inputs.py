@@ -15,6 +15,7 @@ import trainer_datasets as trainers
 from geomoat.city import generate_city
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+PLOTS = 24
 
 
 def write_inputs(folder):
@@ -57,21 +58,21 @@ def _study(folder):
 
 def _plots(folder):
     """Plots along the equator, with OFO's side tables and layers to sample."""
-    random, plots, missions = np.random.default_rng(0), _layer(forests.plots()), _layer(forests.missions())
-    plots["elevation"] = 500 + 100 * np.sin(plots.index / 2)
+    random, plots, missions = np.random.default_rng(0), _layer(forests.plots(PLOTS)), _layer(forests.missions(PLOTS))
+    plots["elevation"] = 500 + 100 * np.sin(plots.index / 3)
     plots["biomass"] = plots.elevation / 4 + random.normal(0, 3, len(plots))
     plots.to_file(folder / "plots.gpkg")
     missions.to_file(folder / "missions.gpkg")
-    forests.write_csv(folder / "trees.csv", forests.trees())
+    forests.write_csv(folder / "trees.csv", forests.trees(PLOTS))
     pairs = missions.mission_id.to_numpy().reshape(-1, 2)
     pd.DataFrame(pairs, columns=["mission_id_a", "mission_id_b"]).to_csv(folder / "mission_pairs.csv", index=False)
     points = {"lon": plots.bounds.minx, "lat": 0.0001, "species": random.choice(["oak", "fir"], len(plots))}
-    table = plots[["plot_id", "biomass"]].assign(project=np.where(plots.index < 30, "a", "b"), **points)
+    table = plots[["plot_id", "biomass"]].assign(project=np.where(plots.index < PLOTS / 2, "a", "b"), **points)
     table.to_csv(folder / "plots.csv", index=False)
-    halves = shapely.box([-0.01, 0.27], -0.01, [0.27, 0.55], 0.01)
+    halves = shapely.box([-0.01, 0.1], -0.01, [0.1, 0.22], 0.01)
     geopandas.GeoDataFrame({"US_L3NAME": ["west", "east"]}, geometry=halves, crs=4326).to_file(folder / "county.gpkg")
     shutil.copy(folder / "county.gpkg", folder / "ecoregions.gpkg")
-    rain = random.uniform(400, 900, (1, 2, 60))
+    rain = random.uniform(400, 900, (1, 2, PLOTS + 1))
     trainers.raster(folder / "rain.tif", rain, rasterio.Affine(0.01, 0, -0.01, 0, -0.01, 0.01), "EPSG:4326")
 
 
@@ -82,7 +83,7 @@ def _layer(rows):
 
 
 def _inventories(folder):
-    plots, trees = pd.read_csv(folder / "plots.csv", dtype={"plot_id": str}), pd.DataFrame(forests.trees())
+    plots, trees = pd.read_csv(folder / "plots.csv", dtype={"plot_id": str}), pd.DataFrame(forests.trees(PLOTS))
     plots[["plot_id", "lon", "lat"]].rename(columns={"plot_id": "PLT_CN"}).to_csv(folder / "fia_plots.csv", index=False)
     fia = {"PLT_CN": trees.plot_id, "SPCD": trees.species_code, "DIA": trees.dbh / 2.54, "HT": 60, "STATUSCD": 1}
     pd.DataFrame(fia).to_csv(folder / "fia_trees.csv", index=False)
