@@ -12,11 +12,13 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
+from geomoat.arrays import Floats
 from geomoat.outcome import Balance, Outcome
 from geomoat.progress import logger
 
 MOST_ROWS = 16
 MOST_SPLITS_ACROSS = 5
+MOST_MEASURES_ACROSS = 3
 QUIET_SECONDS = 5
 
 
@@ -74,20 +76,29 @@ def summarise(outcome: Outcome, folder: Path | None, stream: TextIO) -> None:
 
 
 def _balance_table(splits: tuple[str, ...], balance: Balance) -> Table:
-    cells = [
-        [f"{actual:,.0f} / {target:,.0f}" for actual, target in zip(*pair, strict=True)]
-        for pair in zip(balance.actual.T[:MOST_ROWS], balance.target.T, strict=False)
-    ]
-    rows, columns = balance.measures[:MOST_ROWS], splits
-    if len(splits) > MOST_SPLITS_ACROSS:
-        rows, columns = splits, balance.measures[:3]
-        cells = [list(row) for row in zip(*cells[:3], strict=True)]
+    splits_across = len(splits) <= MOST_SPLITS_ACROSS
+    shown = _largest(balance, MOST_ROWS if splits_across else MOST_MEASURES_ACROSS)
+    measures = [balance.measures[measure] for measure in shown]
+    cells = [_beside_targets(balance.actual[:, measure], balance.target[:, measure]) for measure in shown]
     table = Table(box=None, padding=(0, 0, 0, 2))
     table.add_column("actual / target")
-    for name in columns:
+    for name in splits if splits_across else measures:
         table.add_column(Text(name), justify="right")
-    for name, row in zip(rows, cells, strict=True):
+    rows = zip(measures, cells, strict=True) if splits_across else zip(splits, zip(*cells, strict=True), strict=True)
+    for name, row in rows:
         table.add_row(Text(name), *row)
-    if len(balance.measures) > len(rows if columns is splits else columns):
+    if len(shown) < len(balance.measures):
         table.caption = f"All {len(balance.measures):,} measures are in split_summary.csv."
     return table
+
+
+def _largest(balance: Balance, most: int) -> list[int]:
+    """The items, and the other measures with the largest totals, in their own order."""
+    totals = balance.target.sum(axis=0)
+    return [0, *sorted(sorted(range(1, len(totals)), key=lambda measure: -totals[measure])[: most - 1])]
+
+
+def _beside_targets(actual: Floats, target: Floats) -> list[str]:
+    """Counts of pixels are given in millions, so that a row fits a terminal."""
+    unit, form = (1e6, "{:,.1f}M") if target.max() >= 1e7 else (1, "{:,.0f}")
+    return [" / ".join(map(form.format, pair)) for pair in zip(actual / unit, target / unit, strict=True)]
