@@ -52,6 +52,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
     settings = guessing.adopting(settings, inferred)
     description = telling.description(rows, items, len(classes), footprints, settings)
     tell(description)
+    telling.offer_counts(rows, settings)
     row_items = _row_items(rows, items)
     return Catalog(
         ids=items.ids,

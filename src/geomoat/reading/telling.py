@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from geomoat.ground import Footprints
-from geomoat.reading.guessing import USUAL_LABELS, crop_note, is_none
+from geomoat.progress import tell
+from geomoat.reading.guessing import USUAL_LABELS, count_glob, crop_note, is_none
 from geomoat.reading.items import Items
 from geomoat.reading.locations import PLACE_OPTIONS
 from geomoat.reading.objects import Objects
@@ -33,6 +34,13 @@ def _located(rows: Rows, footprints: Footprints, settings: Settings) -> str:
     crs = f"the CRS of column {settings.crs}" if settings.crs and rows.has(settings.crs) else settings.crs or "degrees"
     unit = {"px": " in pixels", "": " on a plane", "m": f" in {crs}" if len(crs) < 50 else ""}[footprints.unit]
     return f"located by {'/'.join(columns) if isinstance(columns, tuple) else columns}{unit}"
+
+
+def offer_counts(rows: Rows, settings: Settings) -> None:
+    """Told at once, since a run with nothing to measure may stop before its summary."""
+    has_subject = settings.label or settings.counts or settings.value or settings.labels or settings.masks
+    if not has_subject and settings.command in ("split", "audit", "range") and (glob := count_glob(rows)):
+        tell(f"Columns named {glob} look like counts of classes. To use them, add --counts '{glob}'")
 
 
 def notes(items: Items, objects: Sequence[Objects], footprints: Footprints | None, settings: Settings) -> list[str]:
