@@ -20,13 +20,14 @@ HASH_DIGITS = 16
 _SPELLED_NUMBER = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d{1,2})?$"
 
 
-def _relation(table: pa.Table) -> Any:
-    """The table in a database that can reach no file and no network."""
+def _evaluated(expression: str, table: pa.Table) -> Column:
+    """An SQL expression on the table, in a database that can reach no file and no network."""
     import duckdb
 
     switched_off = ("enable_external_access", "autoinstall_known_extensions", "autoload_known_extensions")
     settings: dict[str, Any] = dict.fromkeys(switched_off, False) | {"lock_configuration": True, "threads": 1}
-    return duckdb.connect(config=settings).from_arrow(table)
+    with duckdb.connect(config=settings) as database:
+        return pa.table(database.from_arrow(table).select(duckdb.SQLExpression(expression))).column(0)
 
 
 def meeting(part: Part, condition: str) -> Flags:
@@ -42,8 +43,7 @@ def meeting(part: Part, condition: str) -> Flags:
         elif name.strip() in condition:
             raise InputError(f"--where cannot tell {name!r} from the column that differs only in case. Rename one.")
     try:
-        answer = _relation(pa.table({" ": pa.nulls(len(part), pa.int8()), **columns}))
-        met = pa.table(answer.select(duckdb.SQLExpression(condition))).column(0)
+        met = _evaluated(condition, pa.table({" ": pa.nulls(len(part), pa.int8()), **columns}))
     except (duckdb.Error, OSError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"--where {condition}: {cause} {part.source} has {listing(known, 12)}.") from error
@@ -88,8 +88,8 @@ def _hashes(part: Part, ignored: Collection[str]) -> pa.Array:
     if isinstance(geometry, str) and geometry not in plain:
         table["shape"] = cells.whole(part.column(geometry))
     # The letter keeps spreadsheets from taking an id such as 12e34 for a number.
-    hashed = _relation(pa.table(table)).select(f"'r' || left(md5(cells || coalesce(md5(shape), '')), {HASH_DIGITS})")
-    return cells.whole(pa.table(hashed).column(0).cast(pa.string()))
+    hashed = _evaluated(f"'r' || left(md5(cells || coalesce(md5(shape), '')), {HASH_DIGITS})", pa.table(table))
+    return cells.whole(hashed.cast(pa.string()))
 
 
 def _spelling(column: Column) -> pa.Array:
