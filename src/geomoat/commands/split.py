@@ -126,9 +126,14 @@ def _checked(
     )
     findings = guard(separation, assignment, problem.allowed, as_published=settings.method == "regions")
     reasons = findings.reasons if fixed.reasons is None else pc.coalesce(fixed.reasons, findings.reasons)
+    if solution.by_feature is not None:
+        reasons = pc.if_else(solution.by_feature, "shared_feature", reasons)
     judged = judge_balance(problem, measure_names, labels)
     figures = _counts(problem, labels, reasons) | findings.figures | judged.figures | solved.figures
-    figures |= {"bound": min(solution.bound, judged.figures["error"]), "optimal": bool(solution.optimal)}
+    figures |= {
+        "bound": min(solution.bound, judged.figures["error"]),
+        "optimal": bool(solution.optimal or not judged.figures["error"]),
+    }
     if problem.folds:
         figures["cut_share"] = sum(map(len, cuts)) / problem.folds / len(problem)
     misses = (
@@ -168,8 +173,8 @@ def _counts(problem: Problem, labels: Any, reasons: pa.Array) -> dict[str, Any]:
 def _remarks(problem: Problem, figures: dict[str, Any]) -> list[str]:
     quality = "proven optimal" if figures["optimal"] else f"lower bound {figures['bound']:.4g}, not proven optimal"
     remarks = [
-        f"Totals are {figures['mix_error']:.1%} from the whole dataset's mix on average. "
-        f"Summed error against the targets: {figures['error']:.4g} ({quality})."
+        f"Totals miss their targets by {figures['error'] / np.count_nonzero(problem.goal.target):.1%} on average "
+        f"(summed error {figures['error']:.4g}; {quality})."
     ]
     if figures["dropped"]:
         causes = ", ".join(f"{cause} {count:,}" for cause, count in figures["drop_reasons"].items())

@@ -132,3 +132,5 @@ class Solution:
     bound: float = 0.0
     """No assignment that keeps the same promises has a lower error."""
     optimal: bool = False
+    by_feature: Flags | None = None
+    """For a published recipe: the items that it dropped for a shared feature."""

@@ -1,6 +1,7 @@
 """Config files: YAML whose keys are the options' names, or the `split.json` of an earlier run."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,17 @@ def read_yaml(path: Path, *, as_text: bool = False) -> Any:
 
 
 def parse_yaml(content: bytes, path: Path, *, as_text: bool = False) -> Any:
-    """A small YAML document. With `as_text`, numbers stay as they are written, so that `0081` is still an id."""
+    """A small YAML document. With `as_text`, values stay as written: `0081` is an id, and `no` a column."""
     import yaml
 
     class Loader(yaml.SafeLoader):
-        pass
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            for key, count in Counter(_key(key.value) for key, _ in node.value).items():
+                if count > 1 and as_text:  # YAML keeps the last, which could lose a link unseen
+                    raise ValueError(f"it sets {key!r} twice. Give several values as a list: [a, b]")
+            return super().construct_mapping(node, deep)
 
-    for tag in ("int", "float", "timestamp") if as_text else ():
+    for tag in ("int", "float", "timestamp", "bool") if as_text else ():
         Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_scalar)
     if len(content) > MOST_BYTES:
         raise InputError(f"{path} is larger than the {MOST_BYTES:,} bytes that a YAML file may have.")
@@ -62,7 +67,14 @@ def read_config(path: Path) -> dict[str, Any]:
         document = document.get("settings")
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold one setting a line, such as 'buffer: 900m'.")
-    return {str(key).strip().lower().replace("-", "_"): value for key, value in document.items() if value is not None}
+    settings = {_key(key): value for key, value in document.items() if value is not None}
+    if "config" in settings:
+        raise InputError(f"{path} names another config file. Put all the settings in one.")
+    return settings
+
+
+def _key(name: object) -> str:
+    return str(name).strip().lower().replace("-", "_")
 
 
 def _read_json(path: Path) -> Any:

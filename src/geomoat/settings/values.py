@@ -62,9 +62,10 @@ def share(value: Any) -> float:
 
 
 def switch(value: Any) -> bool:
-    if not isinstance(value, bool):
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
         raise ValueError("expected true or false")
-    return value
+    return word in ("true", "yes", "on")
 
 
 def text(value: Any) -> str:

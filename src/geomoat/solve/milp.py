@@ -53,7 +53,7 @@ def _improved(units: Units, goal: Goal, start: Solution, totals: Floats, effort:
 
     highs = highspy.Highs()
     highs.HandleKeyboardInterrupt = True
-    options = {"output_flag": False, "mip_max_nodes": int(NODES * effort), "mip_rel_gap": 0.0, "threads": 1}
+    options = {"output_flag": False, "mip_max_nodes": int(NODES * max(effort, 0.1)), "mip_rel_gap": 0.0, "threads": 1}
     for name, value in options.items():
         highs.setOptionValue(name, value)
     columns = np.arange(len(costs), dtype=np.int32)

@@ -11,18 +11,26 @@ from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import Cost, cost_of, terms_of
 from geomoat.progress import working
+from geomoat.solve import swaps
 from geomoat.solve.annealing import Best, Lists, cooling, dice_from
 from geomoat.solve.exactly import by_priority, rank, settle
-from geomoat.solve.moat_kernel import EXPOSED, LOST, Land, Layout, anneal, lay_out
+from geomoat.solve.moat_kernel import LOST, Land, Layout, anneal, lay_out
 from geomoat.solve.patches import Ladder, Level, Patches, first_of, ladder, largest_usual
 from geomoat.workers import on_threads
 
 MOST_WORK = 1_000_000_000
-T = dict(c=0.35, starts=192, hot0=0.5, hot=0.3, cold=0.02, keep=24, hot1=0.3, polish=0.05, firm=0.3, w0=1.0)
+STARTS, SURVIVORS, FINALISTS = 480, 48, 4
+SCREENING_WORK = 3
+"""Trying the starts gets this many times the work of refining on one level."""
+COARSE_HEAT, FINE_HEAT, POLISH_HEAT, COLD = 1.0, 3.0, 0.1, 0.1
+"""Temperatures, in what one patch is worth."""
+FIRMNESS = 0.1
+ALIKE = 0.2
+EXTRA_DISCS = (0, 0, 1, 1, 2)
+TRADE = 0.35
 TYPICAL_LAYOUTS = 128
 SLIGHT_LOSS = 0.04
 """A share of items that is not worth much imbalance to save."""
-FINALISTS = 2
 CORRECTIONS = 2
 LAST_CORRECTION = 8
 
@@ -50,7 +58,7 @@ class Search:
     def improved(self, layout: Layout, work: float, heat: float, random: np.random.Generator) -> Found:
         best, dice = Best.starting_at(layout.labels), dice_from(random)
         worth = max(self.worth, 1e-9)
-        for stages in cooling(self.problem.goal, work, heat * worth, min(heat, T["cold"]) * worth, T["firm"]):
+        for stages in cooling(self.problem.goal, work, heat * worth, min(heat, COLD) * worth, FIRMNESS):
             anneal(self.land, layout, best, stages, dice)
         return Found(Cost.rounded(*best.cost), best.labels)
 
@@ -63,7 +71,17 @@ class Search:
             return self.improved(self.laid_out(start[0]), work / len(starts), heat, np.random.default_rng(start[1]))
 
         found = on_threads(run, zip(starts, seed.spawn(len(starts)), strict=True))
-        return [each.labels for each in sorted(found, key=lambda each: each.cost)[:keep]]
+        return self.varied([each.labels for each in sorted(found, key=lambda each: each.cost)], keep)
+
+    def varied(self, ranked: list[Ints], keep: int) -> list[Ints]:
+        """The first few, passing over repeats: coarse patches rank too roughly to stake everything on one layout."""
+        sizes, chosen, repeats = self.level.patches.sizes, [], []  # type: ignore[var-annotated]
+        for labels in ranked:
+            if len(chosen) < keep:
+                differences = (sizes @ ((labels == self.land.main) != (other == self.land.main)) for other in chosen)
+                repeated = min(differences, default=np.inf) < ALIKE * (sizes @ (labels != self.land.main))
+                (repeats if repeated else chosen).append(labels)
+        return (chosen + repeats)[:keep]
 
 
 def search(
@@ -80,7 +98,7 @@ def search(
     patches = ladder(problem, islands, free)
     work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(patches.levels) + 2)
     random = np.random.default_rng(seed.spawn(1)[0])
-    count = int(np.clip(T["starts"] * effort, 8, 2 * len(problem)))
+    count = int(np.clip(STARTS * effort, 8, 2 * len(problem)))
 
     working("Trying layouts")
     starts = [fresh_layout(problem, patches.levels[0].patches, random) for _ in range(max(count, TYPICAL_LAYOUTS))]
@@ -88,7 +106,7 @@ def search(
     searches = [Search(problem, level) for level in patches.levels]
     coarsest, starts = searches[0], starts[:count]
     survivors = coarsest.best_from(
-        starts, work * T["w0"], T["hot0"], max(FINALISTS, count * T["keep"] // T["starts"]), seed
+        starts, work * SCREENING_WORK, COARSE_HEAT, max(FINALISTS, count * SURVIVORS // STARTS), seed
     )
     finest = [labels[coarsest.level.owners] for labels in survivors]
     for number, each in enumerate(searches, 1):
@@ -97,7 +115,9 @@ def search(
             finest += [labels[first_of(patches.owners)] for labels in (*given, *sound)]
         keep = FINALISTS if number == len(searches) else max(FINALISTS, len(finest) // 2)
         starts = [labels[first_of(each.level.owners)] for labels in finest]
-        survivors = each.best_from(starts, work, T["hot"] if number == 1 else T["hot1"], keep, seed)
+        if problem.folds:  # a dense site that holds most of a class pays back its cuts only once every fold has a part
+            starts.append(swaps.search(each.level.patches.units, problem.goal, seed, effort / 100).labels)
+        survivors = each.best_from(starts, work, COARSE_HEAT if number == 1 else FINE_HEAT, keep, seed)
         finest = [labels[each.level.owners] for labels in survivors]
 
     working("Measuring the buffer item by item")
@@ -110,11 +130,14 @@ def search(
 def _with_fair_trade(search: Search, starts: Sequence[Ints]) -> Problem:
     """Weigh drops against balance by what layouts that nobody optimised lose of each, so that both improve on those."""
     problem, errors, losses = search.problem, [], []
+    if problem.folds:
+        return problem
     for layout in map(search.laid_out, starts):
         errors.append(cost_of(problem.goal, layout.totals, 1 - layout.sums[LOST] / len(problem)).error)
-        losses.append(layout.sums[EXPOSED if problem.folds else LOST] * search.level.true_width)
-    loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem) * max(1, problem.folds))
-    return replace(problem, drop_cost=T["c"] * float(np.median(errors)) / loss) if problem.drop_cost else problem
+        losses.append(layout.sums[LOST] * search.level.true_width)
+    loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem))
+    fair = TRADE * float(np.median(errors)) / loss
+    return replace(problem, drop_cost=min(max(fair, problem.drop_cost / 2), problem.drop_cost * 3))
 
 
 def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, np.random.SeedSequence]) -> Found:
@@ -129,7 +152,7 @@ def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, n
             break
         layout = search.laid_out(labels)
         layout.totals[:], layout.sums[LOST] = problem.totals(exact), (exact == DROPPED).sum()
-        labels = search.improved(layout, work / max(1, attempt), T["polish"], random).labels
+        labels = search.improved(layout, work / max(1, attempt), POLISH_HEAT, random).labels
     return found[0]
 
 
@@ -168,14 +191,14 @@ def fresh_layout(problem: Problem, patches: Patches, random: np.random.Generator
     middle = np.average(patches.centres, axis=0, weights=patches.sizes)
     distances = _from_outside(patches.centres, middle, random)
     for split in by_priority(problem)[:-1]:
-        discs = problem.regions + random.choice([0, 0, 0, 1, 2] if problem.folds else [0, 0, 0, 1])
-        for disc in range(discs):
+        discs = problem.regions + random.choice(EXTRA_DISCS)
+        for disc, share in enumerate(random.dirichlet(np.full(discs, 2.0 * problem.regions**2))):
             if disc or random.random() < 0.7:  # otherwise it lies behind the last one, and they share a moat
                 distances = _from_outside(patches.centres, middle, random)
             candidates = np.flatnonzero(open_ & patches.units.allowed[:, split])
             order = candidates[np.argsort(distances[candidates], kind="stable")]
             sizes = patches.sizes[order]
-            taken = order[np.cumsum(sizes) - sizes / 2 <= problem.goal.target[split, ITEMS] / discs]
+            taken = order[np.cumsum(sizes) - sizes / 2 <= problem.goal.target[split, ITEMS] * share]
             labels[taken], open_[taken] = split, False
     return labels
 

@@ -22,7 +22,11 @@ from geomoat.solve.units import Units
 MOST_CELLS = 60_000
 MOST_PAIRS = 2_500_000
 MOST_SINGLE_ITEMS = 150_000
-T = dict(first=25, spread=1.3, pairs=MOST_PAIRS)
+SIDE_BY_SIDE = 1.4
+"""Times the spreads of two cells: how far apart their centres are when they lie side by side, with a little to spare."""
+ACROSS_MOAT = 0.7
+"""Times the spreads of two cells: what to add to the buffer for moats of cells to be as wide as real ones."""
+FEWEST_CELLS_IN_SPLIT = 25
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -173,7 +177,7 @@ def _cell_sides(centres: Floats, problem: Problem) -> list[float]:
     """Halving sides, from one that gives the smallest split a few dozen cells."""
     sample = centres[:: 1 + len(centres) // 200_000]
     sizes = problem.goal.target[:, ITEMS]
-    wanted = min(T["first"] * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
+    wanted = min(FEWEST_CELLS_IN_SPLIT * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
     side, sides, counted = max(float(np.ptp(sample[:, :2], axis=0).max()), 1e-6), [], 0
     finest = side * 1e-7
     while side > finest:
@@ -230,17 +234,21 @@ def _touching(cells: Patches, buffer: float, side: float) -> csr_array | None:
     """Which cells conflict, taking each as a disc. None if that is too many, unless the cells could be no larger."""
     from scipy.spatial import KDTree
 
-    radii = cells.margins + np.minimum(T["spread"] * np.sqrt(cells.variances), side)
-    tree, widest = KDTree(cells.centres), buffer + 2 * radii.max()
+    def limit(margins: Floats, spreads: Floats) -> Floats:
+        """Cells side by side conflict however narrow the buffer is."""
+        return margins + np.maximum(buffer + ACROSS_MOAT * spreads, SIDE_BY_SIDE * spreads)
+
+    spreads = np.minimum(np.sqrt(cells.variances), side * 0.7)
+    tree, widest = KDTree(cells.centres), float(limit(2 * cells.margins.max(), 2 * spreads.max()))
     sample = cells.centres[:: 1 + len(cells) // 500]
     if (
         len(cells) > 3000
-        and tree.query_ball_point(sample, widest, return_length=True).mean() * len(cells) > 2 * T["pairs"]
+        and tree.query_ball_point(sample, widest, return_length=True).mean() * len(cells) > 2 * MOST_PAIRS
     ):
         return None
     first, second = tree.query_pairs(widest, output_type="ndarray").astype(np.int32).T
     squares = sum((axis[first] - axis[second]) ** 2 for axis in np.ascontiguousarray(cells.centres.T))
-    near = squares < (buffer + radii[first] + radii[second]) ** 2
+    near = squares < limit(cells.margins[first] + cells.margins[second], spreads[first] + spreads[second]) ** 2
     half = csr_array((np.ones(near.sum(), np.float32), (first[near], second[near])), shape=(len(cells), len(cells)))
     return half + half.T + sparse.eye_array(len(cells), dtype=np.float32)
 

@@ -15,25 +15,29 @@ from geomoat.solve.units import Units
 from geomoat.workers import on_threads
 
 FIRST_WORK = 400_000
-MOST_WORK = 150_000_000
+MOST_WORK = 110_000_000
 CHAINS = 2
-T = dict(hot=0.5, cold=0.1, reps=1)
+AGREEING_RUNS = 4
+"""When this many long runs in a row end at the best cost, more are unlikely to beat it."""
 
 
 def search(units: Units, goal: Goal, seed: np.random.SeedSequence, effort: float) -> Solution:
     """A split for each unit."""
     pool = pool_of(units, goal)
-    budget = effort * min(MOST_WORK, 15_000 * len(units) ** 2)
+    budget = effort * min(MOST_WORK + 200 * len(units), 15_000 * len(units) ** 2)
     heat = temperatures(units, goal)
     bound, any_error = Cost(0, 0, 0), 0.0
-    work, spent = min(FIRST_WORK, budget), 0.0
+    longest = min(max(budget / 2, 1), 800 * len(units) ** 1.5)
+    work, spent, agreeing = min(FIRST_WORK, longest), 0.0, 0
     run = partial(_run, units, goal, pool, heat)
     cost, labels = run(work, bound, seed.spawn(1)[0])
     if cost > bound:
         bound, any_error = lower_bound(units.measures, goal)
-    while spent < budget and not _reaches(cost, bound):
-        work = min(4 * work, max(budget / 2, 1), 5_000 * len(units) ** 1.5)
+    while spent < budget and agreeing < AGREEING_RUNS * max(1, effort) and not _reaches(cost, bound):
+        work = min(4 * work, longest)
         runs = on_threads(partial(run, work, bound), seed.spawn(CHAINS))
+        agreed = work >= longest / 16 and all(_reaches(cost, found) and _reaches(found, cost) for found, _ in runs)
+        agreeing = agreeing + CHAINS if agreed else 0
         cost, labels = min((cost, labels), *runs, key=lambda found: found[0])
         spent += work
     return Solution(labels, bound.error if cost[:2] == bound[:2] else any_error, _reaches(cost, bound))
@@ -67,7 +71,7 @@ def temperatures(units: Units, goal: Goal) -> tuple[float, float]:
     if units.staying is not None:
         worth = np.append(worth, units.staying.max())
     worth = worth[worth > 0] if worth.any() else np.ones(1)
-    return T["hot"] * float(worth.max()), T["cold"] * float(worth.min()) / float((totals / holders).max()) ** 0.5
+    return 0.5 * float(worth.max()), 0.1 * float(worth.min()) / float((totals / holders).max()) ** 0.5
 
 
 def _least_share(goal: Goal) -> float:
