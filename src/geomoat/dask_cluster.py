@@ -1,10 +1,12 @@
 """The connection to a Dask cluster. Dask itself runs a task again when its worker dies."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -20,7 +22,6 @@ CONNECT_SECONDS = 5
 @dataclass(frozen=True)
 class Cluster:
     client: Any
-    address: str
 
     def answers(
         self, name: str, tasks: Iterable[Callable[[], Answer]], checkpoint: Callable[[], None]
@@ -48,10 +49,6 @@ class Cluster:
             raise GeomoatError(
                 "Each worker that took one piece of the work died. Give the workers more memory, or use smaller shards."
             ) from error
-        except CancelledError as error:
-            raise GeomoatError(
-                f"The scheduler at {self.address} gave up the work. See its log, and run again."
-            ) from error
         except (InputError, FileNotFoundError) as error:
             if not isinstance(missing := error.__cause__ or error, FileNotFoundError):
                 raise
@@ -64,18 +61,50 @@ class Cluster:
 def connected(address: str) -> Iterator[Cluster]:
     distributed, dask = import_extra("distributed", "dask"), import_extra("dask", "dask")
     try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name="geomoat")
+        _greet(distributed, address)
+        client = distributed.Client(address, set_as_default=False, name="geomoat")
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address} ({error}). "
+            f"No Dask scheduler answers at {address} ({str(error) or f'waited {CONNECT_SECONDS} s'}). "
             "Give the address that 'dask scheduler' printed, as in --scheduler tcp://HOST:8786."
         ) from error
     # Data goes inside the tasks, where it outlives a worker. Dask would advise scattering it, where it does not.
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+    with _without_tracebacks(), client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         _refuse_other_versions(client, address)
         count = len(client.nthreads())
         tell(f"Workers at {address}: {count}." if count else f"Waiting for a worker. Start one: dask worker {address}")
-        yield Cluster(client, address)
+        try:
+            yield Cluster(client)
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise GeomoatError(f"The scheduler at {address} gave up the work. See its log, and run again.") from error
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """The client logs one when its scheduler has gone."""
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain := lambda record: not record.exc_info)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
+
+
+def _greet(distributed: ModuleType, address: str) -> None:
+    """A client would wait for ever on a port that listens and says nothing, as the dashboard's does."""
+    import asyncio
+
+    security = distributed.Security().get_connection_args("client")
+
+    async def greet() -> None:
+        async with distributed.rpc(address, connection_args=security) as peer:
+            if (kind := (await peer.identity())["type"]) != "Scheduler":
+                raise ValueError(f"it is a {kind.lower()}")
+
+    with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread has an event loop already
+        thread.submit(asyncio.run, asyncio.wait_for(greet(), CONNECT_SECONDS)).result()
 
 
 def _refuse_other_versions(client: Any, address: str) -> None:

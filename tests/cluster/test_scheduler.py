@@ -15,9 +15,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from hot_builds import feature, tile_id
 
 import geomoat
 from geomoat import ground, workers
+from geomoat.formats.storage import checksum
 from geomoat.ground import Footprints, searcher
 
 SHARDS = 6
@@ -159,6 +161,26 @@ def test_partitions_with_margins_miss_no_conflict(cluster, crs):
         assert 0 < np.sum(expected[1] >= 0) < len(items)
 
 
+def test_hot_shards_keep_their_features_and_counts(cluster, tmp_path):
+    tiles = [tile_id(1000 + x, 1000) for x in range(60)]
+    labels = [{"type": "FeatureCollection", "features": [feature(t, x // 4, "building")]} for x, t in enumerate(tiles)]
+    columns = {"tile_id": tiles, "project_id": ["1"] * 60, "class_counts": ['{"building": 1}'] * 60}
+    columns |= {"label_geojson": list(map(json.dumps, labels)), "split": ["train"] * 30 + ["test"] * 30}
+    columns |= {f"bbox_{side}": np.zeros(60) for side in ("west", "south", "east", "north")}
+    folder = write_shards(pa.table(columns), tmp_path / "hot")
+    local = geomoat.audit(folder, buffer=0)
+    remote = geomoat.audit(folder.as_uri(), buffer=0, scheduler=cluster.address)
+    assert remote.figures == local.figures
+    assert remote.figures["leaking_by_kind"] == {"test": {"shared_feature": 2}}
+    assert remote.outcome.catalog.counts.sum() == 60
+    assert cluster.done()[0]["features"] >= SHARDS
+
+
+def test_a_file_that_the_workers_cannot_see(cluster, tmp_path):
+    with pytest.raises(geomoat.InputError, match="Every worker needs the input"), workers.cluster(cluster.address):
+        workers.on_workers(checksum, [tmp_path / "elsewhere.parquet"])
+
+
 def test_a_bad_cell_is_named_by_its_shard_and_nothing_is_written(cli, cluster, tmp_path):
     write_shards(pa.table({"id": np.arange(60), "n_car": np.where(np.arange(60) == 23, -1, 1)}), tmp_path / "bad")
     run = cli("split", "bad", "--counts", "n_*", "--scheduler", cluster.address)
@@ -177,10 +199,13 @@ def test_a_worker_that_dies_with_its_shard_written_changes_nothing(cli, cluster,
     assert sorted(path.name for path in Path().iterdir()) == ["local", "remote", "tiles"]
 
 
-def test_a_scheduler_that_does_not_answer(cli, objects, monkeypatch):
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_scheduler_that_does_not_answer(cli, objects, monkeypatch, listens):
     monkeypatch.setattr("geomoat.dask_cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if listens:
+            deaf.listen()
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         run = cli("split", "tiles", "--scheduler", address)
     assert run.status == 2 and f"No Dask scheduler answers at {address}" in run.err
