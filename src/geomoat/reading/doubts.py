@@ -184,10 +184,12 @@ def _repeated_texts(rows: Rows, settings: Settings) -> list[str]:
 def _subject(rows: Rows, settings: Settings, reading: Choice) -> Choice:
     """Something for the default buffer to measure, or else a buffer, so that the command does not stop again."""
     has_one = settings.label or settings.counts or settings.value or settings.labels or settings.masks
-    if has_one or "buffer" in settings.given or settings.command not in ("split", "range"):
+    if has_one or settings.command not in ("split", "range", "audit"):
         return {}
     if glob := guessing.count_glob(rows):
         return {"counts": glob}
+    if "buffer" in settings.given or settings.command == "audit":
+        return {}
     if species := guessing.shared(rows, [name for name in rows.columns if re.search("(?i)species|class|label", name)]):
         return {"label": species[0]}
     if "xy" in reading or settings.command == "range":
