@@ -25,7 +25,8 @@ _this_thread = _Thread()
 
 def on_threads(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list[Answer]:
     """Each piece's answer, in order. Ctrl-C waits for the pieces that have begun, or for their next checkpoint."""
-    if _this_thread.abandoned:  # the cores are already taken
+    pieces = list(pieces)
+    if _this_thread.abandoned or len(pieces) < 2:  # the cores are already taken, or the one piece may have them
         return [work(piece) for piece in pieces]
     abandoned = threading.Event()
     pool = ThreadPoolExecutor(os.cpu_count(), initializer=_enlist, initargs=(abandoned, _this_thread.cluster))

@@ -14,7 +14,7 @@ from geomoat.errors import InputError
 from geomoat.formats.geoparquet import LON_LAT, reprojected
 from geomoat.formats.source import HEAD_ROWS, Layout, Source, plain_columns
 
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_compact = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 class GeoJsonSource(Source):

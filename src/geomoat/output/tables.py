@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.catalog import Catalog
 from geomoat.outcome import Assignment, Balance
+from geomoat.problem.sums import sum_rows
 
 
 def manifest(catalog: Catalog, assignment: Assignment) -> pa.Table:
@@ -37,8 +37,7 @@ def qualified_ids(listed: pa.Table) -> pa.Array:
 def summary(catalog: Catalog, assignment: Assignment, balance: Balance | None) -> pa.Table:
     """A row for each split and one for what was dropped, with each measure's target in the column after it."""
     labels, splits, classes = _dropped_last(assignment), len(assignment.names), len(catalog.classes)
-    members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), splits + 1))
-    counts = (members.T @ catalog.counts).toarray()
+    counts = sum_rows(catalog.counts, labels, splits + 1).toarray()
     sizes = np.bincount(labels, minlength=splits + 1)
     measures: list[tuple[str, Floats, Floats | None]] = [
         ("items", sizes.astype(float), None if balance is None else balance.target[:, 0])

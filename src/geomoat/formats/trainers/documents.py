@@ -52,8 +52,8 @@ def record(document: Record, key: str, path: object) -> Record:
 
 def as_text(value: Any) -> str | None:
     """A plain value as text, with 1.0 as '1'. Lists and objects have none."""
-    if isinstance(value, str):
-        return value
+    if type(value) in (str, int):
+        return str(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value).lower() if isinstance(value, int | float) else None
@@ -63,7 +63,7 @@ def plain_columns(rows: Sequence[Record], path: Path) -> Columns:
     def column(name: str) -> pa.Array:
         return texts([as_text(row.get(name)) for row in rows], path)
 
-    names = {name: None for row in rows for name, value in row.items() if not isinstance(value, list | dict)}
+    names = {name: None for row in rows for name, value in row.items() if type(value) not in (list, dict)}
     texts(list(names), path)
     return {name: partial(column, name) for name in names}
 
