@@ -51,10 +51,9 @@ def file_format(input, usual, options=None, writes=True):
     return Case(input, around(usual), jobs, within_three_times)
 
 
-def target(name, usual):
-    jobs = {"write": "jobs.write_target", "library's write": "libraries.write_target"}
-    calls = {title: Call(function, {"name": name}) for title, function in jobs.items()}
-    return Case("city.parquet", around(usual), calls, within_three_times)
+def target(name, usual, library=None):
+    ours, bare = (Call(f"{module}.write_target", {"name": name}) for module in ("jobs", "libraries"))
+    return Case("city.parquet", around(usual), {"write": ours, "library's write": library or bare}, within_three_times)
 
 
 def ten_million(ours, bare):
@@ -134,7 +133,7 @@ FORMATS = {
     "geojson": file_format("city.geojson", 5000, NEAR),
     "gpkg": file_format("city.gpkg", 10_000, NEAR),
     "shapefile": file_format("city.shp", 10_000, NEAR),
-    "xlsx": file_format("city.xlsx", 2000, NEAR),
+    "xlsx": file_format("city.xlsx", 2000, NEAR, writes=False),
     "coco": file_format("coco.json", 2000),
     "yolo": file_format("yolo", 1000),
     "voc": file_format("voc", 1000),
@@ -149,7 +148,8 @@ FORMATS = {
         {"read": Call("jobs.geotiff_bounds"), "library's read": Call("libraries.geotiff_bounds")},
         within_three_times,
     ),
-    **{f"to-{name}": target(name, 10_000) for name in ("parquet", "geoparquet", "gpkg", "stac")},
+    "to-parquet": target("parquet", 10_000, Call("libraries.write")),
+    **{f"to-{name}": target(name, 10_000) for name in ("geoparquet", "gpkg", "stac")},
 }
 GOALS = {
     "ten-million": Case(

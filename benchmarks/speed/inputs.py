@@ -12,7 +12,6 @@ import shapely
 from geomoat.city import METRES_PER_DEGREE, generate_city
 
 SIDES = ["bbox_west", "bbox_south", "bbox_east", "bbox_north"]
-IMAGE = b"Images are linked or copied, and never decoded."
 
 
 def _random():
@@ -43,6 +42,11 @@ def _save(table, path):
 def _put(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def _put_image(path):
+    """Images are compared and linked, but never decoded."""
+    _put(path, np.random.default_rng(list(path.name.encode())).bytes(200))
 
 
 # Tiles.
@@ -205,7 +209,7 @@ def coco(_, path, items):
 def yolo(_, path, items):
     _put(path / "classes.txt", "".join(f"class{c}\n" for c in range(20)))
     for name, labels in _images(items):
-        _put(path / "images" / f"{name}.jpg", IMAGE)
+        _put_image(path / "images" / f"{name}.jpg")
         _put(path / "labels" / f"{name}.txt", "".join(f"{c} 0.512345 0.498765 0.125000 0.250000\n" for c in labels))
 
 
@@ -213,19 +217,19 @@ def voc(_, path, items):
     box = "<bndbox><xmin>10</xmin><ymin>20</ymin><xmax>50</xmax><ymax>60</ymax></bndbox>"
     for name, labels in _images(items):
         objects = "".join(f"<object><name>class{c}</name><difficult>0</difficult>{box}</object>\n" for c in labels)
-        _put(path / "JPEGImages" / f"{name}.jpg", IMAGE)
+        _put_image(path / "JPEGImages" / f"{name}.jpg")
         _put(path / "Annotations" / f"{name}.xml", f"<annotation><filename>{name}.jpg</filename>{objects}</annotation>")
 
 
 def dota(_, path, items):
     for name, labels in _images(items):
-        _put(path / "images" / f"{name}.png", IMAGE)
+        _put_image(path / "images" / f"{name}.png")
         _put(path / "labelTxt" / f"{name}.txt", "".join(f"10 20 50 20 50 60 10 60 class{c} 0\n" for c in labels))
 
 
 def class_folders(_, path, items):
     for name, labels in _images(items):
-        _put(path / f"class{labels[0]}" / f"{name}.jpg", IMAGE)
+        _put_image(path / f"class{labels[0]}" / f"{name}.jpg")
 
 
 def hub(_, path, items):
@@ -280,7 +284,7 @@ def hot_build(_, path, items):
             for at, c in enumerate(labels)
         ]
         features = [{"type": "Feature", "geometry": point, "properties": own} for own in owns]
-        _put(project / "chips" / f"OAM-{x}-{y}-20.tif", IMAGE)
+        _put_image(project / "chips" / f"OAM-{x}-{y}-20.tif")
         _put(
             project / "labels" / f"OAM-{x}-{y}-20.geojson",
             json.dumps({"type": "FeatureCollection", "features": features}),

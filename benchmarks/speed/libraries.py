@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.feather
 import pyarrow.parquet as pq
 
 from benchmarks.speed.child import start_clock
@@ -92,19 +93,22 @@ def write_target(source, folder, name):
     from benchmarks.speed import jobs
 
     jobs.write_target(source, folder, name)
-    contents = {file: BY_SUFFIX[file.suffix][0](file) for file in _files(folder) if file.suffix in BY_SUFFIX}
+    libraries = BY_SUFFIX | {".geojson": (_read_layer, _write_layer)}
+    contents = {file: libraries[file.suffix][0](file) for file in _files(folder) if file.suffix in libraries}
     start_clock()
     for file, content in contents.items():
-        BY_SUFFIX[file.suffix][1](content, file.with_stem(f"{file.stem}-again"))
+        libraries[file.suffix][1](content, file.with_stem(f"{file.stem}-again"))
 
 
 def read_and_write(source, folder):
-    """What `split` must read and write for a Parquet file: the splits, and a manifest in order of id."""
+    """What `split` must read and write for a Parquet file: the splits, the manifest and the held-out footprints."""
     table = pq.read_table(source)
-    splits = np.maximum(0, np.arange(len(table)) * 10 // len(table) - 7)
+    rows = np.arange(len(table))
+    splits = np.maximum(0, rows * 10 // len(table) - 7)
     folder.mkdir()
     for split in range(3):
         pq.write_table(table.filter(splits == split), folder / f"{split}.parquet")
     names = pa.array(["train", "val", "test"]).take(splits)
-    manifest = {"id": table["id"], "split": names, "reason": pa.nulls(len(table), pa.string()), "group": table["id"]}
-    pyarrow.csv.write_csv(pa.table(manifest).sort_by("id"), folder / "manifest.csv")
+    manifest = {"id": table["id"], "split": names, "reason": pa.nulls(len(table), pa.string()), "group": rows}
+    pyarrow.csv.write_csv(pa.table(manifest), folder / "manifest.csv")
+    pyarrow.feather.write_feather(table.select(range(5)).filter(splits > 0), folder / "held_out.arrow", "zstd")
