@@ -28,7 +28,7 @@ def inner(function: Function) -> Function:
 
 @cache
 def _announce() -> None:
-    tell("Compiling the search for this machine. This happens once, and can take a minute.")
+    tell("Compiling for this machine, which can take a minute. Later runs reuse it.")
 
 
 class _FirstCompilation(event.Listener):

@@ -33,12 +33,20 @@ def judge_balance(problem: Problem, measure_names: tuple[str, ...], labels: Ints
     return BalanceFindings(Balance(measure_names, actual, goal.target * kept), figures, misses, not off_size)
 
 
+def imbalance(problem: Problem, totals: Floats) -> float:
+    """The worst split's mean relative miss, each measure counting by the items that have it: rare classes hardly do."""
+    holders = np.bincount(problem.measures.indices, minlength=totals.shape[1])[1:]
+    target = problem.goal.target * totals[:, ITEMS].sum() / len(problem)
+    misses = (np.abs(totals - target) / np.maximum(1, target))[:, 1:]
+    return float((misses @ holders).max() / max(1, holders.sum()))
+
+
 def _off_size(problem: Problem, names: tuple[str, ...], actual: Floats, kept: float) -> list[str]:
     goal, misses = problem.goal, []
     for measure in np.flatnonzero(np.isfinite(goal.high).any(axis=0)):
         alone = Goal(*(field[..., [measure]] for field in goal))
         if cost_of(alone, actual[:, [measure]], kept).breach:
-            got, asked = (values[:, measure] / max(values[:, measure].sum(), 1e-12) for values in (actual, goal.target))
+            got, asked = (values[:, measure] / max(values[:, measure].sum(), 1e-12) for values in (actual, goal.low))
             worst = np.sort(np.argsort(-np.abs(got - asked) / np.maximum(asked, 1e-12), kind="stable")[:4])
             shares = ", ".join(f"{problem.splits[s]} {got[s]:.1%} for {asked[s]:.1%}" for s in worst)
             misses.append(f"The shares of {names[measure]} are more than 5% off: {shares}.")

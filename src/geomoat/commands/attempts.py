@@ -8,6 +8,7 @@ import numpy as np
 
 from geomoat.arrays import DROPPED
 from geomoat.check import fold_exclusions
+from geomoat.check.balance import imbalance
 from geomoat.errors import InfeasibleError
 from geomoat.problem import Problem, Solution
 from geomoat.solve import solve
@@ -15,6 +16,8 @@ from geomoat.solve.exactly import rank
 
 QUICK = 0.06
 """The share of the effort that goes into trying one buffer."""
+POOR_BALANCE = 0.2
+"""Beyond this imbalance, a held-out split says little about the whole dataset."""
 CLOSE_ENOUGH = 1.15
 NARROWEST = 1e-5
 """As a share of the first buffer tried."""
@@ -27,6 +30,7 @@ class Attempt(NamedTuple):
     """The share of items that is dropped, or cut from the average fold's training side."""
     breach: float
     """How far sizes and places are from what was asked; 0 if they hold."""
+    imbalance: float
 
     @property
     def buffer(self) -> float:
@@ -37,7 +41,13 @@ class Attempt(NamedTuple):
         labels, folds = solution.labels, problem.folds
         cuts = sum(map(len, fold_exclusions(problem.separation, labels, folds))) / folds if folds else 0
         lost = (int((labels == DROPPED).sum()) + cuts) / len(labels)
-        return cls(problem, solution, lost, rank(replace(problem, max_drop=1.0, folds=0), labels).breach)
+        return cls(
+            problem,
+            solution,
+            lost,
+            rank(replace(problem, max_drop=1.0, folds=0), labels).breach,
+            imbalance(problem, problem.totals(labels)),
+        )
 
     def affords(self, max_drop: float, breach: float = 0.0) -> bool:
         return self.lost <= max_drop + 1e-12 and self.breach <= breach
@@ -58,16 +68,17 @@ def tried(trial: Trial, buffer: float, effort: float = QUICK) -> Attempt | None:
         return None
 
 
-def widest_below(trial: Trial, too_wide: float, max_drop: float) -> Attempt:
-    """The widest buffer that stays within `max_drop`, with sizes no worse than they are with no buffer at all."""
+def widest_below(trial: Trial, too_wide: float, max_drop: float, most_imbalance: float = np.inf) -> Attempt:
+    """The widest buffer within these limits. Sizes and balance may be as poor as they are with no buffer at all."""
     best = trial(0.0, QUICK)
+    most_imbalance = max(most_imbalance, 1.5 * best.imbalance)
     breach, floor = best.breach * 1.1, too_wide * NARROWEST
     while best.lost <= max_drop and too_wide > max(best.buffer * CLOSE_ENOUGH, floor):
         buffer = round_figure((best.buffer * too_wide) ** 0.5 if best.buffer else too_wide / 4)
         if not best.buffer < buffer < too_wide:
             break
         found = tried(trial, buffer)
-        if found and found.affords(max_drop, breach):
+        if found and found.affords(max_drop, breach) and found.imbalance <= most_imbalance:
             best = found
         else:
             too_wide = buffer

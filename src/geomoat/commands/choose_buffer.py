@@ -1,19 +1,18 @@
 """--buffer auto: the range of the spatial correlation, or as much of it as the data affords."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from geomoat.catalog import Catalog
-from geomoat.commands.attempts import Attempt, Trial, attempt, round_figure, tried, widest_below
+from geomoat.commands.attempts import POOR_BALANCE, QUICK, Attempt, Trial, attempt, round_figure, tried, widest_below
 from geomoat.errors import UnclearInputError
 from geomoat.ground import Footprints
 from geomoat.problem import Problem
 from geomoat.progress import tell, working
-from geomoat.settings import Distance
 from geomoat.variogram import RangeEstimate, estimate
 
 DEFAULT_MAX_DROP = 0.3
@@ -35,33 +34,27 @@ def choose_buffer(catalog: Catalog, problem: Problem, trial: Trial, max_drop: fl
     if found.leader is None:
         tell("No spatial structure was found, so only overlapping items are kept apart.")
         return Choice(trial(0.0, 1.0), found)
-    wanted = round_figure(found.range or min(found.supported, _extent(footprints)))
+    wanted, name = round_figure(found.range or min(found.supported, _extent(footprints))), repr(found.leader.name)
     if found.range:
-        tell(f"The spatial correlation of {found.leader.name} reaches {show(wanted)}.")
-    chosen = tried(trial, wanted, 1.0) if found.range else tried(trial, wanted)
-    if not (chosen and chosen.affords(max_drop)):
-        widest = widest_below(trial, wanted, max_drop)
-        if not (chosen and widest.breach and chosen.affords(max_drop, widest.breach * 1.1)):
-            chosen = widest
-    if chosen.buffer < wanted or not found.range:  # it was only a quick try
-        thorough = tried(trial, chosen.buffer, 1.0)
-        chosen = thorough if thorough and thorough.affords(max(max_drop, chosen.lost), chosen.breach) else chosen
-    if found.range and chosen.buffer == wanted:
-        return Choice(chosen, found)
-    cause = (
-        f"reaches {show(wanted)}, which no layout affords with sizes held and at most {max_drop:.0%} dropped"
-        if found.range
-        else f"does not level off within {show(found.reach)}"
+        tell(f"The spatial correlation of {name} reaches {show(wanted)}.")
+        full = tried(trial, wanted, 1.0)
+        if full and (full.affords(max_drop) or full.affords(max_drop, 1.1 * trial(0.0, QUICK).breach)):
+            return Choice(full, found)
+    chosen = _thorough(trial, widest_below(trial, wanted, max_drop, POOR_BALANCE), max_drop)
+    cause = f"reaches {show(wanted)}" if found.range else f"does not level off within {show(found.reach)}"
+    miss = (
+        f"The buffer is {show(chosen.buffer)}, where {found.correlation_at(chosen.buffer):.0%} of the spatial "
+        f"correlation is left. That of {name} {cause}, but a wider buffer would drop over {max_drop * 100:g}% of the "
+        "items, or spoil the sizes or the balance."
     )
-    left = found.correlation_at(chosen.buffer)
-    return Choice(
-        chosen,
-        found,
-        (
-            f"The splits are {show(chosen.buffer)} apart, where {left:.0%} of the spatial correlation is left. That "
-            f"of {found.leader.name} {cause}, so this is the widest buffer that fits.",
-        ),
-    )
+    return Choice(chosen, found, (miss,))
+
+
+def _thorough(trial: Trial, quick: Attempt, max_drop: float) -> Attempt:
+    """The same buffer with the whole effort, unless that passes a limit that the quick try kept."""
+    full = tried(trial, quick.buffer, 1.0)
+    limits = max(max_drop, quick.lost), quick.breach
+    return full if full and full.affords(*limits) and full.imbalance <= max(POOR_BALANCE, quick.imbalance) else quick
 
 
 def drop_table(problem: Problem, buffers: Sequence[float], seed: int) -> pa.Table:
@@ -71,11 +64,12 @@ def drop_table(problem: Problem, buffers: Sequence[float], seed: int) -> pa.Tabl
         tried(lambda buffer, effort: attempt(problem.with_buffer(buffer), "search", seed, effort), buffer)
         for buffer in buffers
     ]
+    unavoidable = min((each.breach for each in found if each), default=0.0)
     return pa.table(
         {
             "buffer": pa.array(buffers, pa.float64()),
             "dropped_share": pa.array([each and each.lost for each in found], pa.float64()),
-            "feasible": [bool(each and not each.breach) for each in found],
+            "feasible": [bool(each and each.breach <= unavoidable) for each in found],
         }
     )
 
@@ -88,16 +82,20 @@ def _extent(footprints: Footprints) -> float:
 def _asking(catalog: Catalog, problem: Problem, footprints: Footprints, seed: int) -> UnclearInputError:
     buffers = [0.0, *(round_figure(_extent(footprints) * share) for share in (0.003, 0.01, 0.03, 0.1))]
     rows = drop_table(problem, buffers, seed).to_pylist()
-    lines = [
-        f"  {footprints.show(row['buffer']):>10}  "
-        + (f"drops {row['dropped_share']:.1%}" if row["dropped_share"] is not None else "leaves a split empty")
-        + ("" if row["feasible"] or row["dropped_share"] is None else ", and misses the sizes")
-        for row in rows
-    ]
     cheap = max((row["buffer"] for row in rows if row["feasible"] and row["dropped_share"] <= 0.1), default=0.0)
-    lack = "too few items or labels" if catalog.classes or catalog.values else "no labels or values"
-    return UnclearInputError(
-        f"There are {lack} to measure the spatial correlation on. Name what the model will predict (--label, "
-        "--counts or --value COL), or choose a buffer:\n" + "\n".join(lines),
-        {"buffer": str(Distance(cheap, footprints.unit))},  # type: ignore[arg-type]
+    cause = (
+        "There are too few items or labels to measure the spatial correlation on. Choose a buffer:"
+        if catalog.classes or catalog.values
+        else "There are no labels or values to measure the spatial correlation on. Name what the model will predict "
+        "(--label, --counts or --value COL), or choose a buffer:"
+    )
+    lines = "\n".join(drop_line(row, footprints) for row in rows)
+    return UnclearInputError(f"{cause}\n{lines}", {"buffer": footprints.as_option(cheap)})
+
+
+def drop_line(row: Mapping[str, Any], footprints: Footprints) -> str:
+    share = row["dropped_share"]
+    cost = "leaves a split empty" if share is None else f"drops {share:.1%}"
+    return f"  {footprints.show(row['buffer']):>10}  {cost}" + " and misses the sizes" * (
+        share is not None and not row["feasible"]
     )

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from geomoat.catalog import Catalog
 from geomoat.commands.attempts import round_figure
-from geomoat.commands.choose_buffer import drop_table
+from geomoat.commands.choose_buffer import drop_line, drop_table
 from geomoat.errors import InputError
 from geomoat.ground import Footprints
 from geomoat.outcome import Outcome
@@ -90,5 +90,4 @@ def _curve_lines(curves: Sequence[Curve], footprints: Footprints) -> Iterator[st
 def _drop_lines(drops: pa.Table, footprints: Footprints) -> Iterator[str]:
     yield "What a buffer would cost, by a quick search:"
     for row in drops.to_pylist():
-        cost = f"drops {row['dropped_share']:.1%}" if row["feasible"] else "leaves no split of the right sizes"
-        yield f"  {footprints.show(row['buffer']):>10}  {cost}; {row['correlation_left']:.0%} of the correlation left"
+        yield f"{drop_line(row, footprints)}; {row['correlation_left']:.0%} of the correlation left"

@@ -4,20 +4,24 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from geomoat.arrays import Floats
-from geomoat.commands.attempts import Attempt, Trial, widest_below
-from geomoat.errors import InfeasibleError
+from geomoat.arrays import Floats, Ints
+from geomoat.commands.attempts import POOR_BALANCE, Attempt, Trial, widest_below
+from geomoat.errors import InfeasibleError, InputError
 from geomoat.problem import ITEMS, Problem
-from geomoat.settings import Distance, Settings
-from geomoat.solve.joint import islands_of
+from geomoat.settings import Settings
+from geomoat.solve.exactly import clashing
 
-MOST_CLASSES_NAMED = 3
+MOST_CLASSES_NAMED = 5
 
 
-def refuse_too_few(problem: Problem, settings: Settings) -> None:
+def refuse_hopeless(problem: Problem, settings: Settings) -> None:
+    if problem.regions > 1 and problem.separation.footprints is None:
+        raise InputError("--regions needs locations. Name them with --xy, --bbox, --geometry, --tile-id or --images.")
     splits, groups = len(problem.splits), int(problem.separation.groups.max()) + 1
     if len(problem) < splits:
-        raise InfeasibleError(f"{len(problem)} items cannot fill {splits} splits. Check --id, or ask for fewer splits.")
+        raise InfeasibleError(
+            f"Too few items for {splits} splits: {len(problem)}. Check --id, or ask for fewer splits."
+        )
     if groups < splits:
         raise InfeasibleError(
             f"{_links(settings)} {groups} group{'s' * (groups > 1)}, too few for {splits} splits. "
@@ -36,7 +40,7 @@ def narrower_buffer(problem: Problem, trial: Trial) -> str:
         return ""
     if not widest.affords(problem.max_drop):
         return ""
-    setting = Distance(widest.buffer, footprints.unit)  # type: ignore[arg-type]
+    setting = footprints.as_option(widest.buffer)
     return f" The widest buffer that works is about --buffer {setting}, which drops {widest.lost:.0%}."
 
 
@@ -66,19 +70,33 @@ def off_size(found: Attempt, settings: Settings, trial: Trial) -> tuple[str, ...
 def rare_classes(problem: Problem, names: tuple[str, ...], actual: Floats) -> list[str]:
     """Why classes are missing from a split, where the reason is that they lie in too few places."""
     wanted = (problem.goal.needed > 0) & (problem.goal.target > 0)
-    absent = np.flatnonzero((wanted & (actual == 0)).any(axis=0))
-    if not len(absent):
-        return []
-    islands, holders = islands_of(problem), problem.measures[:, absent].tocsc()
-    places = [len(np.unique(islands[items])) for items in np.split(holders.indices, holders.indptr[1:-1])]
-    few = [f"{names[m]!r} in {count}" for m, count in zip(absent, places, strict=True) if count < wanted[:, m].sum()]
+    absent = np.flatnonzero((wanted & (actual == 0)).any(axis=0))[:MOST_CLASSES_NAMED]
+    few = []
+    for measure in absent:
+        splits = int(wanted[:, measure].sum())
+        if (places := _places_among(problem, problem.measures[:, [measure]].nonzero()[0], splits)) < splits:
+            few.append(f"{names[measure]!r} in {places}")
     if not few:
         return []
-    rest = f" and {len(few) - MOST_CLASSES_NAMED} more" if len(few) > MOST_CLASSES_NAMED else ""
     return [
-        f"Some classes occur in too few separate places to reach every split: {', '.join(few[:MOST_CLASSES_NAMED])}"
-        f"{rest}. Merge them with others, or use finer groups or a narrower buffer."
+        f"Classes that occur in too few separate places cannot reach every split, as {', '.join(few)}. "
+        "Merge them with others, or use finer groups or a narrower buffer."
     ]
+
+
+def _places_among(problem: Problem, items: Ints, most: int) -> int:
+    """How many of the items could each be in a different split."""
+    places = 0
+    while len(items) and places < most:
+        items, places = items[1:][~clashing(problem.separation, items[1:], items[:1])], places + 1
+    return places
+
+
+def poor_balance(found: Attempt) -> list[str]:
+    if found.imbalance <= 1.25 * POOR_BALANCE:
+        return []
+    remedy = " A narrower --buffer would balance better." if found.buffer else ""
+    return [f"The splits are unlike each other: the worst misses its targets by {found.imbalance:.0%}.{remedy}"]
 
 
 def few_places(problem: Problem, places: Mapping[str, int]) -> list[str]:

@@ -1,17 +1,16 @@
 """`geomoat split`: read, pose the problem, solve it, check the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.arrays import DROPPED, Floats
+from geomoat.arrays import Floats
 from geomoat.catalog import Catalog
-from geomoat.check import fold_exclusions, guard
+from geomoat.check import fold_exclusions, guard, tally
 from geomoat.check.balance import judge_balance
 from geomoat.commands import growth, shortfalls
 from geomoat.commands.attempts import Attempt, Trial, attempt
@@ -25,6 +24,7 @@ from geomoat.progress import working
 from geomoat.reading import read_catalog, read_footprints
 from geomoat.result import Result, finish
 from geomoat.settings import Settings
+from geomoat.workers import cluster
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,15 @@ def split(*inputs: object, **options: Any) -> Result:
 def run(inputs: Sequence[object], settings: Settings) -> Result:
     settings = growth.inherit(settings)
     check_destination(settings)
-    return finish(plan(read_catalog(inputs, settings), settings))
+    with cluster(settings.scheduler):
+        return finish(plan(read_catalog(inputs, settings), settings))
 
 
 def plan(catalog: Catalog, settings: Settings) -> Outcome:
     """A checked split of a catalogue."""
     separation = separation_of(catalog, settings)
     problem, measure_names = build_problem(catalog, settings, separation)
-    shortfalls.refuse_too_few(problem, settings)
+    shortfalls.refuse_hopeless(problem, settings)
 
     @cache
     def fixed_at(buffer: float) -> growth.Fixed:
@@ -68,7 +69,7 @@ def plan(catalog: Catalog, settings: Settings) -> Outcome:
     return _checked(catalog, settings, solved, measure_names, fixed_at(solved.attempt.buffer))
 
 
-def _solved(catalog: Catalog, settings: Settings, problem: Problem, posed: Any) -> Solved:
+def _solved(catalog: Catalog, settings: Settings, problem: Problem, posed: Callable[[float], Problem]) -> Solved:
     def trial(buffer: float, effort: float, max_drop: float = problem.max_drop) -> Attempt:
         limited = replace(posed(buffer), max_drop=max_drop)
         if settings.method != "regions":
@@ -109,6 +110,8 @@ def _matching_area(problem: Problem, settings: Settings) -> Solved:
 
     if settings.buffer is not None or settings.method != "search" or problem.separation.footprints is None:
         raise InputError("--target-area chooses the separation of located items: leave out --buffer and --method.")
+    if settings.within or settings.regions > 1:
+        raise InputError("--target-area decides where the held-out items lie: leave out --within and --regions.")
     matched = match_area(problem, read_footprints(settings.target_area, settings), settings.seed, settings.effort)
     found = Attempt.of(matched.problem, matched.solution)
     return Solved(found, (), tuple(matched.notes), dict(matched.figures), dict(matched.distances))
@@ -129,7 +132,8 @@ def _checked(
     if solution.by_feature is not None:
         reasons = pc.if_else(solution.by_feature, "shared_feature", reasons)
     judged = judge_balance(problem, measure_names, labels)
-    figures = _counts(problem, labels, reasons) | findings.figures | judged.figures | solved.figures
+    assignment = replace(assignment, reasons=reasons)
+    figures = tally(assignment) | findings.figures | judged.figures | solved.figures
     figures |= {
         "bound": min(solution.bound, judged.figures["error"]),
         "optimal": bool(solution.optimal or not judged.figures["error"]),
@@ -139,6 +143,7 @@ def _checked(
     misses = (
         *solved.misses,
         *judged.misses,
+        *shortfalls.poor_balance(solved.attempt),
         *shortfalls.rare_classes(problem, measure_names, judged.balance.actual),
         *shortfalls.few_places(problem, figures["places"]),
     )
@@ -147,7 +152,7 @@ def _checked(
         catalog,
         findings.verdict,
         figures,
-        replace(assignment, reasons=reasons),
+        assignment,
         judged.balance,
         misses,
         (*_remarks(problem, figures), *fixed.notes, *solved.notes),
@@ -155,19 +160,6 @@ def _checked(
         range=solved.range,
         vanished=fixed.vanished,
     )
-
-
-def _counts(problem: Problem, labels: Any, reasons: pa.Array) -> dict[str, Any]:
-    dropped, *sizes = np.bincount(labels - DROPPED, minlength=len(problem.splits) + 1).tolist()
-    causes = reasons.filter(pa.array(labels == DROPPED)).value_counts().to_pylist()
-    return {
-        "items": len(labels),
-        "kept": len(labels) - dropped,
-        "dropped": dropped,
-        "dropped_share": dropped / len(labels),
-        "drop_reasons": dict(sorted((cause["values"], cause["counts"]) for cause in causes)),
-        "sizes": dict(zip(problem.splits, sizes, strict=True)),
-    }
 
 
 def _remarks(problem: Problem, figures: dict[str, Any]) -> list[str]:

@@ -177,6 +177,10 @@ class Footprints:
             raise InputError(f"{distance} is in pixels, but the footprints are on the ground: give metres, as in 900m.")
         return distance.amount
 
+    def as_option(self, amount: float) -> str:
+        """A distance as a user would give it."""
+        return f"{amount:.10g}{self.unit}"
+
     def show(self, amount: float) -> str:
         """A distance for people to read."""
         amount, unit = (amount / 1000, "km") if self.on_earth and amount >= 999.5 else (amount, self.unit)

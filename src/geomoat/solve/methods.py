@@ -96,5 +96,5 @@ def _refuse_empty_splits(problem: Problem, solution: Solution) -> None:
         if problem.allowed is not None and not problem.allowed[:, split].any():
             cause = "No item is open to it: loosen --only, or pin fewer items to the other splits."
         else:
-            cause = "The items are too closely linked, or too near each other. Use fewer splits or fewer links."
+            cause = "The items are too closely linked, or too near each other, for this many splits."
         raise InfeasibleError(f"{problem.splits[split]} would be empty. {cause}")

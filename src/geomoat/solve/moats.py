@@ -24,10 +24,11 @@ SCREENING_WORK = 3
 """Trying the starts gets this many times the work of refining on one level."""
 COARSE_HEAT, FINE_HEAT, POLISH_HEAT, COLD = 1.0, 3.0, 0.1, 0.1
 """Temperatures, in what one patch is worth."""
+MELTING = 0.25
 FIRMNESS = 0.1
 ALIKE = 0.2
 EXTRA_DISCS = (0, 0, 1, 1, 2)
-TRADE = 0.35
+TRADE = 0.44
 TYPICAL_LAYOUTS = 128
 SLIGHT_LOSS = 0.04
 """A share of items that is not worth much imbalance to save."""
@@ -49,6 +50,9 @@ class Search:
         patches = level.patches
         typical = patches.sizes @ patches.units.measures / patches.sizes.sum()
         self.worth = float(problem.goal.weight.max(axis=0) @ typical + self.land.drop_cost * typical[ITEMS])
+        # Above this, entropy beats the cost of a moat, and regions melt into specks.
+        neighbours = level.reach.nnz / max(1, np.count_nonzero(np.diff(level.reach.indptr)))
+        self.melting = MELTING * max(1, neighbours) * self.land.drop_cost * typical[ITEMS] or np.inf
 
     def laid_out(self, wanted: Ints) -> Layout:
         layout = Layout.empty(self.land)
@@ -57,8 +61,8 @@ class Search:
 
     def improved(self, layout: Layout, work: float, heat: float, random: np.random.Generator) -> Found:
         best, dice = Best.starting_at(layout.labels), dice_from(random)
-        worth = max(self.worth, 1e-9)
-        for stages in cooling(self.problem.goal, work, heat * worth, min(heat, COLD) * worth, FIRMNESS):
+        hot = max(min(heat * self.worth, self.melting), 1e-12)
+        for stages in cooling(self.problem.goal, work, hot, hot * min(1, COLD / heat), FIRMNESS):
             anneal(self.land, layout, best, stages, dice)
         return Found(Cost.rounded(*best.cost), best.labels)
 
