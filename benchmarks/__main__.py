@@ -21,6 +21,7 @@ SHOWN = {
     "error": "error {:.3g}",
     "dropped_share": "dropped {:.1%}",
     "leaking": "leaking {}",
+    "offending": "{:,} in all",
     "range_m": "range {:.0f} m",
 }
 HEADER = "| Case | Items | Run | Wall, s | CPU, s | Peak, MB | Result |\n|---|--:|---|--:|--:|--:|---|"

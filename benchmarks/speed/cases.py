@@ -62,15 +62,16 @@ def ten_million(ours, bare):
     return ours.peak < 4 * GB and ratio <= 5, figures
 
 
-def million_images(ours, rival):
+def million_images(ours, rival, _):
     error = ours.answer["error"]
     figures = f"error {error:.3g}, {ours.peak / GB:.2f} GB (goal: 2), {ours.wall:.1f} s against {rival.wall:.1f} s"
     return error == 0 and ours.peak < 2 * GB and ours.wall < rival.wall, figures
 
 
-def ten_times_faster(ours, rival):
+def ten_times_faster(ours, rival, held_out_only):
     same, ratio = ours.answer == rival.answer, rival.wall / ours.wall
-    return same and ratio >= 10, f"{ratio:.1f} times as fast (goal: 10), {'the same' if same else 'another'} answer"
+    figures = f"{ratio:.1f} times as fast (goal: 10), with {'the same' if same else 'another'} answer"
+    return same and ratio >= 10, f"{figures}; {held_out_only.wall / ours.wall:.1f} times against the held-out side only"
 
 
 def quick_help(ours, numpy):
@@ -84,6 +85,7 @@ def cheap_report(without, both):
 
 def audit_goal(input):
     jobs = {"Python": Call("jobs.audit", {"buffer": 900}), "GeoPandas": Call("rivals.sjoin_nearest", {"buffer": 900})}
+    jobs["GeoPandas, held-out side only"] = Call("rivals.sjoin_nearest", {"buffer": 900, "held_out_only": True})
     return Case(input, {"large": 1_000_000}, jobs, ten_times_faster, slow=True)
 
 
@@ -94,6 +96,7 @@ COMMANDS = {
     "split-boxes": command(
         "split", "four_classes.csv", 4438, {}, MILP=Call("rivals.plain_milp", slow=True), splitkit=SPLITKIT
     ),
+    "split-long-tail": command("split", "eighty_classes.parquet", 100_000, {}),
     "split-tiles": command(
         "split", "city.parquet", 48_500, TILES, recipe=Call("rivals.hot_recipe", {"buffer": 900}, slow=True)
     ),
@@ -160,9 +163,13 @@ GOALS = {
         slow=True,
     ),
     "million-images": Case(
-        "eighty_classes.parquet",
+        "eighty_counts.parquet",
         {"large": 1_000_000},
-        {"command": Command("split", QUIET), "splitkit on 50,000": SPLITKIT._replace(slow=False)},
+        {
+            "Python, in memory": Call("jobs.split_counts"),
+            "splitkit on 50,000": SPLITKIT._replace(slow=False),
+            "command": Command("split", {"counts": "n_*"} | QUIET),
+        },
         million_images,
         slow=True,
     ),

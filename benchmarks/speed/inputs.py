@@ -72,11 +72,11 @@ def twenty_classes(_, path, items):
 
 
 def _held_out_square(path, items, block):
-    """Zoom 20 tiles, of which a fifth are held out in blocks of this many tiles across."""
+    """Zoom 20 tiles, of which a fifth are held out in blocks of this many tiles across. They lie mid-zone in UTM."""
     side, step = int(items**0.5), 360 / 2**20
     x, y = np.mgrid[:side, :side].reshape(2, -1)
     lots = _random().integers(10, size=(side, side))[x // block, y // block]
-    west, south = 84 + x * step, 10 + y * step
+    west, south = 86.8 + x * step, 10 + y * step
     columns = {"id": _names(np.arange(len(x))), "split": pa.array(["val", "test"] + ["train"] * 8).take(lots)}
     _save(pa.table(columns | dict(zip(SIDES, (west, south, west + step, south + step), strict=True))), path)
 
@@ -182,6 +182,13 @@ def four_classes(_, path, items):
 
 def eighty_classes(_, path, items):
     _box_table(path, *_boxes(items, 80))
+
+
+def eighty_counts(_, path, items):
+    """The same boxes, as a row for each image and a column for each class."""
+    images, labels = _boxes(items, 80)
+    counts = {f"n_{c}": np.bincount(images[labels == c], minlength=items).astype(np.int32) for c in range(80)}
+    _save(pa.table({"filename": _names(np.arange(items), ".tif")} | counts), path)
 
 
 def thousand_classes(_, path, items):

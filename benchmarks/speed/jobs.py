@@ -1,6 +1,7 @@
 """geomoat through Python. Each function takes the input and a folder to write, which does not exist yet."""
 
 import numpy as np
+import pyarrow.parquet as pq
 
 import geomoat
 from benchmarks.speed.child import start_clock
@@ -13,7 +14,15 @@ def api(source, folder, command, **options):
 
 
 def audit(source, _, buffer):
-    return {"leaking": geomoat.audit(source, buffer=f"{buffer}m").figures["leaking"]}
+    figures = geomoat.audit(source, buffer=f"{buffer}m").figures
+    return {name: figures[name] for name in ("leaking", "offending")}
+
+
+def split_counts(source, _):
+    """From counts in memory to splits in memory, as splitkit works."""
+    counts = pq.read_table(source)
+    start_clock()
+    return geomoat.split(counts, counts="n_*").figures
 
 
 def read(source, _):

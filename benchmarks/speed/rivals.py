@@ -13,8 +13,10 @@ MILP_SECONDS = 30
 
 def _counts(source):
     """Images by classes, and the targets as splits by classes."""
-    boxes = pd.read_csv(source) if source.suffix == ".csv" else pd.read_parquet(source)
-    counts = boxes.groupby(["filename", "class"]).size().unstack(fill_value=0).to_numpy()
+    if source.suffix == ".csv":
+        counts = pd.read_csv(source).groupby(["filename", "class"]).size().unstack(fill_value=0).to_numpy()
+    else:
+        counts = pd.read_parquet(source).drop(columns="filename").to_numpy()
     return counts, np.transpose([largest_remainder(total, SHARES) for total in counts.sum(axis=0)])
 
 
@@ -87,9 +89,18 @@ def hot_recipe(source, _, buffer):
     return {"dropped_share": float(dropped.mean())}
 
 
-def sjoin_nearest(source, _, buffer):
-    """The held-out tiles that lie near a training tile, in the metres of a UTM zone."""
+def sjoin_nearest(source, _, buffer, held_out_only=False):
+    """As the audit: the held-out tiles near train, and every tile near another split. It measures in a UTM zone."""
     layer = _layer(source)
-    train = layer["split"] == "train"
-    near = layer[~train].sjoin_nearest(layer[train][["geometry"]], max_distance=buffer)
-    return {"leaking": near[~near.index.duplicated()]["split"].value_counts().to_dict()}
+    splits, train = layer["split"], layer["split"] == "train"
+
+    def near(asked, others):
+        found = layer[asked].sjoin_nearest(layer[others][["geometry"]], max_distance=buffer)
+        return layer.index.isin(found.index)
+
+    leaking = near(~train, train)
+    answer = {"leaking": splits[leaking].value_counts().to_dict()}
+    if held_out_only:
+        return answer
+    others = sum(near((splits == name) & ~leaking, ~train & (splits != name)).sum() for name in splits.unique())
+    return answer | {"offending": int(leaking.sum() + others)}
