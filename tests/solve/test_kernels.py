@@ -47,7 +47,7 @@ def test_a_case_worked_by_hand():
     cost = cost_of(goal, np.array([[2, 12, 0], [2, 2, 2]]))
     assert cost.error == pytest.approx(1 / 3 + 2 / 10 + 2 / 2 + 1 / 1 + 2 / 4 + 2 / 1)
     assert cost.breach == pytest.approx((2.85 - 2) / 3 + (2 - 1.05) / 1)
-    assert cost.uncovered == 8
+    assert cost.uncovered == 100
 
 
 def test_largest_remainder_gives_a_tie_to_the_earlier_split():

@@ -38,7 +38,7 @@ def test_with_ratios_coverage_comes_first_and_the_bound_is_true(seed, method):
     counts, targets, totals, errors = small_case(seed)
     rows = box_rows(counts)
     result = geomoat.split(rows, ratios="50/25/25", method=method)
-    absent = ((totals == 0) * (targets > 0) * np.array([[8], [1], [1]])).sum(axis=(1, 2))
+    absent = ((totals == 0) * (targets > 0) * np.array([[100], [1], [1]])).sum(axis=(1, 2))
     least = errors[absent == absent.min()].min()
     assert result.figures["error"] == pytest.approx(least)
     assert result.figures["bound"] <= least + 1e-9

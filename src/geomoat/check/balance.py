@@ -55,7 +55,9 @@ def _off_size(problem: Problem, names: tuple[str, ...], actual: Floats, kept: fl
 
 def _absent_classes(problem: Problem, names: tuple[str, ...], actual: Floats) -> list[str]:
     absent = (problem.goal.needed > 0) & (problem.goal.target > 0) & (actual == 0)
-    return [
-        f"{problem.splits[split]} has no {listing(names[measure] for measure in np.flatnonzero(absent[split]))}."
-        for split in np.flatnonzero(absent.any(axis=1))[:5]
-    ]
+    misses = []
+    for split in np.flatnonzero(absent.any(axis=1))[:5]:
+        classes = [names[measure] for measure in np.flatnonzero(absent[split])]
+        more = f" and {len(classes) - 5:,} more classes" if len(classes) > 5 else ""
+        misses.append(f"{problem.splits[split]} has no {listing(classes[:5])}{more}.")
+    return misses

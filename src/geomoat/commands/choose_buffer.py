@@ -16,6 +16,8 @@ from geomoat.progress import tell, working
 from geomoat.variogram import RangeEstimate, estimate
 
 DEFAULT_MAX_DROP = 0.3
+USELESS = 0.9
+"""An imbalance at which a split has next to none of the labels, or twice its share. No range is worth that."""
 
 
 class Choice(NamedTuple):
@@ -38,7 +40,8 @@ def choose_buffer(catalog: Catalog, problem: Problem, trial: Trial, max_drop: fl
     if found.range:
         tell(f"The spatial correlation of {name} reaches {show(wanted)}.")
         full = tried(trial, wanted, 1.0)
-        if full and (full.affords(max_drop) or full.affords(max_drop, 1.1 * trial(0.0, QUICK).breach)):
+        usable = full and (full.imbalance < USELESS or trial(0.0, QUICK).imbalance >= USELESS)
+        if full and usable and (full.affords(max_drop) or full.affords(max_drop, 1.1 * trial(0.0, QUICK).breach)):
             return Choice(full, found)
     chosen = _thorough(trial, widest_below(trial, wanted, max_drop, POOR_BALANCE), max_drop)
     cause = f"reaches {show(wanted)}" if found.range else f"does not level off within {show(found.reach)}"

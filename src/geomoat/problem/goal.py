@@ -7,7 +7,7 @@ from geomoat.arrays import Floats, Ints
 from geomoat.problem.problem import ITEMS, Goal
 
 SIZE_TOLERANCE = 0.05
-TRAIN_FIRST = 8.0
+TRAIN_FIRST = 100.0
 """How much more it matters that a class reaches train than another split."""
 
 
