@@ -7,7 +7,7 @@ from brute_force import Ground, to_lon_lat
 from scipy.sparse.csgraph import connected_components
 
 from geomoat import ground
-from geomoat.ground import Footprints
+from geomoat.ground import Footprints, searcher
 
 COUNT = 40
 
@@ -93,3 +93,13 @@ def test_taking_and_joining_keep_the_gaps(case):
     joined = Footprints.concatenate([footprints.take(items[:7]), footprints.take(items[7:])])
     gaps = ground.nearest(joined, np.arange(5, COUNT), np.arange(5))[0]
     assert gaps == pytest.approx(truth[items[5:]][:, items[:5]].min(axis=1), rel=1e-4, abs=0.003)
+
+
+@pytest.mark.parametrize("buffer", [0.5, 1.2, 2.0, 30.0])
+def test_components_are_joined_across_partitions(buffer, monkeypatch):
+    monkeypatch.setattr(searcher, "PARTITION", 100)
+    x, y = np.random.default_rng(0).uniform(0, 40, (2, 1501))
+    items = np.flatnonzero(np.arange(len(x)) % 7)
+    near = np.hypot(*(axis[items] - axis[items, None] for axis in (x, y))) <= buffer
+    found = ground.link_components(Footprints.from_points(x, y, None), buffer, items)
+    assert np.array_equal(found, connected_components(near)[1])

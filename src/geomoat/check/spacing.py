@@ -8,7 +8,6 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.check.layout import Layout
-from geomoat.workers import on_threads
 
 if TYPE_CHECKING:
     from geomoat.ground import Footprints
@@ -45,9 +44,7 @@ def place_counts(footprints: Footprints, layout: Layout, buffer: float) -> dict[
     from geomoat.ground import link_components, place_distance
 
     apart = place_distance(footprints, buffer)
-    counts = on_threads(
-        lambda items: link_components(footprints, apart, items).max(initial=-1) + 1, layout.members.values()
-    )
+    counts = [link_components(footprints, apart, items).max(initial=-1) + 1 for items in layout.members.values()]
     return dict(zip(layout.members, map(int, counts), strict=True))
 
 

@@ -25,6 +25,9 @@ class Forest(NamedTuple):
     """Union-find over positions."""
     whole: Ints
     """For each node that is known to lie in one component, a position in it; otherwise -1."""
+    lowest: int
+    highest: int
+    """A query meets only the siblings from the lowest height to below the highest, so subtrees can join at once."""
 
 
 class Work(NamedTuple):
@@ -51,7 +54,7 @@ def _root(parents: Ints, position: int) -> int:
 @inner
 def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: int, query: int) -> bool:
     """Whether all the node's members are known to be in the query's component."""
-    parents, whole = forest
+    parents, whole = forest.parents, forest.whole
     root = _root(parents, query)
     if whole[node] >= 0:
         return _root(parents, whole[node]) == root
@@ -156,6 +159,8 @@ def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, s
     """
     nodes, levels, count, least = index.nodes, index.levels, len(index.order), inf
     home, home_start, home_stop, anchor = 0, 0, 0, (0.0, 0.0, 0.0)
+    joining = work.task == JOIN
+    lowest, highest = (work.forest.lowest, work.forest.highest) if joining else (0, levels)
     for k in range(len(work.queries)):
         query = int(work.queries[k])
         item, limit = int(index.order[query]), min(work.gaps[k], least)
@@ -163,10 +168,12 @@ def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, s
         if not home_start <= query < home_stop:
             home, anchor = (1 << levels) + (((query + 1) << levels) - 1) // count, centre
             home_start, home_stop = leaf_start(home, levels, count), leaf_start(home + 1, levels, count)
-            for height in range(levels):
-                siblings[height] = _to_node(nodes, (home >> height) ^ 1, anchor)
-        depth, climbed, drift = _push(stack, 0, home, 0, _to_node(nodes, home, centre)), 0, distance(centre, anchor)
-        while limit > DONE and (depth or climbed < levels):
+            for height in range(lowest, highest):
+                sibling = (home >> height) ^ 1
+                siblings[height] = inf if joining and sibling & 1 else _to_node(nodes, sibling, anchor)
+        depth = 0 if lowest else _push(stack, 0, home, 0, _to_node(nodes, home, centre))
+        climbed, drift = lowest, distance(centre, anchor)
+        while limit > DONE and (depth or climbed < highest):
             if not depth:
                 if siblings[climbed] - drift < reach + limit:
                     sibling = (home >> climbed) ^ 1
@@ -178,12 +185,10 @@ def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, s
                 continue
             node, height = int(stack[depth, 0]), int(stack[depth, 1])
             start, stop = leaf_start(node << height, levels, count), leaf_start((node + 1) << height, levels, count)
-            if work.task == JOIN and (start >= query or _already_joined(index, work.forest, node, start, stop, query)):
+            if joining and (start >= query or _already_joined(index, work.forest, node, start, stop, query)):
                 continue
             if not height:
-                limit = _scan_leaf(
-                    index, outlines, work, k, start, min(stop, query) if work.task == JOIN else stop, limit
-                )
+                limit = _scan_leaf(index, outlines, work, k, start, min(stop, query) if joining else stop, limit)
             elif not _pile_is_beyond(index, outlines, node, item, limit):
                 left, right = _to_node(nodes, 2 * node, centre), _to_node(nodes, 2 * node + 1, centre)
                 depth = _push(stack, depth, 2 * node + (left <= right), height - 1, max(left, right))

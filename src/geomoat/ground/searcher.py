@@ -1,6 +1,7 @@
 """Runs the search in pieces, on all cores."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ CHUNK = 1 << 14
 """Queries in one piece of work. They are neighbours in the tree's order, and so on the ground."""
 PARTITION = 1 << 18
 """The most footprints in a stretch of ground that one worker takes."""
-NO_FOREST = Forest(np.empty(0, np.int32), np.empty(0, np.int32))
+NO_FOREST = Forest(np.empty(0, np.int32), np.empty(0, np.int32), 0, 0)
 
 
 def _chunks(count: int) -> list[slice]:
@@ -104,12 +105,19 @@ class Searcher:
 
     def components(self, items: Ints, limit: float) -> Ints:
         """Numbered in order of first item. The items must be those that are searched among."""
-        count = len(self.footprints)
-        forest = Forest(np.arange(count, dtype=np.int32), np.full(2 << self.tree.levels, -1, np.int32))
-        queries = forest.parents[self.index.members]
-        for chunk in _chunks(len(queries)):
-            self.run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)
-        roots = forest.parents
+        count, levels = len(self.footprints), self.tree.levels
+        roots, whole = np.arange(count, dtype=np.int32), np.full(2 << levels, -1, np.int32)
+        queries, top = roots[self.index.members], (count // PARTITION).bit_length()
+
+        def join(lowest: int, highest: int, queries: Ints) -> None:
+            forest = Forest(roots, whole, lowest, highest)
+            for chunk in _chunks(len(queries)):
+                self.run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)
+
+        subtrees = np.split(queries, np.searchsorted(queries, (np.arange(1, 1 << top) * count >> top).astype(np.int32)))
+        on_threads(partial(join, 0, levels - top), subtrees)
+        if top:
+            join(levels - top, levels, queries)
         while not np.array_equal(roots, above := roots[roots]):
             roots = above
         roots, turns = roots[self.positions(items)], np.arange(len(items), dtype=np.int32)
