@@ -23,7 +23,7 @@ MOST_CELLS = 60_000
 MOST_PAIRS = 2_500_000
 MOST_SINGLE_ITEMS = 150_000
 SIDE_BY_SIDE = 1.4
-"""Times the spreads of two cells: how far apart their centres are when they lie side by side, with a little to spare."""
+"""Times the spreads of two cells: how far apart their centres are when they lie side by side, and a little more."""
 ACROSS_MOAT = 0.7
 """Times the spreads of two cells: what to add to the buffer for moats of cells to be as wide as real ones."""
 FEWEST_CELLS_IN_SPLIT = 25
@@ -51,10 +51,10 @@ class Patches:
 
     def merged(self, owners: Ints) -> Patches:
         count = int(owners.max()) + 1
-        sizes, one = np.bincount(owners, self.sizes), first_of(owners)
+        sizes, one = np.bincount(owners, self.sizes).astype(float), first_of(owners)
 
         def mean(values: Floats) -> Floats:
-            return np.bincount(owners, values * self.sizes) / sizes
+            return np.asarray(np.bincount(owners, values * self.sizes) / sizes)
 
         centres = np.column_stack([mean(axis) for axis in self.centres.T])
         offsets = sum((self.centres[:, axis] - centres[owners, axis]) ** 2 for axis in range(3))
@@ -89,13 +89,8 @@ def ladder(problem: Problem, islands: Ints, free: Flags) -> Ladder:
     items = _item_patches(problem, free)
     tie_radii = _tie_radii(items)
     sides = _cell_sides(items.centres, problem)
-    whole = problem.separation.groups if problem.folds else np.arange(len(problem))
-    owners = numbered(np.where(free, -1 - islands, whole))
     pairs = _exact_conflicts(problem, free)
-    if len(problem) > MOST_SINGLE_ITEMS and not problem.folds:
-        owners = numbered(
-            np.where(free, -1 - islands, _patch_keys(items, _cell_keys(items, sides[-1]), tie_radii > sides[-1]))
-        )
+    owners = numbered(np.where(free, -1 - islands, _finest_keys(problem, items, sides[-1], tie_radii)))
     finest = items.merged(owners)
     levels = []
     for side in sides:
@@ -105,7 +100,24 @@ def ladder(problem: Problem, islands: Ints, free: Flags) -> Ladder:
         levels.append(level)
     if pairs is not None:
         levels.append(_level(finest, np.arange(len(finest)), *_item_zones(owners, pairs, free), 1.0, exact=True))
+    side = sides[0]
+    while not levels:  # the buffer is so wide that even the largest cells have too many neighbours
+        side *= 2
+        levels += filter(None, [_cell_level(problem, finest, side, tie_radii > side)])
     return Ladder(levels, owners)
+
+
+def _finest_keys(problem: Problem, items: Patches, side: float, tie_radii: Floats) -> Ints:
+    if problem.folds:
+        return problem.separation.groups
+    if len(problem) <= MOST_SINGLE_ITEMS:
+        return np.arange(len(problem))
+    return _patch_keys(items, _cell_keys(items, side), tie_radii > side)
+
+
+def _sample(values: Floats, most: int) -> Floats:
+    """Drawn at random, since ids that alternate between places would fool a stride."""
+    return values if len(values) <= most else values[np.random.default_rng(0).choice(len(values), most, replace=False)]
 
 
 def numbered(keys: Ints) -> Ints:
@@ -126,7 +138,7 @@ def _item_patches(problem: Problem, free: Flags) -> Patches:
     ties = one_hot(shared_groups, int(shared_groups.max()) + 1)
     if separation.features is not None:
         ties = sparse.hstack([ties, separation.features.astype(float)], "csr")
-    kinds = free.astype(np.uint64)
+    kinds: Ints = free.astype(np.uint8)
     if problem.allowed is not None:
         kinds = _hashed(kinds, *np.packbits(problem.allowed, axis=1).T)
     if problem.previous is not None:
@@ -139,7 +151,7 @@ def _item_patches(problem: Problem, free: Flags) -> Patches:
 
 def largest_usual(reach: Floats) -> float:
     """The reach beyond which a footprint is too unlike the rest for a patch to stand for it."""
-    return 4 * float(np.quantile(reach[:: 1 + len(reach) // 10_000], 0.9))
+    return 4 * float(np.quantile(_sample(reach, 10_000), 0.9))
 
 
 def _upright(footprints: ground.Footprints) -> Floats:
@@ -148,7 +160,7 @@ def _upright(footprints: ground.Footprints) -> Floats:
         return footprints.centres
     middle = footprints.centres.mean(axis=0)
     axes = np.linalg.qr(np.column_stack([middle, [0, 0, 1], [1, 0, 0]]))[0][:, ::-1]
-    centres = footprints.centres @ axes
+    centres: Floats = footprints.centres @ axes
     centres -= middle @ axes
     return centres
 
@@ -175,10 +187,11 @@ def _tie_radii(items: Patches) -> Floats:
 
 def _cell_sides(centres: Floats, problem: Problem) -> list[float]:
     """Halving sides, from one that gives the smallest split a few dozen cells."""
-    sample = centres[:: 1 + len(centres) // 200_000]
+    sample = _sample(centres, 200_000)
     sizes = problem.goal.target[:, ITEMS]
     wanted = min(FEWEST_CELLS_IN_SPLIT * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
-    side, sides, counted = max(float(np.ptp(sample[:, :2], axis=0).max()), 1e-6), [], 0
+    side, counted = max(float(np.ptp(sample[:, :2], axis=0).max()), 1e-6), 0
+    sides: list[float] = []
     finest = side * 1e-7
     while side > finest:
         cells = int(numbered(_hashed(*np.rint(sample / side).T)).max()) + 1
@@ -191,7 +204,7 @@ def _cell_sides(centres: Floats, problem: Problem) -> list[float]:
     return sides or [side]
 
 
-def _hashed(*columns: Floats | Ints) -> Ints:
+def _hashed(*columns: Floats | Ints | Flags) -> Ints:
     keys = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         keys += column.astype(np.int64).view(np.uint64)
@@ -236,7 +249,7 @@ def _touching(cells: Patches, buffer: float, side: float) -> csr_array | None:
 
     def limit(margins: Floats, spreads: Floats) -> Floats:
         """Cells side by side conflict however narrow the buffer is."""
-        return margins + np.maximum(buffer + ACROSS_MOAT * spreads, SIDE_BY_SIDE * spreads)
+        return np.asarray(margins + np.maximum(buffer + ACROSS_MOAT * spreads, SIDE_BY_SIDE * spreads))
 
     spreads = np.minimum(np.sqrt(cells.variances), side * 0.7)
     tree, widest = KDTree(cells.centres), float(limit(2 * cells.margins.max(), 2 * spreads.max()))

@@ -1,0 +1,23 @@
+import numpy as np
+import pyarrow as pa
+
+import geomoat
+from geomoat.solve import patches
+
+
+def test_ids_that_alternate_between_a_pile_and_the_ground_around_it():
+    count = 200_000
+    x, y = np.random.default_rng(0).uniform(-9000, 9000, (2, count)) * (np.arange(count) % 2)
+    table = pa.table({"id": np.arange(count), "x": x, "y": y})
+    figures = geomoat.split(table, xy="x,y", crs="none", buffer="300", effort=0.02).figures
+    assert figures["gap"] >= 300
+    assert figures["dropped_share"] < 0.1
+
+
+def test_cells_grow_until_their_conflicts_can_be_listed(monkeypatch):
+    monkeypatch.setattr(patches, "MOST_PAIRS", 1000)
+    x, y = np.mgrid[:150, :150].reshape(2, -1)
+    table = pa.table({"id": np.arange(len(x)), "x": x, "y": y})
+    figures = geomoat.split(table, xy="x,y", crs="none", buffer="3", ratios="89.5/10/0.5", effort=0.02).figures
+    assert figures["gap"] >= 3
+    assert min(figures["sizes"].values()) > 0
