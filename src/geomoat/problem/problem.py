@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geomoat.arrays import Flags, Floats, Ints
-from geomoat.problem.sums import sum_rows
+from geomoat.problem.sums import split_totals
 
 if TYPE_CHECKING:
     from geomoat.ground import Footprints
@@ -107,7 +107,7 @@ class Problem:
 
     def totals(self, labels: Ints) -> Floats:
         """Splits by measures."""
-        return sum_rows(self.measures, labels, len(self.splits)).toarray()
+        return split_totals(self.measures, labels, len(self.splits))
 
     def take(self, items: Ints, goal: Goal) -> Problem:
         """The problem of these items alone. Dropping the same share of them costs as much as before."""

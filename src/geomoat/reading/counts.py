@@ -17,7 +17,7 @@ from geomoat.formats import cells
 from geomoat.formats.cells import CellError, Column
 from geomoat.reading.items import Items, encode, tally
 from geomoat.reading.rows import Rows
-from geomoat.workers import has_cluster, on_workers
+from geomoat.workers import has_cluster, on_threads, on_workers
 
 MOST_CLASSES = 20_000
 PIXEL_BOX = ("xmin", "ymin", "xmax", "ymax")
@@ -93,7 +93,7 @@ def _counted(label: str | None, nested: list[str], plain: dict[str, str], rows: 
     parts += [_of_nested(rows, items, column) for column in nested]
     if plain:
         columns = sorted(plain, key=lambda column: (plain[column], column))
-        matrix = _sparse([_per_item(rows, items, column) for column in columns])
+        matrix = _sparse(on_threads(partial(_per_item, rows, items), columns))
         parts.append(Counts(tuple(plain[column] for column in columns), matrix))
     return parts
 
