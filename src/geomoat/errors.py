@@ -1,10 +1,12 @@
-"""The errors that geomoat raises on purpose. Each message gives the cause and a remedy."""
+"""The errors that geomoat raises on purpose, each with its cause and a remedy, and the phrases that messages share."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
+
+MOST_LISTED = 8
 
 
 class GeomoatError(Exception):
@@ -41,6 +43,17 @@ def listing(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message."""
     first = [repr(str(name)) for name in islice(names, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def joined(words: Iterable[str], conjunction: str = "and") -> str:
+    *first, last = words
+    if len(first) > MOST_LISTED:
+        first, last = first[:MOST_LISTED], f"{len(first) + 1 - MOST_LISTED:,} more"
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -47,7 +47,7 @@ def narrower_buffer(problem: Problem, trial: Trial) -> str:
 def too_many_drops(found: Attempt, settings: Settings, most: float, remedy: str = "") -> str:
     """An error if the user set the limit, and otherwise a line for the summary."""
     message = f"Keeping the splits apart drops {found.lost:.1%} of the items, more than {most * 100:g}%."
-    if settings.max_drop is None or settings.method == "regions":
+    if settings.max_drop is None or settings.as_published:
         return message
     raise InfeasibleError(f"{message} Allow it with --max-drop {np.ceil(found.lost * 100 + 0.5):.0f}%.{remedy}")
 

@@ -98,11 +98,11 @@ def _at_given_buffer(problem: Problem, settings: Settings, trial: Trial) -> Solv
         found = trial(problem.separation.buffer, 1.0)
     except InfeasibleError as error:
         raise InfeasibleError(f"{error}{shortfalls.narrower_buffer(problem, trial)}") from error
-    if found.lost > problem.max_drop and settings.method != "regions":
+    if settings.as_published:
+        return Solved(found)
+    if found.lost > problem.max_drop:
         shortfalls.too_many_drops(found, settings, problem.max_drop, shortfalls.narrower_buffer(problem, trial))
-    if found.breach and settings.method != "regions":
-        return Solved(found, shortfalls.off_size(found, settings, trial))
-    return Solved(found)
+    return Solved(found, shortfalls.off_size(found, settings, trial) if found.breach else ())
 
 
 def _matching_area(problem: Problem, settings: Settings) -> Solved:
@@ -127,7 +127,7 @@ def _checked(
     assignment = Assignment(
         problem.splits, labels, None, separation.groups, dict(zip(problem.splits, cuts, strict=False))
     )
-    findings = guard(separation, assignment, problem.allowed, as_published=settings.method == "regions")
+    findings = guard(separation, assignment, problem.allowed, as_published=settings.as_published)
     reasons = findings.reasons if fixed.reasons is None else pc.coalesce(fixed.reasons, findings.reasons)
     if solution.by_feature is not None:
         reasons = pc.if_else(solution.by_feature, "shared_feature", reasons)

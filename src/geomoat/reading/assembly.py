@@ -25,8 +25,7 @@ from geomoat.reading.masks import mask_counts
 from geomoat.reading.objects import Objects, for_second_file, read_objects
 from geomoat.reading.rows import Rows
 from geomoat.settings import Settings
-
-LOCATED_TARGETS = {"geoparquet", "gpkg", "stac"}
+from geomoat.settings.targets import TARGETS
 
 
 def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Sequence[str] = ()) -> Catalog:
@@ -122,8 +121,8 @@ def _items(rows: Rows, settings: Settings) -> Items:
 
 def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings: Settings) -> Footprints | None:
     if settings.command == "export":  # the split is made, so nothing can leak
-        is_wanted = not settings.no_locations and (LOCATED_TARGETS & set(settings.to) or settings.labels)
-        return _located(rows, items, image_files, settings) if is_wanted else None
+        is_needed = settings.labels or any(TARGETS[name].needs_locations for name in settings.to)
+        return _located(rows, items, image_files, settings) if is_needed and not settings.no_locations else None
     if not settings.no_locations:
         doubts.refuse_missing_frame(rows, items, settings)
         if (footprints := _located(rows, items, image_files, settings)) is not None:

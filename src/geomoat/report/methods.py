@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from geomoat.errors import counted, joined
 from geomoat.outcome import Outcome
 from geomoat.problem.goal import SIZE_TOLERANCE
-from geomoat.report.wording import counted, joined, percent
+from geomoat.report.wording import percent
+from geomoat.settings.methods import METHODS
 from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"
-ALGORITHMS = {
-    "search": "by heuristic search",
-    "exact": "by mixed-integer linear programming",
-    "regions": "by the Humanitarian OpenStreetMap Team's recipe, which holds out k-means regions of each project",
-    "greedy": "by the Open Forest Observatory's greedy search",
-}
 NOT_CHECKED = "Locations were not used, so spatial separation was not checked."
 FIXING = {
     "extend": "Assignments of an earlier split were kept.",
@@ -39,7 +35,7 @@ def methods_paragraph(outcome: Outcome) -> str:
 
 def _split(outcome: Outcome) -> Iterator[str]:
     settings, figures = outcome.settings, outcome.figures
-    how = f"{ALGORITHMS[settings.method]}, with seed {settings.seed}"
+    how = f"by {METHODS[settings.method].description}, with seed {settings.seed}"
     yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}, {how}."
     yield from _constraints(outcome)
     yield from _buffer_choice(outcome)
@@ -57,10 +53,11 @@ def _split(outcome: Outcome) -> Iterator[str]:
 def _withhold(outcome: Outcome) -> Iterator[str]:
     settings, figures = outcome.settings, outcome.figures
     shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items())
+    method = METHODS[settings.method].description
     seed = "" if settings.method == "greedy" else f", with seed {settings.seed}"
     low, high = map(percent, figures["between"])
     yield f"From a catalogue of {joined(outcome.catalog.description.split(', '))} we withheld {shares} from training."
-    yield f"The set was chosen using {TOOL}, {ALGORITHMS[settings.method]}{seed}, aiming at {low} to {high}."
+    yield f"The set was chosen using {TOOL}, by {method}{seed}, aiming at {low} to {high}."
     if figures["groups"] < figures["items"]:
         yield "Items that were linked, directly or through others, were withheld together or not at all."
     if "mismatch" in figures:

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Floats, Ints
 from geomoat.catalog import Catalog
+from geomoat.errors import counted
 from geomoat.ground import Footprints, link_components
 from geomoat.report.marks import Marks, extent_of
 from geomoat.report.projection import Projection
-from geomoat.report.wording import counted
 
 MOST_SITES = 24
 CELLS_ACROSS = 80

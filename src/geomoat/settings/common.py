@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from geomoat.errors import joined
 from geomoat.settings import values
+from geomoat.settings.methods import METHODS
 from geomoat.settings.options import Options, Topic
+from geomoat.settings.targets import TARGETS
 from geomoat.settings.values import Distance
 
 WHAT = Topic("What", "split withhold audit range export")
@@ -108,8 +111,8 @@ class Settings(Options):
 
     method: str = RUN.option(
         "NAME",
-        "search, exact (MILP), regions (HOT's recipe) or greedy (OFO's)",
-        values.choice("search", "exact", "regions", "greedy"),
+        joined((f"{name} ({each.hint})" if each.hint else name for name, each in METHODS.items()), "or"),
+        values.choice(*METHODS),
         "search",
     )
     seed: int = RUN.option(
@@ -135,7 +138,7 @@ class Settings(Options):
         "DIR", "the folder to write", values.path, commands=f"{OUTPUT.commands} hot"
     )
     to: tuple[str, ...] = OUTPUT.option(
-        "FORMAT", "also write parquet, geoparquet, gpkg or stac", repeats=True, commands="split export"
+        "FORMAT", f"also write {joined(TARGETS, 'or')}", repeats=True, commands="split export"
     )
     datetime: str | None = OUTPUT.option(
         "COL|DATE",
@@ -154,3 +157,8 @@ class Settings(Options):
     generate_splits: bool = OUTPUT.switch("write splits.json", commands="hot")
     generate_parquet: bool = OUTPUT.switch("write the Hugging Face dataset and its card", commands="hot")
     generate_stac: bool = OUTPUT.switch("write the STAC collection", commands="hot")
+
+    @property
+    def as_published(self) -> bool:
+        """Whether the method is somebody else's procedure, whose misses are told but not mended."""
+        return METHODS[self.method].solver is None

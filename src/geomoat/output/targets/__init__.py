@@ -1,26 +1,12 @@
-"""The formats of `--to`. Each is one module with `write(outcome, path)`, and one line here."""
+"""The formats of `--to`. Each is one module with `write(outcome, path)`, and one line in `settings/targets.py`."""
 
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 from geomoat.errors import InputError, suggestion
 from geomoat.outcome import Outcome
-
-
-class Target(NamedTuple):
-    path: str
-    """The file or folder that it becomes in the output folder."""
-    needs_locations: bool
-
-
-TARGETS = {
-    "parquet": Target("parquet", needs_locations=False),
-    "geoparquet": Target("footprints.parquet", needs_locations=True),
-    "gpkg": Target("footprints.gpkg", needs_locations=True),
-    "stac": Target("stac", needs_locations=True),
-}
+from geomoat.settings.targets import TARGETS
 
 
 def check_targets(names: Iterable[str]) -> None:

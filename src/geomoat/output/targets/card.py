@@ -11,15 +11,10 @@ from geomoat.formats.trainers.hub_card import configs
 from geomoat.outcome import Outcome
 from geomoat.output import tables
 from geomoat.output.record import stored_beside
+from geomoat.settings.methods import METHODS
 from geomoat.version import __version__
 
 MOST_MEASURES = 100
-METHODS = {
-    "search": "a search that balances the classes while it keeps the splits apart",
-    "exact": "an integer program that balances the classes while it keeps the splits apart",
-    "regions": "HOT's recipe of k-means regions with a buffer around those held out",
-    "greedy": "OFO's greedy search",
-}
 
 
 def plain(text: object) -> str:
@@ -51,7 +46,7 @@ def method_of(outcome: Outcome) -> str:
 def made_by(method: object, seed: object) -> str:
     if str(method) not in METHODS:
         return f"The splits were read from a saved list, and written by geomoat {__version__}."
-    return f"Split by geomoat with method '{method}' and seed {seed}: {METHODS[str(method)]}."
+    return f"Split by geomoat with method '{method}' and seed {seed}, by {METHODS[str(method)].description}."
 
 
 def about_split(outcome: Outcome, method: str) -> list[str]:
