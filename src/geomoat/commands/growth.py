@@ -7,19 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.arrays import DROPPED, Flags, Ints
+from geomoat.arrays import DROPPED
 from geomoat.catalog import Catalog
 from geomoat.commands import listed
 from geomoat.commands.extension import Extension, inherit
-from geomoat.errors import InfeasibleError, InputError, listing
+from geomoat.errors import InputError, listing
 from geomoat.formats.cells import as_names
 from geomoat.problem import Separation
-from geomoat.problem.fixed import Fixed, Limits, bridges, mixed_groups
-from geomoat.problem.separation import join, sharing
+from geomoat.problem.fixed import Fixed, Limits, bridges
+from geomoat.problem.pins import check_pins
+from geomoat.problem.separation import Links
 from geomoat.reading import match_ids, read_manifest
 from geomoat.settings import Settings
 
-__all__ = ["Fixed", "check_pins", "fix", "inherit"]
+__all__ = ["Fixed", "fix", "inherit"]
 
 
 def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation: Separation) -> Fixed:
@@ -33,74 +34,18 @@ def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation:
         _pin(limits, catalog, settings, extension)
     _keep(limits, catalog, settings, extension)
     _only(limits, catalog, settings, extension)
-    links, notes = _Links(catalog, settings), []
+    links, notes = Links.of(catalog, settings), []
     if extension:
         notes += extension.reserve(limits, max(separation.buffer, links.distance or 0))
-        dropped = bridges(links.reached, separation.groups, limits.allowed, limits.pinned)
+        dropped = bridges(links, separation.groups, limits.allowed, limits.pinned)
         if len(dropped):
             limits.allow(dropped, np.zeros(len(splits), bool), "links_two_splits", "a link")
-            separation = replace(separation, groups=links.regrouped(separation.groups, dropped))
+            separation = replace(separation, groups=links.groups(np.delete(np.arange(len(catalog)), dropped)))
     vanished = extension.vanished if extension else None
     pinned = limits.pinned if (limits.pinned >= 0).any() else None
     fixed = Fixed(separation, limits.allowed, pinned, limits.reasons, vanished, tuple(notes), settings.folds or 0)
-    check_pins(catalog, fixed, splits, separation)
+    check_pins(catalog.ids, fixed, splits)
     return fixed
-
-
-def check_pins(catalog: Catalog, fixed: Fixed, splits: Sequence[str], separation: Separation) -> None:
-    """Refuse pins that break promise 1 under this separation's buffer, naming a pair."""
-    if fixed.pinned is None:
-        return
-    pinned = fixed.pinned
-    sides = np.where(pinned < 0, -1, np.maximum(pinned, fixed.folds - 1))  # folds may lie near each other
-    for clash in (
-        _linked(fixed.separation.groups, pinned),
-        _near(separation, sides),
-        _sharing_feature(separation, sides),
-    ):
-        if clash:
-            first, second = (f"{catalog.ids[item]} is fixed in {splits[pinned[item]]}" for item in clash[0])
-            raise InfeasibleError(f"{first} and {second}, but {clash[1]}")
-
-
-Clash = tuple[tuple[int, int], str] | None
-RELEASE = "release one of the two; 'geomoat audit --repair' mends a split with few changes."
-
-
-def _linked(groups: Ints, pinned: Ints) -> Clash:
-    if not len(mixed := mixed_groups(groups, pinned)):
-        return None
-    members = np.flatnonzero((groups == mixed[0]) & (pinned >= 0))
-    pair = int(members[0]), int(members[np.argmax(pinned[members] != pinned[members[0]])])
-    return pair, f"they are linked into one group. Link fewer items, or {RELEASE}"
-
-
-def _near(separation: Separation, sides: Ints) -> Clash:
-    if (footprints := separation.footprints) is None:
-        return None
-    from geomoat import ground
-
-    for side in np.unique(sides[sides >= 0])[:-1]:
-        items, others = np.flatnonzero(sides > side), np.flatnonzero(sides == side)
-        if len(items := items[ground.conflicting(footprints, items, others, separation.buffer)]):
-            gaps, which = ground.nearest(footprints, items, others)
-            worst = gaps.argmin()
-            pair = int(items[worst]), int(which[worst])
-            if not ground.conflicting(footprints, items[[worst]], others, 0.0).any():
-                gap, buffer = footprints.show(max(gaps[worst], 0)), footprints.show(separation.buffer)
-                return pair, f"they are {gap} apart, within the buffer of {buffer}. Narrow --buffer, or {RELEASE}"
-            return pair, f"they overlap. You must {RELEASE}"
-    return None
-
-
-def _sharing_feature(separation: Separation, sides: Ints) -> Clash:
-    if separation.features is None:
-        return None
-    items, features = separation.features.nonzero()
-    if not (clash := _linked(features, sides[items])):
-        return None
-    first, second = items[list(clash[0])]
-    return (first, second), f"they share a feature. Leave out --feature-id, or {RELEASE}"
 
 
 def _pin(limits: Limits, catalog: Catalog, settings: Settings, extension: Extension | None) -> None:
@@ -156,36 +101,3 @@ def _only(limits: Limits, catalog: Catalog, settings: Settings, extension: Exten
         if extension:  # it limits the new items; earlier ones stay where they are
             fits = fits | (extension.labels >= 0)
         limits.allow(np.flatnonzero(~fits), ~limited, "not_allowed", source)
-
-
-class _Links:
-    """The direct links between items, of which groups are chains."""
-
-    def __init__(self, catalog: Catalog, settings: Settings) -> None:
-        self.keys, self.footprints = catalog.links, catalog.footprints
-        within = settings.link_within
-        self.distance = None if within is None or self.footprints is None else self.footprints.measure(within)
-
-    def reached(self, items: Ints, others: Ints) -> Flags:
-        found = np.zeros(len(items), bool)
-        if self.keys is not None:
-            found |= self.keys[items] @ self.keys[others].sum(axis=0) > 0
-        if self.footprints and self.distance is not None and len(items) and len(others):
-            from geomoat.ground import nearest
-
-            found |= nearest(self.footprints, items, others, self.distance)[1] >= 0
-        return found
-
-    def regrouped(self, groups: Ints, dropped: Ints) -> Ints:
-        """The groups when these items link nothing."""
-        count = len(groups)
-        items = np.setdiff1d(np.flatnonzero(np.isin(groups, groups[dropped])), dropped)
-        found = [] if self.keys is None else [sharing(self.keys[items])]
-        if self.footprints and self.distance is not None:
-            from geomoat.ground import link_components
-
-            found.append(link_components(self.footprints.take(items), self.distance))
-        regrouped = groups.astype(np.int64)
-        regrouped[dropped] = count + dropped
-        regrouped[items] = 2 * count + join(*found)
-        return join(regrouped)

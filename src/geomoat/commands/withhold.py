@@ -21,7 +21,7 @@ from geomoat.outcome import Assignment, Balance, Outcome
 from geomoat.output.flagged import write_flagged
 from geomoat.problem import populations as variables
 from geomoat.problem.constraints import Constraints, constrain
-from geomoat.problem.overlaps import Links
+from geomoat.problem.overlaps import ConflictLinks
 from geomoat.problem.withholding import SPLITS, TRAIN, WITHHELD, Population, Size, pose, pose_stage
 from geomoat.progress import working
 from geomoat.result import Result, finish
@@ -57,7 +57,7 @@ def plan(inventory: Inventory, settings: WithholdSettings) -> Outcome:
     band, catalog, roles = settings.band, _catalog(inventory, settings), forest.read_roles(inventory, settings)
     stands = _read_stands(inventory, settings)
     working("Finding the groups")
-    links = Links.of(catalog, settings)
+    links = ConflictLinks.of(catalog, settings)
     fixed = growth.fix(catalog, settings, SPLITS, links.separation(np.arange(len(catalog))))
     limits = constrain(links, roles, fixed, settings.extend is not None)
     roles, groups = replace(roles, never=roles.never | limits.dropped), limits.groups
@@ -70,7 +70,8 @@ def plan(inventory: Inventory, settings: WithholdSettings) -> Outcome:
     withheld = labels == WITHHELD
     assignment = Assignment(SPLITS, labels, limits.reasons, groups, columns=_identity(catalog))
     findings = check.guard(links.separation(groups), assignment, np.repeat(~limits.dropped[:, None], 2, axis=1))
-    figures = {**_counts(labels, limits), **_figures(withheld, sizes, populations, band), **findings.figures}
+    figures = check.tally(assignment) | {"groups": int(groups.max()) + 1}
+    figures |= {**_figures(withheld, sizes, populations, band), **findings.figures}
     return Outcome(
         settings,
         catalog,
@@ -151,20 +152,6 @@ def _choose(
 
 def _identity(catalog: Catalog) -> dict[str, pa.Array]:
     return {name: catalog.attributes[name] for name in ("id", "kind")}
-
-
-def _counts(labels: Ints, limits: Constraints) -> dict[str, Any]:
-    dropped, *sizes = np.bincount(labels - DROPPED, minlength=len(SPLITS) + 1).tolist()
-    causes = limits.reasons.filter(limits.dropped).value_counts().to_pylist()
-    return {
-        "items": len(labels),
-        "kept": sum(sizes),
-        "dropped": dropped,
-        "dropped_share": dropped / len(labels),
-        "drop_reasons": dict(sorted((cause["values"], cause["counts"]) for cause in causes)),
-        "sizes": dict(zip(SPLITS, sizes, strict=True)),
-        "groups": int(limits.groups.max()) + 1,
-    }
 
 
 def _figures(withheld: Flags, sizes: Sequence[Size], populations: Sequence[Population], band: Band) -> dict[str, Any]:

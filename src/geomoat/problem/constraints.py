@@ -10,7 +10,8 @@ from geomoat.arrays import Flags, Ints
 from geomoat.errors import InfeasibleError, listing
 from geomoat.forest import Roles
 from geomoat.problem.fixed import Fixed
-from geomoat.problem.overlaps import Links, cut, open_to_group
+from geomoat.problem.overlaps import cut, open_to_group
+from geomoat.problem.separation import Links
 from geomoat.problem.withholding import TRAIN, WITHHELD
 
 
@@ -33,13 +34,13 @@ def constrain(links: Links, roles: Roles, fixed: Fixed, is_extension: bool) -> C
     held = roles.required | roles.published
     allowed[held, TRAIN] = False
 
-    groups = links.groups(np.ones(count, bool))
+    groups = links.groups()
     # While a catalogue grows, a new item between the two splits is dropped. Otherwise it is the user's to settle.
     together = np.arange(count) if is_extension else groups
     _refuse_both(ids, together, held | (pins == WITHHELD), pins == TRAIN, roles, "is fixed to train")
     dropped = cut(links, groups, allowed, pins)
     if dropped.any():
-        groups = links.groups(~dropped)
+        groups = links.groups(np.flatnonzero(~dropped))
     _refuse_both(ids, groups, pins == WITHHELD, pins == TRAIN, roles, "is fixed to train")
     _refuse_both(ids, groups, roles.required, roles.never, roles, "is never to be withheld")
 

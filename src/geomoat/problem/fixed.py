@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,9 @@ import pyarrow as pa
 from geomoat.arrays import DROPPED, Flags, Ints
 from geomoat.errors import InfeasibleError
 from geomoat.problem.problem import Separation
+from geomoat.problem.separation import Links
 
 FREE = -2
-Reached = Callable[[Ints, Ints], Flags]
-"""Which of some items are linked directly to one of some others."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Limits:
         self._reasons.append(reason)
 
 
-def bridges(reached: Reached, groups: Ints, allowed: Flags, pinned: Ints) -> Ints:
+def bridges(links: Links, groups: Ints, allowed: Flags, pinned: Ints) -> Ints:
     """The items to drop so that no group holds pins of two splits.
 
     In such a group each split spreads from its pins, a link at a time. What two splits reach is dropped.
@@ -81,8 +80,8 @@ def bridges(reached: Reached, groups: Ints, allowed: Flags, pinned: Ints) -> Int
     while fronts:
         for split, front in list(fronts.items()):
             free = np.flatnonzero(labels == FREE)
-            met = free[reached(torn[free], front)]
-            barred = reached(torn[met], torn[(labels >= 0) & (labels != split)]) | ~allowed[torn[met], split]
+            met = free[links.reached(torn[free], front)]
+            barred = links.reached(torn[met], torn[(labels >= 0) & (labels != split)]) | ~allowed[torn[met], split]
             labels[met] = np.where(barred, DROPPED, split)
             fronts[split] = torn[met[~barred]]
         fronts = {split: front for split, front in fronts.items() if len(front)}

@@ -1,9 +1,13 @@
 """What must stay together and what must stay apart, from a catalogue and settings."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from geomoat.arrays import Ints
+from geomoat import ground
+from geomoat.arrays import Flags, Ints
 from geomoat.catalog import Catalog
 from geomoat.errors import InputError
 from geomoat.problem.problem import Separation
@@ -11,25 +15,59 @@ from geomoat.settings import Settings
 from geomoat.settings.options import flag
 
 
+@dataclass(frozen=True)
+class Links:
+    """The direct links between items, of which groups are chains: a shared key, or a gap of at most the distance."""
+
+    catalog: Catalog
+    distance: float | None
+
+    @classmethod
+    def of(cls, catalog: Catalog, settings: Settings) -> Self:
+        footprints, within = catalog.footprints, settings.link_within
+        return cls(catalog, None if footprints is None or within is None else footprints.measure(within))
+
+    def groups(self, kept: Ints | None = None) -> Ints:
+        """With `kept`, each other item links nothing, and is a group of its own."""
+        keys, footprints, count = self.catalog.links, self.catalog.footprints, len(self.catalog)
+        groups: Ints = np.arange(count)
+        if kept is not None and not len(kept):
+            return groups
+        found = [] if keys is None else [sharing(keys if kept is None else keys[kept])]
+        if footprints is not None and self.distance is not None:
+            found.append(self._chained(footprints, self.distance, kept))
+        if not found:
+            return groups
+        if kept is None:
+            return join(*found)
+        groups[kept] = count + join(*found)
+        return join(groups)
+
+    def reached(self, items: Ints, others: Ints) -> Flags:
+        """Which items are linked directly to one of the others."""
+        keys, footprints, found = self.catalog.links, self.catalog.footprints, np.zeros(len(items), bool)
+        if keys is not None:
+            found |= keys[items] @ keys[others].sum(axis=0) > 0
+        if footprints is not None and self.distance is not None and len(items) and len(others):
+            found |= self._near(footprints, self.distance, items, others)
+        return found
+
+    @staticmethod
+    def _chained(footprints: ground.Footprints, distance: float, kept: Ints | None) -> Ints:
+        return ground.link_components(footprints, distance, kept)
+
+    @staticmethod
+    def _near(footprints: ground.Footprints, distance: float, items: Ints, others: Ints) -> Flags:
+        return ground.nearest(footprints, items, others, distance)[1] >= 0
+
+
 def separation_of(catalog: Catalog, settings: Settings, kept: Ints | None = None) -> Separation:
     """The buffer is the one that was given, or 0. With `kept`, the other items link nothing."""
-    footprints, buffer = catalog.footprints, 0.0
-    groups: Ints = np.arange(len(catalog))
-    groupings = [] if catalog.links is None else [sharing(catalog.links if kept is None else catalog.links[kept])]
+    footprints = catalog.footprints
     if footprints is None:
-        _refuse_distances(settings)
-    else:
-        buffer = footprints.measure(settings.buffer) if settings.buffer else 0.0
-        if settings.link_within is not None:
-            from geomoat.ground import link_components
-
-            groupings.append(link_components(footprints, footprints.measure(settings.link_within), kept))
-    if groupings and kept is None:
-        groups = join(*groupings)
-    elif groupings:
-        groups[kept] = len(catalog) + join(*groupings)
-        groups = join(groups)
-    return Separation(groups, footprints, buffer, catalog.features)
+        refuse_distances(settings)
+    buffer = footprints.measure(settings.buffer) if footprints is not None and settings.buffer else 0.0
+    return Separation(Links.of(catalog, settings).groups(kept), footprints, buffer, catalog.features)
 
 
 def join(*groupings: Ints) -> Ints:
@@ -60,7 +98,8 @@ def _components(count: int, items: Ints, partners: Ints) -> Ints:
     return np.asarray(connected_components(ties, directed=False)[1], np.int64)  # numbered as they are met
 
 
-def _refuse_distances(settings: Settings) -> None:
+def refuse_distances(settings: Settings) -> None:
+    """For items without locations."""
     buffer = settings.buffer if settings.buffer and settings.buffer.amount else None
     for name, distance in (("buffer", buffer), ("link_within", settings.link_within)):
         if distance is not None:
