@@ -54,6 +54,8 @@ class Outcome:
     misses: tuple[str, ...] = ()
     """Promises and requests that were not met. They lead every summary."""
     notes: tuple[str, ...] = ()
+    listings: tuple[str, ...] = ()
+    """Lines laid out for the terminal alone, below the notes. Any figures in them are also in `tables`."""
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
     """More tables for people to read, by file stem, such as 'leaks' or 'histograms'."""
     distances: Mapping[str, Floats] = field(default_factory=dict)

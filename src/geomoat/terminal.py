@@ -69,7 +69,7 @@ def summarise(outcome: Outcome, folder: Path | None, stream: TextIO) -> None:
     console.print(outcome.verdict, style="bold red" if outcome.exit_status else "bold", soft_wrap=True)
     if outcome.assignment and outcome.balance:
         console.print(_balance_table(outcome.assignment.names, outcome.balance))
-    for note in (*outcome.catalog.notes, *outcome.notes):
+    for note in (*outcome.catalog.notes, *outcome.notes, *outcome.listings):
         console.print(note, soft_wrap=True)
     if folder:
         console.print(f"Written to {folder}", soft_wrap=True)

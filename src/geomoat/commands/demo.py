@@ -43,8 +43,8 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
         for made in Path().iterdir():
             shutil.move(made, staged)
     reports = [] if settings.no_report else [folder / name / "report.html" for name in ("audit", "splits")]
-    pointers = "\n  ".join(map(str, [folder / PICTURE, *reports]))
-    return Result(replace(after, notes=(*after.notes, f"\nHave a look at:\n  {pointers}")))
+    pointers = (f"  {path}" for path in (folder / PICTURE, *reports))
+    return Result(replace(after, listings=("", "Have a look at:", *pointers)))
 
 
 def _generate(seed: int) -> None:

@@ -46,10 +46,12 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
         )
     curves, drops = list(map(curve_figures, found.curves)), _drops(catalog, settings, found)
     figures = found.figures | {"unit": footprints.unit, "curves": curves, "buffers": drops.to_pylist()}
-    notes = (*_curve_lines(found.curves, footprints), *found.notes, *_drop_lines(drops, footprints))
+    listings = (*_curve_lines(found.curves, footprints), *_drop_lines(drops, footprints))
     tables = {"ranges": pa.Table.from_pylist(curves), "buffers": drops}
     verdict = _verdict(found, footprints)
-    return finish(Outcome(settings, catalog, verdict, figures, notes=notes, tables=tables, range=found))
+    return finish(
+        Outcome(settings, catalog, verdict, figures, notes=found.notes, listings=listings, tables=tables, range=found)
+    )
 
 
 def _drops(catalog: Catalog, settings: Settings, found: RangeEstimate) -> pa.Table:

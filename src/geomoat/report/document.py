@@ -66,7 +66,7 @@ def _contents(outcome: Outcome) -> dict[str, Any]:
         },
         "buffers": tables.buffer_table(outcome),
         "histograms": tables.histogram_panels(outcome),
-        "notes": _notes(outcome),
+        "notes": (*outcome.catalog.notes, *outcome.notes),
         "settings": tables.settings_table(outcome),
         "methods": methods_paragraph(outcome),
     }
@@ -102,12 +102,6 @@ def _headlines(outcome: Outcome) -> Iterator[Headline]:
         yield Headline(percent(figures["cut_share"]), "of items cut from each fold's training")
     if figures.get("dropped_share"):
         yield Headline(percent(figures["dropped_share"]), "of items dropped")
-
-
-def _notes(outcome: Outcome) -> list[str]:
-    """Less the lists that are laid out for a terminal, which the report has as tables."""
-    notes = (*outcome.catalog.notes, *outcome.notes)
-    return [note for note in notes if not note.startswith(" ") and not note.endswith(":")]
 
 
 def _asset(name: str) -> str:
