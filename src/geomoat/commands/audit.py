@@ -19,7 +19,7 @@ from geomoat.check.layout import Layout
 from geomoat.check.leaks import Leaks, find_leaks
 from geomoat.check.promises import clean_verdict, measure
 from geomoat.commands.given_split import GivenSplit, given_split, with_stored, withheld_catalog
-from geomoat.errors import InputError, listing
+from geomoat.errors import InputError, joined, listing
 from geomoat.outcome import Assignment, Balance, Outcome
 from geomoat.output.record import stored_beside
 from geomoat.problem import Separation
@@ -172,11 +172,7 @@ def _leak_verdict(leaks: Leaks) -> str:
     counts = [f"{len(each.items):,} of {len(layout.members[name]):,} {name} items" for name, each in found.items()]
     counts[MOST_TOLD:] = [f"items of {len(counts) - MOST_TOLD:,} more splits"] * (len(counts) > MOST_TOLD)
     ways = [phrase for kind, phrase in HOW_THEY_LEAK.items() if any(kind in each.by_kind() for each in found.values())]
-    return f"The split leaks: {_series(counts, 'and')} {_series(ways, 'or')} {others}."
-
-
-def _series(phrases: list[str], word: str) -> str:
-    return f" {word} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+    return f"The split leaks: {joined(counts)} {joined(ways, 'or')} {others}."
 
 
 def _missing_classes(catalog: Catalog, layout: Layout, balance: Balance) -> dict[str, list[str]]:
@@ -204,10 +200,10 @@ def _notes(catalog: Catalog, figures: dict[str, Any]) -> Iterator[str]:
         )
     near = [f"{count:,} of {name}" for name, count in figures.get("within_range", {}).items() if count]
     if near and catalog.footprints is not None:
+        buffer = catalog.footprints.as_option(float(f"{figures['range_m']:.3g}"))
         yield (
             f"Items within the estimated range, {catalog.footprints.show(figures['range_m'])}, of training data: "
-            f"{', '.join(near[:MOST_TOLD])}. That fails the audit only with "
-            f"--buffer {np.format_float_positional(figures['range_m'], 3, False, False, '-')}{catalog.footprints.unit}."
+            f"{', '.join(near[:MOST_TOLD])}. That fails the audit only with --buffer {buffer}."
         )
     if figures["repeated_rows"]:
         yield f"Rows that repeat another row: {figures['repeated_rows']:,}."

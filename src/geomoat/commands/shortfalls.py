@@ -6,7 +6,7 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.commands.attempts import POOR_BALANCE, Attempt, Trial, widest_below
-from geomoat.errors import InfeasibleError, InputError
+from geomoat.errors import InfeasibleError, InputError, counted
 from geomoat.problem import ITEMS, Problem
 from geomoat.settings import Settings
 from geomoat.solve.exactly import clashing
@@ -24,7 +24,7 @@ def refuse_hopeless(problem: Problem, settings: Settings) -> None:
         )
     if groups < splits:
         raise InfeasibleError(
-            f"{_links(settings)} {groups} group{'s' * (groups > 1)}, too few for {splits} splits. "
+            f"{_links(settings)} {counted(groups, 'group')}, too few for {splits} splits. "
             "Link by something finer, or ask for fewer splits with --ratios."
         )
 
@@ -101,7 +101,7 @@ def poor_balance(found: Attempt) -> list[str]:
 
 def few_places(problem: Problem, places: Mapping[str, int]) -> list[str]:
     return [
-        f"{name} lies in {count} separate place{'s' * (count > 1)}, not {problem.regions}. Use a narrower --buffer."
+        f"{name} lies in {counted(count, 'separate place')}, not {problem.regions}. Use a narrower --buffer."
         for name, count in places.items()
         if count < problem.regions and name != problem.splits[problem.main]
     ]

@@ -16,7 +16,7 @@ from geomoat.ground.earth import FootprintError, refuse
 from geomoat.ground.outlines import Outlines
 from geomoat.ground.paths import Geometries, Paths
 from geomoat.ground.tree import Tree
-from geomoat.settings import Distance
+from geomoat.settings.values import Distance, Unit
 from geomoat.workers import on_threads
 
 FRAME_GAP = 1e9
@@ -28,7 +28,7 @@ MISSING = "is missing or empty. Give it a location, or leave its row out with --
 
 @dataclass(frozen=True, eq=False)
 class Footprints:
-    unit: str
+    unit: Unit
     """'m' on Earth, 'px' in frames, and '' on a plane without a CRS."""
     bounds: Floats
     """West, south, east, north: degrees on Earth, where east runs on past 180 across the antimeridian."""
@@ -179,7 +179,7 @@ class Footprints:
 
     def as_option(self, amount: float) -> str:
         """A distance as a user would give it."""
-        return f"{amount:.10g}{self.unit}"
+        return str(Distance(amount, self.unit))
 
     def show(self, amount: float) -> str:
         """A distance for people to read."""
@@ -188,7 +188,7 @@ class Footprints:
         return f"{digits} {unit}".strip()
 
 
-def _unit(on_earth: bool, frames: Ints | None) -> str:
+def _unit(on_earth: bool, frames: Ints | None) -> Unit:
     return "m" if on_earth else "" if frames is None else "px"
 
 

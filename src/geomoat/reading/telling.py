@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from geomoat.errors import counted
 from geomoat.ground import Footprints
 from geomoat.progress import tell
 from geomoat.reading.guessing import USUAL_LABELS, count_glob, crop_note, is_none
@@ -14,17 +15,13 @@ from geomoat.settings import Settings
 
 def description(rows: Rows, items: Items, classes: int, footprints: Footprints | None, settings: Settings) -> str:
     by_id = settings.id and not is_none(settings.id)
-    what = f"{_counted(len(items), 'item', 's')} by {settings.id}" if by_id else "each an item"
-    labelled = _counted(classes, "class", "es") if classes else "no classes"
+    what = f"{counted(len(items), 'item')} by {settings.id}" if by_id else "each an item"
+    labelled = counted(classes, "class", "classes") if classes else "no classes"
     column = ", ".join(settings.counts) or settings.label
     if classes and column and column.strip().lower() not in (*USUAL_LABELS[:2], "none"):
         labelled += f" by {column}"
     where = "no locations" if footprints is None else _located(rows, footprints, settings)
-    return f"{_counted(len(rows), 'row', 's')}, {what}, {labelled}, {where}"
-
-
-def _counted(count: int, noun: str, plural: str) -> str:
-    return f"{count:,} {noun}{plural * (count != 1)}"
+    return f"{counted(len(rows), 'row')}, {what}, {labelled}, {where}"
 
 
 def _located(rows: Rows, footprints: Footprints, settings: Settings) -> str:

@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
+
+Unit = Literal["m", "px", ""]
 
 MOST_SPLITS = 1000
 METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}
@@ -16,10 +19,11 @@ class Distance:
     """Ground metres, pixels, or a bare number in whatever unit the coordinates are measured in."""
 
     amount: float
-    unit: Literal["m", "px", ""]
+    unit: Unit
 
     def __str__(self) -> str:
-        return f"{self.amount:.10g}{self.unit}"
+        """As a user would give it, and so without an exponent."""
+        return f"{Decimal(f'{self.amount:.10g}'):f}{self.unit}"
 
 
 def number(value: Any) -> float:
