@@ -15,7 +15,6 @@ class BalanceFindings(NamedTuple):
     balance: Balance
     figures: dict[str, float]
     misses: tuple[str, ...]
-    sizes_hold: bool
 
 
 def judge_balance(problem: Problem, measure_names: tuple[str, ...], labels: Ints) -> BalanceFindings:
@@ -28,9 +27,8 @@ def judge_balance(problem: Problem, measure_names: tuple[str, ...], labels: Ints
         "mix_error": float(np.nanmean(relative)) if kept else 1.0,
         "size_error": float(np.nanmax(relative[:, ITEMS])) if kept else 1.0,
     }
-    off_size = _off_size(problem, measure_names, actual, kept)
-    misses = (*off_size, *_absent_classes(problem, measure_names, actual))
-    return BalanceFindings(Balance(measure_names, actual, goal.target * kept), figures, misses, not off_size)
+    misses = (*_off_size(problem, measure_names, actual, kept), *_absent_classes(problem, measure_names, actual))
+    return BalanceFindings(Balance(measure_names, actual, goal.target * kept), figures, misses)
 
 
 def imbalance(problem: Problem, totals: Floats) -> float:
