@@ -19,6 +19,7 @@ from geomoat.commands.split import plan
 from geomoat.errors import InputError
 from geomoat.problem.histograms import MOST_CODES
 from geomoat.reading import read_catalog
+from geomoat.reading.items import tally
 from geomoat.result import Result
 from geomoat.settings import Settings
 
@@ -124,6 +125,4 @@ def _tally(catalog: Catalog, items: Ints, keys: Any) -> tuple[tuple[str, ...], c
     column = pa.array(keys, from_pandas=True)
     names = column.unique().drop_null().sort()
     codes = pc.index_in(column, names).fill_null(-1).to_numpy()
-    known = codes >= 0
-    counts = csr_array((np.ones(known.sum()), (items[known], codes[known])), shape=(len(catalog), len(names)))
-    return tuple(map(str, names.to_pylist())), counts
+    return tuple(map(str, names.to_pylist())), tally(items, codes, (len(catalog), len(names)))

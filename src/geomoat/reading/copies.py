@@ -15,6 +15,7 @@ from scipy.sparse import csr_array, hstack
 
 from geomoat.arrays import Ints
 from geomoat.progress import tell, working
+from geomoat.reading.items import encode, tally
 from geomoat.workers import on_threads
 
 _ROBOFLOW = r"(?P<original>[^/\\]+)\.rf\.[0-9A-Za-z]{20,32}(?:\.\w+)?$"
@@ -34,15 +35,14 @@ def copy_links(ids: pa.Array, image_files: pa.Array | None, located: bool) -> cs
     for what, (items, originals) in found.items():
         if len(items):
             tell(f"{len(items):,} images are {what}. Copies share a split.")
-            shape = len(ids), int(originals.max()) + 1
-            links.append(csr_array((np.ones(len(items), bool), (items, originals)), shape=shape))
+            links.append(tally(items, originals, (len(ids), int(originals.max()) + 1)).astype(bool))
     return csr_array(hstack(links)) if links else None
 
 
 def _augmented(ids: pa.Array) -> tuple[Ints, Ints]:
     items = pc.indices_nonzero(pc.match_substring(ids, ".rf."))
     originals = pc.struct_field(pc.extract_regex(ids.take(items), _ROBOFLOW), "original")
-    codes = pc.dictionary_encode(originals.drop_null()).indices.to_numpy()
+    codes = encode(originals.drop_null())[1]
     return _shared(items.filter(originals.is_valid()).to_numpy().astype(np.int64), codes)
 
 

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from geomoat.formats.tile_ids import HOT_TILE, NAME_END, all_match, captures, tile_bounds
 from geomoat.ground import Footprints
 from geomoat.progress import tell
+from geomoat.reading.items import encode
 
 USUAL_CROP_WIDTH = 1024
 
@@ -32,5 +33,5 @@ def crop_footprints(ids: pa.Array) -> Footprints | None:
     if is_rate.any():
         tell(f"Crop names give no width, so it is taken to be {USUAL_CROP_WIDTH} px, as DOTA's kit cuts them.")
     rate, width = np.where(is_rate, scale, 1), np.where(is_rate, USUAL_CROP_WIDTH, scale)
-    frames = pc.rank(parts[0], tiebreaker="dense").to_numpy().astype(np.int64) - 1
+    frames = encode(parts[0])[1].astype(np.int64)
     return Footprints.from_boxes(left / rate, top / rate, (left + width) / rate, (top + width) / rate, None, frames)
