@@ -1,42 +1,45 @@
 """What every method needs first: pins turned into limits, hopeless items set aside, and folds solved on their own."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 
 from geomoat.arrays import DROPPED
 from geomoat.errors import InfeasibleError, InputError
 from geomoat.problem import ITEMS, Goal, Problem, Separation, Solution
+from geomoat.settings.methods import METHODS
 from geomoat.solve import joint, projects
 from geomoat.solve.exactly import clashing
-from geomoat.solve.milp import solve_exactly
+
+Solver = Callable[[Problem, np.random.SeedSequence, float], Solution]
 
 
-def _search(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Solution:
+def search(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Solution:
     if problem.projects is not None:
         return projects.search(problem, problem.projects, seed, effort)
     return joint.search(problem, seed, effort)
 
 
-METHODS = {"search": _search, "exact": solve_exactly}
-
-
 def solve(problem: Problem, method: str = "search", seed: int = 0, effort: float = 1.0) -> Solution:
     """No leak, every pin and no needless drop, then the rest of the goal as far as it can be met."""
-    if method not in METHODS:
-        raise InputError(f"--method {method} does not apply here. Use one of {', '.join(METHODS)}.")
+    solvers = {name: each.solver for name, each in METHODS.items() if each.solver}
+    if method not in solvers:
+        raise InputError(f"--method {method} does not apply here. Use one of {', '.join(solvers)}.")
     if 0 < problem.folds < len(problem.splits):
         return _folds_beside_fixed_splits(problem, method, seed, effort)
+    solver: Solver = resolve_name(f"geomoat.solve.{solvers[method]}")
     problem = _limited_by_pins(problem)
     if problem.allowed is None or problem.allowed.any(axis=1).all():
-        solution = METHODS[method](problem, np.random.SeedSequence(seed), effort)
+        solution = solver(problem, np.random.SeedSequence(seed), effort)
     else:
         items, solution = np.flatnonzero(problem.allowed.any(axis=1)), Solution(np.full(len(problem), DROPPED))
         if len(items):
             kept = len(items) / len(problem)
             rest = problem.take(items, problem.goal.scaled(kept))
             rest = replace(rest, max_drop=max(0, 1 - (1 - problem.max_drop) / kept))
-            solution.labels[items] = METHODS[method](rest, np.random.SeedSequence(seed), effort).labels
+            solution.labels[items] = solver(rest, np.random.SeedSequence(seed), effort).labels
     _refuse_empty_splits(problem, solution)
     return solution
 
