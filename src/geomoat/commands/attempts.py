@@ -39,8 +39,14 @@ class Attempt(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, solution: Solution) -> "Attempt":
         labels, folds = solution.labels, problem.folds
-        cuts = sum(map(len, fold_exclusions(problem.separation, labels, folds))) / folds if folds else 0
-        lost = (int((labels == DROPPED).sum()) + cuts) / len(labels)
+        cuts = [len(cut) for cut in fold_exclusions(problem.separation, labels, folds)] if folds else []
+        sizes = np.bincount(labels[labels != DROPPED], minlength=folds)[:folds]
+        for fold in np.flatnonzero(sizes + cuts == sizes.sum()):
+            raise InfeasibleError(
+                f"{problem.splits[fold]} would have nothing to train on: every item of the other folds is too near it, "
+                "or shares a feature with it."
+            )
+        lost = (int((labels == DROPPED).sum()) + sum(cuts) / max(1, folds)) / len(labels)
         return cls(
             problem,
             solution,

@@ -37,7 +37,8 @@ def search(problem: Problem, seed: np.random.SeedSequence, effort: float, given:
         sound = cost[:2] == (0, 0) or (free.all() and not cost.breach and len(units) > 2000)
         if not may_cut or (sound and (free.all() or not in_conflict or cost.error == 0)):
             return whole if not in_conflict or cost.error == 0 else Solution(whole.labels)
-        free &= (sound or not free.all()) & _unrestricted(problem, islands, len(units))
+        free &= sound or not free.all()
+    free &= _unrestricted(problem, islands, len(units))
     if problem.previous is not None:
         given = [*given, problem.previous]
 

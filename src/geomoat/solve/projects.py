@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from geomoat.arrays import DROPPED, Ints
+from geomoat.arrays import DROPPED, Flags, Ints
 from geomoat.problem import ITEMS, Goal, Problem, Solution
-from geomoat.problem.cost import cost_of
+from geomoat.problem.cost import EMPTY_SPLIT, cost_of
 from geomoat.problem.goal import side_by_side
 from geomoat.problem.separation import join
 from geomoat.problem.sums import one_hot
 from geomoat.solve import joint
+from geomoat.solve.exactly import rank, settle
 from geomoat.workers import on_threads
 
 MOST_DROPPED = 0.35
@@ -22,7 +23,7 @@ LEEWAY = 0.5
 
 def search(problem: Problem, projects: Ints, seed: np.random.SeedSequence, effort: float) -> Solution:
     order = np.argsort(projects, kind="stable")
-    members = [items for items in np.split(order, np.flatnonzero(np.diff(projects[order])) + 1)]
+    members = np.split(order, np.flatnonzero(np.diff(projects[order])) + 1)
     problem, whole = replace(problem, projects=None), problem.measures.sum(axis=0)
     if len(members) == 1:
         return joint.search(problem, seed, effort)
@@ -33,17 +34,37 @@ def search(problem: Problem, projects: Ints, seed: np.random.SeedSequence, effor
         part = replace(problem.take(items, goal._replace(needed=0 * goal.needed)), regions=1)
         return _divided(part, task[1], effort * (len(items) / len(problem)) ** 0.5 / 2)
 
-    start, large, groups = np.full(len(problem), problem.main), np.full(len(problem), -1), np.arange(len(problem))
+    start, large = np.full(len(problem), problem.main), np.full(len(problem), -1)
     divisions = on_threads(alone, zip(members, seed.spawn(len(members)), strict=True))
     count = 0
     for items, labels in zip(members, divisions, strict=True):
-        if labels is None:
-            groups[items] = items[0]
-        else:
+        if labels is not None:
             start[items], large[items], count = labels, count, count + 1
-    separation = replace(problem.separation, groups=join(problem.separation.groups, groups))
-    problem = _giving_to_every_split(replace(problem, separation=separation), large, count)
-    return Solution(joint.search(problem, seed, effort, [start] if count else []).labels)
+    problem, starts = _giving_to_every_split(problem, large, count), [start] if count else []
+    found = joint.search(_keeping_whole(problem, projects, large < 0), seed, effort, starts).labels
+    if count == len(members):
+        return Solution(found)
+    # Going whole is no promise: it is no reason to drop an item, to empty a split or to miss what was fixed.
+    labels = found if problem.folds else settle(problem, found)
+    breach = rank(problem, labels).breach
+    if breach >= EMPTY_SPLIT or (breach and (problem.allowed is not None or (labels != found).any())):
+        divided = joint.search(problem, seed, effort, [labels]).labels
+        labels = divided if rank(problem, divided).breach < breach else labels
+    return Solution(labels)
+
+
+def _keeping_whole(problem: Problem, projects: Ints, small: Flags) -> Problem:
+    """The problem with the small projects as groups, but for those that no one split is open to."""
+    groups, allowed = problem.separation.groups, problem.allowed
+    wholes = join(groups, np.where(small, projects, projects.max() + 1 + np.arange(len(problem))))
+    if allowed is not None:
+        common = joint.island_units(problem, wholes).allowed[wholes]
+        small = np.isin(wholes, wholes[small]) & common.any(axis=1)
+        wholes, allowed = (
+            join(np.where(small, len(problem) + wholes, groups)),
+            np.where(small[:, None], common, allowed),
+        )
+    return replace(problem, separation=replace(problem.separation, groups=wholes), allowed=allowed)
 
 
 def _divided(part: Problem, seed: np.random.SeedSequence, effort: float) -> Ints | None:
