@@ -22,7 +22,7 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A compiled function for inner loops. It may not allocate, which spares it reference counting on every call."""
-    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(function, error_model="numpy", **options))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from geomoat.arrays import DROPPED, Floats, Ints
 from geomoat.errors import listing
 from geomoat.outcome import Balance
-from geomoat.problem import ITEMS, Goal, Problem
+from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import cost_of
 
 
@@ -42,8 +42,7 @@ def imbalance(problem: Problem, totals: Floats) -> float:
 def _off_size(problem: Problem, names: tuple[str, ...], actual: Floats, kept: float) -> list[str]:
     goal, misses = problem.goal, []
     for measure in np.flatnonzero(np.isfinite(goal.high).any(axis=0)):
-        alone = Goal(*(field[..., [measure]] for field in goal))
-        if cost_of(alone, actual[:, [measure]], kept).breach:
+        if cost_of(goal.only(int(measure)), actual[:, [measure]], kept).breach:
             got, asked = (values[:, measure] / max(values[:, measure].sum(), 1e-12) for values in (actual, goal.low))
             worst = np.sort(np.argsort(-np.abs(got - asked) / np.maximum(asked, 1e-12), kind="stable")[:4])
             shares = ", ".join(f"{problem.splits[s]} {got[s]:.1%} for {asked[s]:.1%}" for s in worst)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,10 +83,10 @@ def _solved(catalog: Catalog, settings: Settings, problem: Problem, posed: Calla
         return _matching_area(problem, settings)
     if catalog.footprints is None or settings.buffer is not None:
         return _at_given_buffer(problem, settings, trial)
-    from geomoat.commands.choose_buffer import DEFAULT_MAX_DROP, choose_buffer
+    from geomoat.commands.choose_buffer import choose_buffer, default_max_drop
 
-    most = DEFAULT_MAX_DROP if settings.max_drop is None else settings.max_drop
-    chosen, found, misses = choose_buffer(catalog, problem, lambda *how: trial(*how, most), most, settings.seed)
+    most = default_max_drop(problem) if settings.max_drop is None else settings.max_drop
+    chosen, found, misses = choose_buffer(catalog, problem, partial(trial, max_drop=most), most, settings.seed)
     if chosen.lost > most:
         misses += (shortfalls.too_many_drops(chosen, settings, most),)
     figures = found.figures | {"correlation_at_gap": found.correlation_at(chosen.buffer)}
@@ -98,11 +98,11 @@ def _at_given_buffer(problem: Problem, settings: Settings, trial: Trial) -> Solv
         found = trial(problem.separation.buffer, 1.0)
     except InfeasibleError as error:
         raise InfeasibleError(f"{error}{shortfalls.narrower_buffer(problem, trial)}") from error
-    if settings.as_published:
-        return Solved(found)
     if found.lost > problem.max_drop:
-        shortfalls.too_many_drops(found, settings, problem.max_drop, shortfalls.narrower_buffer(problem, trial))
-    return Solved(found, shortfalls.off_size(found, settings, trial) if found.breach else ())
+        remedy = "" if settings.as_published else shortfalls.narrower_buffer(problem, trial)
+        return Solved(found, (shortfalls.too_many_drops(found, settings, problem.max_drop, remedy),))
+    is_off = found.breach and not settings.as_published
+    return Solved(found, shortfalls.off_size(found, settings, trial) if is_off else ())
 
 
 def _matching_area(problem: Problem, settings: Settings) -> Solved:
@@ -133,7 +133,7 @@ def _checked(
         reasons = pc.if_else(solution.by_feature, "shared_feature", reasons)
     judged = judge_balance(problem, measure_names, labels)
     assignment = replace(assignment, reasons=reasons)
-    figures = tally(assignment) | findings.figures | judged.figures | solved.figures
+    figures: dict[str, Any] = {**tally(assignment), **findings.figures, **judged.figures, **solved.figures}
     figures |= {
         "bound": min(solution.bound, judged.figures["error"]),
         "optimal": bool(solution.optimal or not judged.figures["error"]),
@@ -141,6 +141,7 @@ def _checked(
     if problem.folds:
         figures["cut_share"] = sum(map(len, cuts)) / problem.folds / len(problem)
     misses = (
+        *shortfalls.idle_options(catalog, settings),
         *solved.misses,
         *judged.misses,
         *shortfalls.poor_balance(solved.attempt),

@@ -7,6 +7,8 @@ from geomoat.arrays import Floats, Ints
 from geomoat.problem.problem import ITEMS, Goal
 
 SIZE_TOLERANCE = 0.05
+MOST_WHOLE = 1e15
+"""Beyond this a float is whole only for want of digits."""
 TRAIN_FIRST = 100.0
 """How much more it matters that a class reaches train than another split."""
 
@@ -14,7 +16,7 @@ TRAIN_FIRST = 100.0
 def largest_remainder(total: int, shares: ArrayLike) -> Ints:
     """Whole numbers that add up to `total`, as near to the shares as they can be. A tie goes to the earlier split."""
     quotas = np.round(np.asarray(shares) * total, 9)
-    counts = quotas.astype(np.int64)
+    counts: Ints = quotas.astype(np.int64)
     counts[np.argsort(np.round(counts - quotas, 9), kind="stable")[: total - counts.sum()]] += 1
     return counts
 
@@ -22,7 +24,7 @@ def largest_remainder(total: int, shares: ArrayLike) -> Ints:
 def share_out(totals: Floats, shares: Floats) -> Floats:
     """Splits by measures: whole totals by largest remainder, others in proportion. No split's item target is 0."""
     target = np.outer(shares, totals)
-    for measure in np.flatnonzero(totals == np.round(totals)):
+    for measure in np.flatnonzero((totals == np.round(totals)) & (totals < MOST_WHOLE)):
         target[:, measure] = largest_remainder(int(totals[measure]), shares)
     for split in np.flatnonzero(target[:, ITEMS] == 0):
         target[target[:, ITEMS].argmax(), ITEMS] -= 1
@@ -51,4 +53,4 @@ def require(goal: Goal, measures: slice, main: int) -> None:
 
 
 def side_by_side(first: Goal, second: Goal) -> Goal:
-    return Goal(*(np.concatenate(pair, axis=-1) for pair in zip(first, second, strict=True)))
+    return Goal._make(np.concatenate(pair, axis=-1) for pair in zip(first, second, strict=True))

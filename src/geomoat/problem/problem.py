@@ -45,6 +45,10 @@ class Goal(NamedTuple):
         weight = 1 / np.maximum(1, target)
         return cls(target, weight, zeros, zeros + np.inf, zeros.copy(), np.zeros(measures), np.full(measures, -1))
 
+    def only(self, measure: int) -> Goal:
+        """The goal for one measure alone."""
+        return Goal._make(field[..., [measure]] for field in self)
+
     def scaled(self, factor: Floats | float) -> Goal:
         """The goal for a part of the dataset, which has this share of every measure or of each."""
         factor = np.where(self.population < 0, np.maximum(factor, 1e-12), 1)
