@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
-from geomoat.arrays import Floats, Ints
+from geomoat.arrays import DROPPED, Floats, Ints
 from geomoat.catalog import Catalog
 from geomoat.settings import Settings
 
@@ -30,6 +31,11 @@ class Assignment:
     """For each split that is a fold, the items cut from its training side: the other folds."""
     columns: Mapping[str, pa.Array] = field(default_factory=dict)
     """More columns for the manifest, such as `kind`. One named `id` replaces the catalogue's ids."""
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        counts = np.bincount(self.labels - DROPPED, minlength=len(self.names) + 1)
+        return dict(zip(self.names, counts[1:].tolist(), strict=True))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,11 @@ import numpy as np
 from geomoat.arrays import DROPPED, Ints
 from geomoat.formats.tree import split_of_folder
 from geomoat.outcome import Assignment
+
+
+def training_splits(sizes: Mapping[str, int], folds: Iterable[str]) -> tuple[str, ...]:
+    """The splits that a model learns from: the folds, or else the one named so, or else the largest."""
+    return tuple(folds) or (max(sizes, key=lambda name: (split_of_folder(name) == "train", sizes[name])),)
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,7 @@ class Layout:
 
     @cached_property
     def train(self) -> tuple[str, ...]:
-        """The splits that a model learns from: the folds, or else the one named so, or else the largest."""
-        if self.cuts:
-            return tuple(self.cuts)
-        return (max(self.members, key=lambda name: (split_of_folder(name) == "train", len(self.members[name]))),)
+        return training_splits({name: len(items) for name, items in self.members.items()}, self.cuts)
 
     @property
     def held_out(self) -> list[str]:

@@ -65,8 +65,8 @@ def guard(
 
 def tally(assignment: Assignment) -> dict[str, Any]:
     """How many items are in each split, and how many are dropped for each reason."""
-    labels, reasons = assignment.labels, assignment.reasons
-    dropped, *sizes = np.bincount(labels - DROPPED, minlength=len(assignment.names) + 1).tolist()
+    labels, reasons, sizes = assignment.labels, assignment.reasons, assignment.sizes
+    dropped = len(labels) - sum(sizes.values())
     causes = [] if reasons is None else reasons.filter(pa.array(labels == DROPPED)).value_counts().to_pylist()
     return {
         "items": len(labels),
@@ -74,7 +74,7 @@ def tally(assignment: Assignment) -> dict[str, Any]:
         "dropped": dropped,
         "dropped_share": dropped / len(labels),
         "drop_reasons": dict(sorted((cause["values"], cause["counts"]) for cause in causes)),
-        "sizes": dict(zip(assignment.names, sizes, strict=True)),
+        "sizes": sizes,
     }
 
 

@@ -14,9 +14,7 @@ from geomoat.catalog import Catalog
 from geomoat.commands import listed
 from geomoat.commands.extension import handed_down
 from geomoat.errors import InputError, listing
-from geomoat.formats import read_table
 from geomoat.outcome import Assignment, Outcome
-from geomoat.output.names import EXCLUSIONS
 from geomoat.output.record import Stored, stored_beside
 from geomoat.reading import match_ids, read_catalog, read_manifest
 from geomoat.result import Result, finish
@@ -48,15 +46,10 @@ def _run(inputs: Sequence[object], settings: Settings) -> Result:
     items = match_ids(catalog.ids, table["id"])
     assignment = _assignment(catalog, table, items, stored)
 
-    labels, unused = assignment.labels, table["id"].filter(items < 0)
-    sizes = np.bincount(labels + 1, minlength=len(assignment.names) + 1).tolist()
-    figures = {
-        "items": len(catalog),
-        "kept": len(catalog) - sizes[0],
-        "dropped": sizes[0],
-        "sizes": dict(zip(assignment.names, sizes[1:], strict=True)),
-    }
-    counts = ", ".join(f"{name} {size:,}" for name, size in zip(assignment.names, sizes[1:], strict=True))
+    sizes, unused = assignment.sizes, table["id"].filter(items < 0)
+    kept = sum(sizes.values())
+    figures = {"items": len(catalog), "kept": kept, "dropped": len(catalog) - kept, "sizes": sizes}
+    counts = ", ".join(f"{name} {size:,}" for name, size in sizes.items())
     verdict = f"Divided as the manifest says: {counts}. Separation not checked again; 'geomoat audit' does that."
     notes = [f"The input lacks {len(unused):,} of the manifest's ids: {listing(unused[:6].to_pylist())}."]
     return finish(Outcome(settings, catalog, verdict, figures, assignment, notes=tuple(notes if len(unused) else ())))
@@ -90,7 +83,7 @@ def _assignment(catalog: Catalog, table: pa.Table, items: Ints, stored: Stored |
     if stored and "group" in columns:
         with suppress(pa.ArrowInvalid):  # the user may have edited them
             columns["group"] = columns["group"].cast(pa.int64())
-    return Assignment(names, labels, columns.pop("reason", None), None, _exclusions(catalog, stored), columns)
+    return Assignment(names, labels, columns.pop("reason", None), None, listed.exclusions(catalog, stored), columns)
 
 
 def _names(table: pa.Table, stored: Stored | None) -> tuple[str, ...]:
@@ -103,13 +96,3 @@ def _names(table: pa.Table, stored: Stored | None) -> tuple[str, ...]:
     except ValueError as error:
         raise InputError(f"The manifest's splits: {error}.") from error
     return tuple(ordered)
-
-
-def _exclusions(catalog: Catalog, stored: Stored | None) -> dict[str, Ints]:
-    if not stored or not stored.folds:
-        return {}
-    if not (path := stored.folder / EXCLUSIONS).is_file():
-        raise InputError(f"{path} is missing. Without it the folds' training sides would leak; restore it.")
-    cuts = read_table(path, ["fold", "id"])
-    items, folds = match_ids(catalog.ids, cuts["id"]), listed.labels_of(cuts["fold"], stored.folds, str(path))
-    return {name: items[(folds == fold) & (items >= 0)] for fold, name in enumerate(stored.folds)}

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from geomoat import reading
 from geomoat.arrays import Flags, Ints
 from geomoat.catalog import Catalog
 from geomoat.check.layout import Layout
 from geomoat.commands.extension import handed_down
+from geomoat.commands.listed import exclusions
 from geomoat.errors import InputError, listing
-from geomoat.formats import read_table
 from geomoat.formats.tree import split_of_folder
-from geomoat.output.names import EXCLUSIONS
 from geomoat.output.record import Stored
+from geomoat.output.tables import qualified_ids
 from geomoat.settings import Settings
 from geomoat.settings.values import MOST_SPLITS
 from geomoat.settings.withhold import WithholdSettings
@@ -88,7 +87,7 @@ def given_split(catalog: Catalog, settings: Settings, stored: Stored | None) -> 
         )
     names, codes = splits.dictionary.to_pylist(), splits.indices.to_numpy()
     unknown = entries.select(["id", "split"]).filter(items < 0).sort_by([("id", "ascending"), ("split", "ascending")])
-    return _arranged(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, _cuts(catalog, stored))
+    return _arranged(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, exclusions(catalog, stored))
 
 
 def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:
@@ -97,15 +96,7 @@ def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:
         return entries
     if "id" not in catalog.attributes:
         raise InputError("The manifest lists plots and missions. Give the folder that withhold wrote, with split.json.")
-    return entries.set_column(0, "id", pc.binary_join_element_wise(entries["id"], " (", entries["kind"], ")", ""))
-
-
-def _cuts(catalog: Catalog, stored: Stored | None) -> dict[str, Ints]:
-    if stored is None or not stored.folds:
-        return {}
-    table = read_table(stored.folder / EXCLUSIONS, ["fold", "id"])
-    items = reading.match_ids(catalog.ids, table["id"])
-    return {fold: items[(items >= 0) & pc.equal(table["fold"], fold).to_numpy()] for fold in stored.folds}
+    return entries.set_column(0, "id", qualified_ids(entries))
 
 
 def _arranged(

@@ -9,7 +9,10 @@ import pyarrow.compute as pc
 from geomoat.arrays import DROPPED, Ints
 from geomoat.catalog import Catalog
 from geomoat.errors import InputError, listing
+from geomoat.formats import read_table
 from geomoat.formats.tree import split_of_folder
+from geomoat.output.names import EXCLUSIONS
+from geomoat.output.record import Stored
 from geomoat.output.tables import qualified_ids
 from geomoat.reading import match_ids
 
@@ -64,3 +67,14 @@ def by_item(catalog: Catalog, items: Ints, labels: Ints, source: str) -> Ints:
             "or mend the split with 'geomoat audit --repair'."
         )
     return found
+
+
+def exclusions(catalog: Catalog, stored: Stored | None) -> dict[str, Ints]:
+    """For each fold of one of geomoat's own splits, the items that were cut from its training side."""
+    if not stored or not stored.folds:
+        return {}
+    if not (path := stored.folder / EXCLUSIONS).is_file():
+        raise InputError(f"{path} is missing. Without it the folds' training sides would leak; restore it.")
+    cuts = read_table(path, ["fold", "id"])
+    items, folds = match_ids(catalog.ids, cuts["id"]), labels_of(cuts["fold"], stored.folds, str(path))
+    return {name: items[(folds == fold) & (items >= 0)] for fold, name in enumerate(stored.folds)}

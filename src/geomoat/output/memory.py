@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.catalog import Catalog
+from geomoat.check.layout import training_splits
 from geomoat.errors import InputError
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output.csv import write_for_reading
@@ -45,7 +46,8 @@ def write_memory(outcome: Outcome, assignment: Assignment, folder: Path) -> None
         labels = assignment.labels
         if outcome.settings.command == "withhold":  # it flags what it drops, and so publishes it as withheld
             labels = np.where(labels == DROPPED, assignment.names.index("withheld"), labels)
-        held = np.flatnonzero(~np.isin(labels, [DROPPED, *_training(assignment)]))
+        training = map(assignment.names.index, training_splits(assignment.sizes, assignment.exclusions))
+        held = np.flatnonzero(~np.isin(labels, [DROPPED, *training]))
         parts.append(_located(catalog, catalog.footprints, held, pa.array(assignment.names).take(labels[held])))
     if outcome.vanished is not None and len(outcome.vanished):
         parts.append(outcome.vanished)
@@ -107,13 +109,6 @@ def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Foo
         west, south, east, north = _bounds(rows[shaped:]).T
         parts.append(Footprints.from_boxes(west, south, east, north, crs, None if frames is None else frames[shaped:]))
     return rows, Footprints.concatenate(parts[1:] or parts)
-
-
-def _training(assignment: Assignment) -> list[int]:
-    """The folds, or the split named train, or else the largest."""
-    names = [*assignment.exclusions] or [name for name in assignment.names if name == "train"]
-    sizes = np.bincount(assignment.labels + 1, minlength=2)[1:]
-    return [assignment.names.index(name) for name in names] or [int(sizes.argmax())]
 
 
 def _located(catalog: Catalog, footprints: Footprints, items: Ints, splits: pa.Array) -> pa.Table:

@@ -141,8 +141,7 @@ def _range(outcome: Outcome) -> Iterator[str]:
 
 def _sizes(outcome: Outcome) -> str:
     assert outcome.assignment is not None
-    names, folds = outcome.assignment.names, outcome.assignment.exclusions
-    sizes = dict(zip(names, np.bincount(outcome.assignment.labels + 1, minlength=len(names) + 1)[1:], strict=True))
+    sizes, folds = outcome.assignment.sizes, outcome.assignment.exclusions
     parts = [f"{name} ({size:,})" for name, size in sizes.items() if name not in folds]
     if folds:
         least, most = (pick(sizes[name] for name in folds) for pick in (min, max))
