@@ -220,7 +220,7 @@ def test_a_hugging_face_table_is_read_in_its_own_order():
     ("name", "content", "message"),
     [
         ("a.parquet", "filename,class\n", "cannot be read as Parquet"),
-        ("a.geojson", '{"type": "FeatureCollection", "features": [{', "cannot be read"),
+        ("a.geojson", '{"type": "FeatureCollection", "features": [{', "not valid JSON"),
         ("a.gpkg", "<OGRVRTDataSource></OGRVRTDataSource>", "not a GPKG file"),
         ("a.docx", "text", "no format that geomoat reads"),
     ],

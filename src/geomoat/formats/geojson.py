@@ -13,6 +13,7 @@ from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.formats.geoparquet import LON_LAT, reprojected
 from geomoat.formats.source import HEAD_ROWS, Layout, Source, plain_columns
+from geomoat.settings.documents import read_json
 
 _compact = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -40,7 +41,7 @@ class GeoJsonSource(Source):
         if suffix not in (".geojson", ".json") or not path.is_file():
             return None
         try:
-            document = json.loads(path.read_bytes())
+            document = read_json(path)
             is_meant = suffix == ".geojson" or (isinstance(document, dict) and "type" in document)
             return cls(path, document) if is_meant else None
         except InputError:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from geomoat.errors import InputError, suggestion
 from geomoat.settings import values
-from geomoat.settings.config import read_yaml
+from geomoat.settings.documents import read_yaml
 
 SPLIT_KEYS: dict[str, Callable[[Any], Any]] = {
     "regions_per_project": values.whole(3, 10_000),

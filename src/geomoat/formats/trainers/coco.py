@@ -17,9 +17,9 @@ from geomoat.formats.trainers.documents import (
     Record,
     as_text,
     plain_columns,
-    too_deep,
 )
 from geomoat.formats.tree import Tree, base_name, split_of_file
+from geomoat.settings.documents import too_deep
 
 _MOST_FILES_TRIED = 50
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from geomoat.errors import InputError
 from geomoat.formats.trainers.dataset import Columns, texts
+from geomoat.settings.documents import read_json
 
 Record = dict[str, Any]
 
@@ -22,17 +23,8 @@ def mentions(path: Path, pattern: bytes) -> bool:
 
 
 def read_document(path: Path) -> Record:
-    try:
-        document = json.loads(path.read_bytes())
-    except RecursionError as error:
-        raise too_deep(path) from error
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Mend it, or export it again as UTF-8.") from error
+    document = read_json(path)
     return document if isinstance(document, dict) else {}
-
-
-def too_deep(path: object) -> InputError:
-    return InputError(f"{path} is nested hundreds of levels deep, which no annotation file is.")
 
 
 def records(document: Record, key: str, path: object) -> list[Record]:

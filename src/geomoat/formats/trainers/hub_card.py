@@ -12,7 +12,7 @@ import pyarrow as pa
 from geomoat.errors import InputError, listing
 from geomoat.formats.links import distinct
 from geomoat.formats.storage import Stored, as_path
-from geomoat.settings.config import parse_yaml
+from geomoat.settings.documents import parse_yaml
 
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---[^\n]*\n?(.*)", re.DOTALL)
 _NOTE = "> geomoat split this dataset again; see `split.json`. Any splits described below are the earlier ones.\n\n"

@@ -9,7 +9,7 @@ from typing import Any, Self
 from geomoat.errors import InputError
 from geomoat.formats.trainers.pairing import read_lines
 from geomoat.formats.tree import split_of_folder
-from geomoat.settings.config import read_yaml
+from geomoat.settings.documents import read_yaml
 
 MOST_CLASSES = 100_000
 _SPLITS = ("train", "val", "test")
