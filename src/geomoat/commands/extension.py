@@ -13,18 +13,19 @@ from geomoat.catalog import Catalog
 from geomoat.commands import listed
 from geomoat.errors import InputError, listing
 from geomoat.output import memory
-from geomoat.output.names import MEMORY, VANISHED
 from geomoat.output.record import Stored, stored_beside
 from geomoat.problem.fixed import Limits
 from geomoat.progress import tell
 from geomoat.reading import match_ids, read_manifest
 from geomoat.settings import Settings
 from geomoat.settings.options import flag
+from geomoat.settings.stored import MEMORY, VANISHED
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 OF_ONE_RUN = {"extend", "pin", "manifest", "list", "plots", "fresh", "scheduler"}
 OF_ONE_RUN |= {"method", "targets", "target_area", "max_drop", "regions"}
+OF_ONE_RUN |= {"regions_per_project", "validation_regions", "test_regions"}
 """Not handed down: the manifest holds what these decided."""
 ALTERNATIVES = (
     {"xy", "bbox", "geometry", "tile_id", "images", "no_locations"},

@@ -11,10 +11,10 @@ from geomoat.catalog import Catalog
 from geomoat.errors import InputError, listing
 from geomoat.formats import read_table
 from geomoat.formats.tree import split_of_folder
-from geomoat.output.names import EXCLUSIONS
 from geomoat.output.record import Stored
 from geomoat.output.tables import qualified_ids
 from geomoat.reading import match_ids
+from geomoat.settings.stored import EXCLUSIONS
 
 UNLISTED = -2
 

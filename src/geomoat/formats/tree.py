@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from geomoat.errors import InputError, listing
+from geomoat.settings.stored import HIDDEN
 
 TIFF_SUFFIXES = frozenset({"tif", "tiff"})
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {"jpg", "jpeg", "png", "bmp", "webp", "jp2", "gif", "avif", "heic", "dng", "mpo"}
@@ -61,7 +62,7 @@ class Tree:
 
 def is_output(folder: Path) -> bool:
     """Whether geomoat wrote this folder."""
-    return (folder / ".geomoat").is_dir()
+    return (folder / HIDDEN).is_dir()
 
 
 def suffix_of(path: str) -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from geomoat.errors import GeomoatError, InputError, listing
 from geomoat.output.csv import read_assignments
-from geomoat.output.names import INVENTORY, MANIFEST, PREVIOUS_MANIFEST
 from geomoat.output.swap import exchange, locked
+from geomoat.settings.stored import INVENTORY, MANIFEST, PREVIOUS_MANIFEST
 
 CLUTTER = {".DS_Store", ".gitignore", ".gitkeep", ".ipynb_checkpoints", "Thumbs.db", "desktop.ini", "lost+found"}
 """A folder with nothing else in it counts as empty."""

@@ -18,7 +18,7 @@ from geomoat.check.layout import training_splits
 from geomoat.errors import InputError
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output.csv import write_for_reading
-from geomoat.output.names import MEMORY, VANISHED
+from geomoat.settings.stored import MEMORY, VANISHED
 
 if TYPE_CHECKING:
     from geomoat.ground import Footprints

@@ -14,8 +14,7 @@ from geomoat.errors import InputError
 from geomoat.formats.source import Source
 from geomoat.formats.storage import checksum
 from geomoat.outcome import Outcome
-from geomoat.output.names import MANIFEST, RECORD
-from geomoat.settings.stored import FORMAT_VERSION, check_format
+from geomoat.settings.stored import FORMAT_VERSION, MANIFEST, RECORD, check_format
 from geomoat.version import __version__
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.outcome import Assignment, Outcome
-from geomoat.output import names, tables
+from geomoat.output import tables
 from geomoat.output.csv import read_assignments, write_exact, write_for_reading
 from geomoat.output.folder import check_folder, replacing
 from geomoat.output.memory import write_memory
@@ -19,6 +19,7 @@ from geomoat.output.record import described, stored_beside, write_record
 from geomoat.output.targets import check_targets, write_target
 from geomoat.progress import working
 from geomoat.settings import Settings
+from geomoat.settings.stored import EXCLUSIONS, FOLD_IDS, MANIFEST, MEMORY, RECORD, REPORT, SUMMARY, VANISHED
 from geomoat.workers import on_threads
 
 Writer = Callable[[Path], None]
@@ -85,18 +86,18 @@ def _write_splits(outcome: Outcome, assignment: Assignment, folder: Path) -> Non
 def _write_report(outcome: Outcome, folder: Path) -> None:
     from geomoat.report import write_report
 
-    write_report(outcome, folder / names.REPORT)
+    write_report(outcome, folder / REPORT)
 
 
 def _write_manifest(outcome: Outcome, assignment: Assignment, folder: Path) -> None:
     catalog = outcome.catalog
-    write_exact(tables.manifest(catalog, assignment), folder / names.MANIFEST)
-    write_for_reading(tables.summary(catalog, assignment, outcome.balance), folder / names.SUMMARY)
+    write_exact(tables.manifest(catalog, assignment), folder / MANIFEST)
+    write_for_reading(tables.summary(catalog, assignment, outcome.balance), folder / SUMMARY)
     if assignment.exclusions:
-        write_exact(tables.exclusions(catalog, assignment), folder / names.EXCLUSIONS)
-        (folder / names.FOLD_IDS).mkdir()
+        write_exact(tables.exclusions(catalog, assignment), folder / EXCLUSIONS)
+        (folder / FOLD_IDS).mkdir()
         for name, items in tables.parts(assignment).items():
-            write_exact(pa.table({"id": catalog.ids.filter(items)}), folder / names.FOLD_IDS / f"{name}.csv")
+            write_exact(pa.table({"id": catalog.ids.filter(items)}), folder / FOLD_IDS / f"{name}.csv")
 
 
 def _write_tables(outcome: Outcome, folder: Path) -> None:
@@ -107,9 +108,9 @@ def _write_tables(outcome: Outcome, folder: Path) -> None:
 def _carry_over(manifest: object, sources: list[dict[str, Any]], folder: Path) -> None:
     """An export keeps what --extend needs. It keeps the first run's figures and report only while they are true."""
     if stored := stored_beside(manifest):
-        kept = [names.MEMORY, names.VANISHED]
-        if stored.describes(sources, folder / names.MANIFEST):
-            kept += [names.RECORD, names.SUMMARY, names.REPORT]
+        kept = [MEMORY, VANISHED]
+        if stored.describes(sources, folder / MANIFEST):
+            kept += [RECORD, SUMMARY, REPORT]
         for name in kept:
             if (stored.folder / name).is_file():
                 (folder / name).parent.mkdir(exist_ok=True)

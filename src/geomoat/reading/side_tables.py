@@ -18,9 +18,8 @@ from geomoat.reading import guessing
 from geomoat.reading.counts import whole_numbers
 from geomoat.reading.ids import TOTALS, with_slashes
 from geomoat.reading.rows import Rows
+from geomoat.settings.stored import MANIFEST
 from geomoat.settings.values import split_names
-
-MANIFEST = "split_manifest.csv"
 
 
 def read_targets(thing: object, classes: Sequence[str]) -> tuple[tuple[str, ...], Ints, Ints]:
