@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pyarrow as pa
 
@@ -47,9 +47,10 @@ def open_source(thing: object) -> Source:
     if not path.exists():
         neighbours = [str(each) for each in path.parent.glob("*")]
         raise InputError(f"{thing} does not exist.{suggestion(str(path), neighbours)}")
+    if path.is_file() and not path.stat().st_size:
+        raise InputError(f"{thing} is empty. Copy or export it again.")
     for entry in FORMATS:
-        module, name = entry.split(":")
-        source: Source | None = getattr(import_module(f"geomoat.formats.{module}"), name).open(path)
+        source: Source | None = resolve_name(f"{__name__}.{entry}").open(path)
         if source is not None:
             return source
     raise InputError(

@@ -1,7 +1,7 @@
 """The formats that trainers use. A folder is listed once, and goes to the first format that recognises it."""
 
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from geomoat.formats.source import Source
 from geomoat.formats.tree import Tree
@@ -24,8 +24,7 @@ class AnyDataset:
     def open(path: Path) -> Source | None:
         tree = Tree(path) if path.is_dir() else None
         for entry in FORMATS if tree or (path.suffix.lower() in _SUFFIXES and path.is_file()) else ():
-            module, name = entry.split(":")
-            kind = getattr(import_module(f"{__name__}.{module}"), name)
+            kind = resolve_name(f"{__name__}.{entry}")
             source: Source | None = kind.in_folder(tree) if tree else kind.open(path)
             if source is not None:
                 return source
