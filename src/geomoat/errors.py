@@ -61,6 +61,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, list(known), 1))
 
 
+def needs_locations(what: str) -> InputError:
+    return InputError(f"{what} needs locations. Name them with --xy, --bbox, --geometry, --tile-id or --images.")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from geomoat.catalog import Catalog
 from geomoat.commands.attempts import round_figure
 from geomoat.commands.choose_buffer import drop_line, drop_table
-from geomoat.errors import InputError
+from geomoat.errors import InputError, needs_locations
 from geomoat.ground import Footprints
 from geomoat.outcome import Outcome
 from geomoat.output import check_destination
@@ -36,7 +36,7 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
     catalog = read_catalog(inputs, settings)
     footprints = catalog.footprints
     if footprints is None:
-        raise InputError("A range needs locations. Name them with --xy, --bbox, --geometry, --tile-id or --images.")
+        raise needs_locations("A range")
     working("Measuring the spatial correlation")
     found = estimate(catalog, settings.seed)
     if found.status == "nothing_to_measure":

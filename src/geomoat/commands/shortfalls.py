@@ -1,14 +1,16 @@
 """What to say when a request cannot be met in full: the cause, and a setting that would work."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from geomoat.arrays import Floats, Ints
+from geomoat.catalog import Catalog
 from geomoat.commands.attempts import POOR_BALANCE, Attempt, Trial, widest_below
-from geomoat.errors import InfeasibleError, InputError, counted
+from geomoat.errors import InfeasibleError, counted, needs_locations
 from geomoat.problem import ITEMS, Problem
 from geomoat.settings import Settings
+from geomoat.settings.options import flag
 from geomoat.solve.exactly import clashing
 
 MOST_CLASSES_NAMED = 5
@@ -16,7 +18,7 @@ MOST_CLASSES_NAMED = 5
 
 def refuse_hopeless(problem: Problem, settings: Settings) -> None:
     if problem.regions > 1 and problem.separation.footprints is None:
-        raise InputError("--regions needs locations. Name them with --xy, --bbox, --geometry, --tile-id or --images.")
+        raise needs_locations("--regions")
     splits, groups = len(problem.splits), int(problem.separation.groups.max()) + 1
     if len(problem) < splits:
         raise InfeasibleError(
@@ -27,6 +29,24 @@ def refuse_hopeless(problem: Problem, settings: Settings) -> None:
             f"{_links(settings)} {counted(groups, 'group')}, too few for {splits} splits. "
             "Link by something finer, or ask for fewer splits with --ratios."
         )
+
+
+def idle_options(catalog: Catalog, settings: Settings) -> Iterator[str]:
+    """Options that the user gave in vain."""
+    recipe = "--method regions", settings.method == "regions"
+    needs = dict.fromkeys(("regions_per_project", "validation_regions", "test_regions"), recipe)
+    needs |= {"labels_id": ("--labels", bool(settings.labels)), "datetime": ("--to stac", "stac" in settings.to)}
+    for name, (other, is_given) in needs.items():
+        if not is_given and getattr(settings, name) != getattr(Settings(), name):
+            yield f"{flag(name)} has no effect without {other}."
+    columns = {f"--within {settings.within}": catalog.projects}
+    columns |= {f"--size-by {name}": catalog.attributes.get(name) for name in settings.size_by}
+    columns |= {f"--balance {name}": catalog.attributes.get(name) for name in settings.balance}
+    empty = [option for option, column in columns.items() if column is not None and column.null_count == len(column)]
+    if "feature_id" in settings.given and catalog.features is not None and not catalog.features.nnz:
+        empty.append(f"--feature-id {settings.feature_id}")
+    for option in empty:
+        yield f"{option} has no effect, as it is empty for every item."
 
 
 def narrower_buffer(problem: Problem, trial: Trial) -> str:
@@ -46,7 +66,7 @@ def narrower_buffer(problem: Problem, trial: Trial) -> str:
 
 def too_many_drops(found: Attempt, settings: Settings, most: float, remedy: str = "") -> str:
     """An error if the user set the limit, and otherwise a line for the summary."""
-    message = f"Keeping the splits apart drops {found.lost:.1%} of the items, more than {most * 100:g}%."
+    message = f"Keeping the splits apart drops {found.lost:.1%} of the items, more than {most * 100:.3g}%."
     if settings.max_drop is None or settings.as_published:
         return message
     raise InfeasibleError(f"{message} Allow it with --max-drop {np.ceil(found.lost * 100 + 0.5):.0f}%.{remedy}")
@@ -64,6 +84,8 @@ def off_size(found: Attempt, settings: Settings, trial: Trial) -> tuple[str, ...
             f"{_links(settings)} groups of up to {largest:,} items, too coarse to hold the sizes. "
             "Link by something finer, or give the --ratios that came out.",
         )
+    if problem.projects is not None:
+        return ("Small projects go whole, which can spoil the sizes. Leave out --within to let them be divided.",)
     return ()
 
 

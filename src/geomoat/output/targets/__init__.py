@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
-from geomoat.errors import InputError, suggestion
+from geomoat.errors import InputError, needs_locations, suggestion
 from geomoat.outcome import Outcome
 from geomoat.settings.targets import TARGETS
 
@@ -18,7 +18,5 @@ def check_targets(names: Iterable[str]) -> None:
 def write_target(name: str, outcome: Outcome, folder: Path) -> None:
     check_targets([name])
     if TARGETS[name].needs_locations and outcome.catalog.footprints is None:
-        raise InputError(
-            f"--to {name} needs locations. Give them with --xy, --bbox, --geometry, --tile-id or --images."
-        )
+        raise needs_locations(f"--to {name}")
     import_module(f"{__name__}.{name}").write(outcome, folder / TARGETS[name].path)
