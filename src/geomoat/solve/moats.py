@@ -7,33 +7,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.arrays import DROPPED, Flags, Floats, Ints
+from geomoat.arrays import DROPPED, Flags, Ints
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import Cost, cost_of, terms_of
 from geomoat.progress import working
 from geomoat.solve import swaps
 from geomoat.solve.annealing import Best, Lists, cooling, dice_from
+from geomoat.solve.discs import disc_layout
 from geomoat.solve.exactly import by_priority, rank, settle
 from geomoat.solve.moat_kernel import LOST, Land, Layout, anneal, lay_out
-from geomoat.solve.patches import Ladder, Level, Patches, first_of, ladder, largest_usual
+from geomoat.solve.patches import Ladder, Level, first_of, ladder, largest_usual
 from geomoat.workers import on_threads
 
 MOST_WORK = 1_000_000_000
-STARTS, SURVIVORS, FINALISTS = 480, 48, 4
-SCREENING_WORK = 3
-"""Trying the starts gets this many times the work of refining on one level."""
+GENERATIONS, LAYOUTS_IN_GENERATION = 5, 96
+SURVIVORS, FINALISTS = 24, 4
 COARSE_HEAT, FINE_HEAT, POLISH_HEAT, COLD = 1.0, 3.0, 0.1, 0.1
 """Temperatures, in what one patch is worth."""
-MELTING = 0.25
+MELTING, MELTING_FOLDS = 0.25, 0.03
 FIRMNESS = 0.1
 ALIKE = 0.2
-EXTRA_DISCS = (0, 0, 1, 1, 2)
-TRADE = 0.44
+"""Layouts are repeats if their training sets differ by less than this share of the rest."""
+TRADE = 0.35
+"""The least cost of an unoptimised layout's drops, as a share of the cost of its error."""
 TYPICAL_LAYOUTS = 128
 SLIGHT_LOSS = 0.04
 """A share of items that is not worth much imbalance to save."""
-CORRECTIONS = 2
-LAST_CORRECTION = 8
+CORRECTIONS, MOST_CORRECTIONS = 2, 8
 
 
 class Found(NamedTuple):
@@ -52,7 +52,8 @@ class Search:
         self.worth = float(problem.goal.weight.max(axis=0) @ typical + self.land.drop_cost * typical[ITEMS])
         # Above this, entropy beats the cost of a moat, and regions melt into specks.
         neighbours = level.reach.nnz / max(1, np.count_nonzero(np.diff(level.reach.indptr)))
-        self.melting = MELTING * max(1, neighbours) * self.land.drop_cost * typical[ITEMS] or np.inf
+        melting = MELTING_FOLDS if problem.folds else MELTING
+        self.melting = melting * max(1, neighbours) * self.land.drop_cost * typical[ITEMS] or np.inf
 
     def laid_out(self, wanted: Ints) -> Layout:
         layout = Layout.empty(self.land)
@@ -66,26 +67,42 @@ class Search:
             anneal(self.land, layout, best, stages, dice)
         return Found(Cost.rounded(*best.cost), best.labels)
 
-    def best_from(
-        self, starts: Sequence[Ints], work: float, heat: float, keep: int, seed: np.random.SeedSequence
-    ) -> list[Ints]:
-        """The best few of the layouts that these starts lead to."""
-
+    def all_improved(
+        self, starts: Sequence[Ints], work: float, heat: float, seed: np.random.SeedSequence
+    ) -> list[Found]:
         def run(start: tuple[Ints, np.random.SeedSequence]) -> Found:
             return self.improved(self.laid_out(start[0]), work / len(starts), heat, np.random.default_rng(start[1]))
 
-        found = on_threads(run, zip(starts, seed.spawn(len(starts)), strict=True))
-        return self.varied([each.labels for each in sorted(found, key=lambda each: each.cost)], keep)
+        return on_threads(run, zip(starts, seed.spawn(len(starts)), strict=True))
 
-    def varied(self, ranked: list[Ints], keep: int) -> list[Ints]:
-        """The first few, passing over repeats: coarse patches rank too roughly to stake everything on one layout."""
-        sizes, chosen, repeats = self.level.patches.sizes, [], []  # type: ignore[var-annotated]
-        for labels in ranked:
-            if len(chosen) < keep:
-                differences = (sizes @ ((labels == self.land.main) != (other == self.land.main)) for other in chosen)
-                repeated = min(differences, default=np.inf) < ALIKE * (sizes @ (labels != self.land.main))
-                (repeats if repeated else chosen).append(labels)
+    def varied(self, found: list[Found], keep: int) -> list[Found]:
+        """The best few, passing over repeats: coarse patches rank too roughly to stake everything on one layout."""
+        sizes, trainings = self.level.patches.sizes, np.empty((0, len(self.level.patches)), bool)
+        chosen: list[Found] = []
+        repeats: list[Found] = []
+        for each in sorted(found, key=lambda each: each.cost):
+            training = each.labels == self.land.main
+            if ((trainings != training) @ sizes < ALIKE * (sizes @ ~training)).any():
+                repeats.append(each)
+            elif len(chosen) < keep:
+                chosen.append(each)
+                trainings = np.vstack([trainings, training])
         return (chosen + repeats)[:keep]
+
+    def evolved(self, work: float, effort: float, seed: np.random.SeedSequence) -> list[Found]:
+        """Fresh layouts, then generations drawn from the best: one split's good place is kept while another moves."""
+        problem, patches, random = self.problem, self.level.patches, np.random.default_rng(seed.spawn(1)[0])
+        count = int(np.clip(LAYOUTS_IN_GENERATION * effort, 6, len(problem)))
+        survivors: list[Found] = []
+        for _ in range(GENERATIONS):
+            parents = [
+                survivors[int(len(survivors) * random.random() ** 2)].labels if survivors else None
+                for _ in range(count)
+            ]
+            starts = [disc_layout(problem, patches, random, parent) for parent in parents]
+            found = survivors + self.all_improved(starts, work, COARSE_HEAT, seed)
+            survivors = self.varied(found, max(FINALISTS, count * SURVIVORS // LAYOUTS_IN_GENERATION))
+        return survivors
 
 
 def search(
@@ -101,58 +118,53 @@ def search(
     working("Gathering items into patches")
     patches = ladder(problem, islands, free)
     work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(patches.levels) + 2)
-    random = np.random.default_rng(seed.spawn(1)[0])
-    count = int(np.clip(STARTS * effort, 8, 2 * len(problem)))
+    problem = _with_fair_trade(Search(problem, patches.levels[0]), seed)
+    searches = [Search(problem, level) for level in patches.levels]
 
     working("Trying layouts")
-    starts = [fresh_layout(problem, patches.levels[0].patches, random) for _ in range(max(count, TYPICAL_LAYOUTS))]
-    problem = _with_fair_trade(Search(problem, patches.levels[0]), starts[:TYPICAL_LAYOUTS])
-    searches = [Search(problem, level) for level in patches.levels]
-    coarsest, starts = searches[0], starts[:count]
-    survivors = coarsest.best_from(
-        starts, work * SCREENING_WORK, COARSE_HEAT, max(FINALISTS, count * SURVIVORS // STARTS), seed
-    )
-    finest = [labels[coarsest.level.owners] for labels in survivors]
-    for number, each in enumerate(searches, 1):
+    survivors = searches[0].evolved(work * 0.8, effort, seed)
+    for number, (coarser, finer) in enumerate(zip([searches[0], *searches], searches, strict=False), 1):
         working(f"Refining layouts ({number} of {len(searches)})")
-        if number == len(searches):  # coarse patches would blur these
-            finest += [labels[first_of(patches.owners)] for labels in (*given, *sound)]
-        keep = FINALISTS if number == len(searches) else max(FINALISTS, len(finest) // 2)
-        starts = [labels[first_of(each.level.owners)] for labels in finest]
+        inside = first_of(finer.level.owners)
+        starts = [each.labels[coarser.level.owners[inside]] for each in survivors]
+        if finer is searches[-1]:  # coarse patches would blur these
+            starts += [labels[first_of(patches.owners)[inside]] for labels in (*given, *sound)]
         if problem.folds:  # a dense site that holds most of a class pays back its cuts only once every fold has a part
-            starts.append(swaps.search(each.level.patches.units, problem.goal, seed, effort / 100).labels)
-        survivors = each.best_from(starts, work, COARSE_HEAT if number == 1 else FINE_HEAT, keep, seed)
-        finest = [labels[each.level.owners] for labels in survivors]
+            starts.append(swaps.search(finer.level.patches.units, problem.goal, seed, effort / 100).labels)
+        found = finer.all_improved(starts, work, COARSE_HEAT if finer is coarser else FINE_HEAT, seed)
+        survivors = finer.varied(found, FINALISTS if finer is searches[-1] else max(FINALISTS, len(found) * 2 // 3))
 
     working("Measuring the buffer item by item")
     finish = partial(_finished, searches[-1], patches, work / FINALISTS / CORRECTIONS)
-    found = on_threads(finish, zip(survivors, seed.spawn(FINALISTS), strict=True))
+    found = on_threads(finish, zip((each.labels for each in survivors), seed.spawn(len(survivors)), strict=True))
     found += [Found(rank(problem, labels), labels) for labels in sound]
     return min(found, key=lambda each: each.cost)
 
 
-def _with_fair_trade(search: Search, starts: Sequence[Ints]) -> Problem:
-    """Weigh drops against balance by what layouts that nobody optimised lose of each, so that both improve on those."""
+def _with_fair_trade(search: Search, seed: np.random.SeedSequence) -> Problem:
+    """Where every layout has a large error, as with rare classes, drops must cost more or they would hardly count."""
     problem, errors, losses = search.problem, [], []
     if problem.folds:
         return problem
-    for layout in map(search.laid_out, starts):
+    random = np.random.default_rng(seed.spawn(1)[0])
+    for _ in range(TYPICAL_LAYOUTS):
+        layout = search.laid_out(disc_layout(problem, search.level.patches, random))
         errors.append(cost_of(problem.goal, layout.totals, 1 - layout.sums[LOST] / len(problem)).error)
         losses.append(layout.sums[LOST] * search.level.true_width)
     loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem))
     fair = TRADE * float(np.median(errors)) / loss
-    return replace(problem, drop_cost=min(max(fair, problem.drop_cost / 2), problem.drop_cost * 3))
+    return replace(problem, drop_cost=min(max(fair, problem.drop_cost), problem.drop_cost * 3))
 
 
 def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, np.random.SeedSequence]) -> Found:
     """Settle the items, tell the patches how far off they were, and let them make up for it."""
     problem, owners = search.problem, search.level.owners[patches.owners]
     labels, random, found = start[0], np.random.default_rng(start[1]), []
-    for attempt in range(LAST_CORRECTION + 1):
+    for attempt in range(MOST_CORRECTIONS + 1):
         exact = labels[owners] if problem.folds else settle(problem, _without_giants(search, labels[owners]))
         found.append(Found(rank(problem, exact), exact))
         found = [min(found, key=lambda each: each.cost)]
-        if attempt == LAST_CORRECTION or (attempt >= CORRECTIONS and not found[0].cost.breach):
+        if attempt == MOST_CORRECTIONS or (attempt >= CORRECTIONS and not found[0].cost.breach):
             break
         layout = search.laid_out(labels)
         layout.totals[:], layout.sums[LOST] = problem.totals(exact), (exact == DROPPED).sum()
@@ -187,27 +199,3 @@ def land_of(problem: Problem, level: Level) -> Land:
         problem.main,
         problem.regions,
     )
-
-
-def fresh_layout(problem: Problem, patches: Patches, random: np.random.Generator) -> Ints:
-    """Held-out splits as discs. A disc about a point outside the data cuts off an edge, where a moat is short."""
-    labels, open_ = np.full(len(patches), problem.main, np.int32), np.ones(len(patches), bool)
-    middle = np.average(patches.centres, axis=0, weights=patches.sizes)
-    distances = _from_outside(patches.centres, middle, random)
-    for split in by_priority(problem)[:-1]:
-        discs = problem.regions + random.choice(EXTRA_DISCS)
-        for disc, share in enumerate(random.dirichlet(np.full(discs, 2.0 * problem.regions**2))):
-            if disc or random.random() < 0.7:  # otherwise it lies behind the last one, and they share a moat
-                distances = _from_outside(patches.centres, middle, random)
-            candidates = np.flatnonzero(open_ & patches.units.allowed[:, split])
-            order = candidates[np.argsort(distances[candidates], kind="stable")]
-            sizes = patches.sizes[order]
-            taken = order[np.cumsum(sizes) - sizes / 2 <= problem.goal.target[split, ITEMS] * share]
-            labels[taken], open_[taken] = split, False
-    return labels
-
-
-def _from_outside(centres: Floats, middle: Floats, random: np.random.Generator) -> Floats:
-    outward = centres[random.integers(len(centres), size=random.integers(1, 5))] - middle
-    direction = outward[(outward**2).sum(axis=1).argmax()]
-    return np.asarray(((centres - middle - direction * (1 + random.exponential(0.7))) ** 2).sum(axis=1))
