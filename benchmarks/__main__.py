@@ -38,7 +38,7 @@ def parse(arguments):
     )
     parser.add_argument("names", nargs="*", default=list(GROUPS), metavar="NAME")
     parser.add_argument("--size", nargs="+", choices=["small", "usual", "large"], help="large is ten times usual")
-    parser.add_argument("--slow", action="store_true", help="add the slow cases and rivals")
+    parser.add_argument("--slow", action="store_true", help="add the slow cases and rivals, and every size")
     chosen = parser.parse_args(arguments)
     if unknown := set(chosen.names).difference(GROUPS, *GROUPS.values()):
         parser.error(f"no case is named {', '.join(sorted(unknown))}. See --help.")
@@ -81,7 +81,7 @@ def main(arguments):
             for name, case in cases.items()
             if name in chosen.names or (group in chosen.names and (chosen.slow or not case.slow))
             for size in case.sizes
-            if size in (chosen.size or case.sizes)
+            if (size in chosen.size if chosen.size else chosen.slow or size not in case.spared)
         ]
         if runs:
             print(f"\n### {group.capitalize()}\n\n{HEADER}", flush=True)

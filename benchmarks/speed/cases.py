@@ -19,6 +19,8 @@ class Case(NamedTuple):
     goal: Callable[..., tuple[bool, str]] | None = None
     """From the jobs' measurements in order: whether the goal holds, and the figures."""
     slow: bool = False
+    spared: tuple[str, ...] = ()
+    """Sizes that run only when they are asked for."""
 
 
 def around(usual, small=None):
@@ -34,7 +36,7 @@ def command(name, input, usual, options, **rivals):
 
 
 def shape(input, usual, options):
-    return Case(input, around(usual), {"command": Command("split", options | QUIET)})
+    return Case(input, around(usual), {"command": Command("split", options | QUIET)}, spared=("small",))
 
 
 def within_three_times(*runs):
@@ -43,17 +45,22 @@ def within_three_times(*runs):
     return max(ratios) <= 3, " and ".join(f"{ratio:.1f}" for ratio in ratios) + " times the library (goal: 3)"
 
 
+def beside_library(input, usual, jobs):
+    return Case(input, around(usual), jobs, within_three_times, spared=("small", "usual"))
+
+
+def pair(title, function, options=None):
+    ours, bare = (Call(f"{module}.{function}", options, times=2) for module in ("jobs", "libraries"))
+    return {title: ours, f"library's {title}": bare}
+
+
 def file_format(input, usual, options=None, writes=True):
-    jobs = {"read": Call("jobs.read"), "library's read": Call("libraries.read")}
-    if writes:
-        jobs |= {"write": Call("jobs.write"), "library's write": Call("libraries.write")}
-    jobs["command"] = Command("split", (options or {}) | QUIET | {"effort": 0.1})
-    return Case(input, around(usual), jobs, within_three_times)
+    jobs = pair("read", "read") | (pair("write", "write") if writes else {})
+    return beside_library(input, usual, jobs | {"command": Command("split", (options or {}) | QUIET | {"effort": 0.1})})
 
 
-def target(name, usual, library=None):
-    ours, bare = (Call(f"{module}.write_target", {"name": name}) for module in ("jobs", "libraries"))
-    return Case("city.parquet", around(usual), {"write": ours, "library's write": library or bare}, within_three_times)
+def target(name, **instead):
+    return beside_library("city.parquet", 4850, pair("write", "write_target", {"name": name}) | instead)
 
 
 def ten_million(ours, bare):
@@ -145,14 +152,9 @@ FORMATS = {
     "dota": file_format("dota", 1000, writes=False),
     "stac": file_format("stac", 1000, {"buffer": "100m"}, writes=False),
     "hot-build": file_format("hot_build", 1000, {"buffer": "100m"}, writes=False),
-    "geotiffs": Case(
-        "geotiffs",
-        around(300),
-        {"read": Call("jobs.geotiff_bounds"), "library's read": Call("libraries.geotiff_bounds")},
-        within_three_times,
-    ),
-    "to-parquet": target("parquet", 10_000, Call("libraries.write")),
-    **{f"to-{name}": target(name, 10_000) for name in ("geoparquet", "gpkg", "stac")},
+    "geotiffs": beside_library("geotiffs", 300, pair("read", "geotiff_bounds")),
+    "to-parquet": target("parquet", **{"library's write": Call("libraries.write", times=2)}),
+    **{f"to-{name}": target(name) for name in ("geoparquet", "gpkg", "stac")},
 }
 GOALS = {
     "ten-million": Case(

@@ -1,6 +1,7 @@
 """One call in a process of its own: python -m benchmarks.speed.child MODULE.FUNCTION ARGUMENTS...
 
-Each of ARGUMENTS is the JSON list for one call. Only the last is reported: an earlier one loads libraries and kernels.
+Each of ARGUMENTS is the JSON list for one call. The quickest is reported, but never the first of several, which
+loads libraries and kernels.
 """
 
 import json
@@ -17,15 +18,18 @@ def start_clock():
     started[:] = time.perf_counter(), time.process_time()
 
 
+def timed(job, source, destination, options):
+    start_clock()
+    answer = job(source and Path(source), Path(destination), **options)
+    wall, cpu = time.perf_counter() - started[0], time.process_time() - started[1]
+    return {"wall": wall, "cpu": cpu, "answer": answer if isinstance(answer, dict) else {}}
+
+
 def main(name, *calls):
     module, function = name.split(".")
     job = getattr(import_module(f"{__package__}.{module}"), function)
-    for call in calls:
-        source, destination, options = json.loads(call)
-        start_clock()
-        answer = job(source and Path(source), Path(destination), **options)
-    wall, cpu = time.perf_counter() - started[0], time.process_time() - started[1]
-    print(json.dumps({"wall": wall, "cpu": cpu, "answer": answer if isinstance(answer, dict) else {}}))
+    first, *others = (timed(job, *json.loads(call)) for call in calls)
+    print(json.dumps(min(others, key=lambda run: run["wall"], default=first)))
 
 
 if __name__ == "__main__":

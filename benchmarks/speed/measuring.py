@@ -77,11 +77,12 @@ class Call(NamedTuple):
     options: dict | None = None
     slow: bool = False
     most_items: float = float("inf")
+    times: int = 1
 
     def run(self, case, items, scratch):
-        sizes = {"warm": case.sizes.get("small", WARM_UP_ITEMS), "out": min(items, self.most_items)}
-        sources = {out: generated(case.input, size) for out, size in sizes.items()}
-        calls = [(source, scratch / out, _beside(source, self.options or {})) for out, source in sources.items()]
+        sizes = [case.sizes.get("small", WARM_UP_ITEMS), *[min(items, self.most_items)] * self.times]
+        sources = [generated(case.input, size) for size in sizes]
+        calls = [(each, scratch / str(turn), _beside(each, self.options or {})) for turn, each in enumerate(sources)]
         whole = _child(self.function, *calls)
         return whole._replace(**whole.answer)
 
