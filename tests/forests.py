@@ -1,25 +1,12 @@
 """Small catalogues of plots and missions, as users' files."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
+from output_folders import rows_of
 
 METRE = 1 / 111_320
 """In degrees, along the equator."""
-
-
-def write_csv(path, rows):
-    with Path(path).open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
-
-
-def read_csv(path):
-    with Path(path).open(newline="", encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
 
 
 def strip(west, east, half_height=10):
@@ -66,4 +53,4 @@ def trees(count=60):
 
 def splits(folder="splits"):
     """Each item's split, by kind and id."""
-    return {(row["kind"], row["id"]): row["split"] for row in read_csv(Path(folder) / "split_manifest.csv")}
+    return {(row["kind"], row["id"]): row["split"] for row in rows_of(Path(folder) / "split_manifest.csv")}

@@ -1,10 +1,10 @@
 """The table under the verdict stays readable."""
 
-from forests import write_csv
+from output_folders import save
 
 
 def table(cli, counts, *flags):
-    write_csv("tiles.csv", [{"id": f"t{number}", **counts} for number in range(60)])
+    save("tiles.csv", [{"id": f"t{number}", **counts} for number in range(60)])
     run = cli("split", "tiles.csv", "--counts", "n_*", "--no-report", *flags)
     assert run.status == 0, run.err
     return [" ".join(line.split()) for line in run.out.splitlines()]

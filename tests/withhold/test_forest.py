@@ -3,7 +3,8 @@ from math import exp, log, nan, pi
 import forests
 import numpy as np
 import pytest
-from forests import strip, write_csv
+from forests import strip
+from output_folders import save
 
 from geomoat import InputError, forest
 from geomoat.settings.withhold import WithholdSettings
@@ -122,11 +123,11 @@ def test_pairing_tiers(tmp_path, listed, expected):
         }
         for i, (km, altitude, pitch) in enumerate([*flights, (4, "80, 70", 25), (5.06, 120, 0)])
     ]
-    pairs = write_csv(tmp_path / "pairs.csv", [{"hn": i, "lo": i + 1} for i in (0, 2, 6)])
+    pairs = save(tmp_path / "pairs.csv", [{"hn": i, "lo": i + 1} for i in (0, 2, 6)])
     (tmp_path / "coregistered.txt").write_text("0000\n0004\n")
     inventory, settings = inventory_of(
-        write_csv(tmp_path / "plots.csv", forests.plots(7)),
-        missions=write_csv(tmp_path / "missions.csv", missions),
+        save(tmp_path / "plots.csv", forests.plots(7)),
+        missions=save(tmp_path / "missions.csv", missions),
         pairs=pairs if listed else None,
         coregistered=tmp_path / "coregistered.txt",
     )
@@ -136,14 +137,14 @@ def test_pairing_tiers(tmp_path, listed, expected):
 @pytest.mark.parametrize("header", ["", "nadir;oblique\n"])
 def test_a_list_of_pairs_needs_no_header(tmp_path, header):
     (tmp_path / "pairs.csv").write_text(f"{header}0000;0001\n4;5\n0006;9999\n")
-    inventory, _ = inventory_of(write_csv(tmp_path / "m.csv", forests.missions()), pairs=tmp_path / "pairs.csv")
+    inventory, _ = inventory_of(save(tmp_path / "m.csv", forests.missions()), pairs=tmp_path / "pairs.csv")
     assert inventory.pairs.tolist() == [[0, 1], [4, 5]]
     assert "ignored" in inventory.catalog.notes[0]
 
 
 def test_thinning_and_ranges_count_as_people_do(tmp_path):
     plots = [{"plot_id": f"P{i}", "project": "big" if i > 11 else "small"} for i in range(1, 15)]
-    inventory, settings = inventory_of(write_csv(tmp_path / "p.csv", plots), thin="small", never_plots="P9..P11,P77")
+    inventory, settings = inventory_of(save(tmp_path / "p.csv", plots), thin="small", never_plots="P9..P11,P77")
     roles, ids = forest.read_roles(inventory, settings), np.array(inventory.layers["plot"].catalog.ids)
     assert set(ids[~roles.thinned]) == {"P1", "P5", "P9", "P12", "P13", "P14"}
     assert set(ids[roles.never]) == {"P9", "P10", "P11"}

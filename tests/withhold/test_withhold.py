@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 import rasterio
 import shapely
-from forests import read_csv, splits, strip, write_csv
+from forests import splits, strip
+from output_folders import rows_of, save
 
 import geomoat
 
@@ -21,9 +22,9 @@ def withhold(cli):
 
     def run(*flags, plots=None, missions=None):
         files = [
-            write_csv("plots.csv", plots or forests.plots()),
-            *("--missions", write_csv("missions.csv", missions or forests.missions())),
-            *("--trees", write_csv("trees.csv", forests.trees())),
+            save("plots.csv", plots or forests.plots()),
+            *("--missions", save("missions.csv", missions or forests.missions())),
+            *("--trees", save("trees.csv", forests.trees())),
         ]
         return cli("withhold", *files, "--no-report", "--json", "--effort", "0.02", *flags)
 
@@ -40,10 +41,10 @@ def test_from_raw_tables_to_flagged_files(withhold):
     for i in range(30):
         assert found["mission", f"{i:04d}"] == found["plot", f"{i // 2 * 2:04d}"]
     for kind in ("plot", "mission"):
-        rows = read_csv(f"splits/{kind}s.csv")
+        rows = rows_of(f"splits/{kind}s.csv")
         assert [row.pop(FLAG) == "true" for row in rows] == [found[kind, row[f"{kind}_id"]] != "train" for row in rows]
-        assert rows == read_csv(f"{kind}s.csv")
-    bins = [row for row in read_csv("splits/histograms.csv") if row["variable"] == "project"]
+        assert rows == rows_of(f"{kind}s.csv")
+    bins = [row for row in rows_of("splits/histograms.csv") if row["variable"] == "project"]
     assert sum(int(row["catalogue"]) for row in bins) == 90
 
 
@@ -89,7 +90,7 @@ def test_a_flagged_layer_is_read_back_as_published(cli, suffix):
     (layer.to_parquet if suffix == "parquet" else layer.to_file)(f"in.{suffix}")
     assert cli("withhold", f"in.{suffix}", "--no-report", "--require-plots", "0003..0008").status == 0
     assert cli("withhold", f"splits/plots.{suffix}", "--no-report", "-o", "again").status == 0
-    reasons = {row["id"]: row["reason"] for row in read_csv("again/split_manifest.csv") if row["reason"]}
+    reasons = {row["id"]: row["reason"] for row in rows_of("again/split_manifest.csv") if row["reason"]}
     assert reasons == {f"{i:04d}": "published" for i in range(3, 9)}
     again = (geopandas.read_parquet if suffix == "parquet" else geopandas.read_file)(f"again/plots.{suffix}")
     assert (len(again.columns), again.crs.to_epsg()) == (3, 32610)
@@ -98,7 +99,7 @@ def test_a_flagged_layer_is_read_back_as_published(cli, suffix):
 def test_rows_that_where_leaves_out_keep_their_flag(withhold):
     plots = [row | {FLAG: i == 59} for i, row in enumerate(forests.plots())]
     assert withhold("--where", "project_name <> 'c'", plots=plots).status == 0
-    left_out = [row[FLAG] for row in read_csv("splits/plots.csv") if row["project_name"] == "c"]
+    left_out = [row[FLAG] for row in rows_of("splits/plots.csv") if row["project_name"] == "c"]
     assert left_out == ["false"] * 19 + ["true"]
 
 
@@ -119,7 +120,7 @@ def test_an_unclear_flag_is_refused(withhold):
 @pytest.mark.parametrize(("flags", "groups"), [([], 3), (["--link-within", "0"], 4), (["--buffer", "31m"], 2)])
 def test_nearness_links_and_drops_nothing(cli, flags, groups):
     spans = [(0, 20), (10, 30), (49, 60), (90, 100), (900, 920)]
-    write_csv("missions.csv", [{"mission_id": i, **strip(*span)} for i, span in enumerate(spans)])
+    save("missions.csv", [{"mission_id": i, **strip(*span)} for i, span in enumerate(spans)])
     figures = json.loads(cli("withhold", "missions.csv", "--json", "--no-report", *flags).out)
     assert (figures["groups"], figures["dropped"], figures["shares"]) == (groups, 0, {"missions": 0.2})
 
@@ -127,7 +128,7 @@ def test_nearness_links_and_drops_nothing(cli, flags, groups):
 def test_pairs_and_a_shared_group_column_link_far_items(withhold):
     plots = [row | {"site": "s" if i == 1 else ""} for i, row in enumerate(forests.plots())]
     missions = [row | {"site": "s" if i == 40 else ""} for i, row in enumerate(forests.missions())]
-    pairs = write_csv("pairs.csv", [{"mission_id_a": "0041", "mission_id_b": "0050"}])
+    pairs = save("pairs.csv", [{"mission_id_a": "0041", "mission_id_b": "0050"}])
     withhold("--group", "site", "--pairs", pairs, "--require-plots", "0001", plots=plots, missions=missions)
     assert {splits()["mission", name] for name in ("0040", "0041", "0050", "0051")} == {"withheld"}
 
@@ -173,14 +174,14 @@ def test_samples_are_balanced_with_their_interactions(withhold):
     with rasterio.open("rain.tif", "w", "GTiff", 55, 1, 1, "EPSG:3857", grid, "float32") as raster:
         raster.write(np.arange(55, dtype="float32").reshape(1, 1, 55) * 10.5)
     assert "precipitation is missing for" in withhold("--sample", "precipitation=rain.tif").err
-    bins = read_csv("splits/histograms.csv")
+    bins = rows_of("splits/histograms.csv")
     assert {"precipitation*composition", "precipitation*project"} <= {row["variable"] for row in bins}
     of_plots = [row for row in bins if row["variable"] == "precipitation" and row["population"].startswith("plots")]
     assert sum(int(row["catalogue"]) for row in of_plots) == 55
 
 
 def test_pins_and_only(withhold):
-    pins = write_csv("pins.csv", [{"id": "0002", "split": "withheld", "kind": "mission"}])
+    pins = save("pins.csv", [{"id": "0002", "split": "withheld", "kind": "mission"}])
     plots = [row | {"year": 2020 + (i < 30)} for i, row in enumerate(forests.plots())]
     missions = [row | {"year": 2021} for row in forests.missions()]
     assert withhold("--pin", pins, "--only", "withheld:year=2021", plots=plots, missions=missions).status == 0
@@ -191,7 +192,7 @@ def test_pins_and_only(withhold):
 def test_pins_on_both_sides_of_a_chain_are_refused(withhold):
     rows = [{"id": "0002", "split": "withheld", "kind": "plot"}, {"id": "0003", "split": "train", "kind": "plot"}]
     missions = [*forests.missions(), forests.missions()[0] | {"mission_id": "long", **strip(2000, 3010)}]
-    run = withhold("--pin", write_csv("pins.csv", rows), missions=missions)
+    run = withhold("--pin", save("pins.csv", rows), missions=missions)
     assert run.status == 3
     assert "0002 (plot)" in run.err
     assert "0003 (plot)" in run.err
@@ -217,7 +218,7 @@ def test_growth_moves_nothing_and_drops_only_what_links_two_splits(withhold):
         ["dropped", "withheld", "dropped", "withheld"],
         ["dropped", "dropped", "train", "withheld"],
     )  # west and east make a chain, which one drop cuts
-    flagged = read_csv("grown/missions.csv")
+    flagged = rows_of("grown/missions.csv")
     assert [row[FLAG] == "true" for row in flagged[-4:]] == [after["mission", name] != "train" for name in new]
     assert withhold("--extend", "grown", "-o", "again", missions=flagged).status == 0
     assert splits("again") == after
@@ -234,7 +235,7 @@ def test_extend_does_not_inherit_fresh(withhold):
 def test_only_on_both_splits_drops_where_the_years_meet(cli):
     rows = [{"mission_id": i, "year": 2020 + (i >= 8), **strip(100 * i, 100 * i + 110)} for i in range(11)]
     limits = ["--only", "train:year=2020", "--only", "withheld:year=2021"]
-    assert cli("withhold", write_csv("missions.csv", rows), *limits, "--no-report").status == 0
+    assert cli("withhold", save("missions.csv", rows), *limits, "--no-report").status == 0
     assert [splits()["mission", str(i)] for i in range(11)] == ["train"] * 7 + ["dropped"] + ["withheld"] * 3
 
 
