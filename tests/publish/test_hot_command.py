@@ -334,3 +334,10 @@ def test_one_tile_in_two_published_splits_is_a_leak(cli, hot, build):
     again = train.slice(0, 1).set_column(6, "project_id", pa.array([9], pa.int32()))
     pq.write_table(pa.concat_tables([test, again]), build / "parquet" / "test.parquet")
     assert cli("audit", build / "parquet", "--no-report").status == 1
+
+
+@pytest.mark.parametrize(("metres", "status"), [(150, 0), (500_000, 3)])
+def test_advice_names_the_keys_of_the_config_and_no_flag_of_split(build, hot, metres, status):
+    run = hot("--generate-splits", config=f"split:\n  buffer_meters: {metres}\n", status=status)
+    assert "--" not in run.out + run.err
+    assert not status or "about buffer_meters: " in run.err

@@ -56,3 +56,59 @@ def test_a_pin_does_not_keep_other_clusters_from_a_restricted_fold():
     table.loc[pairs >= 80, "year"] = 2020
     result = geomoat.split(table, folds=2, pin=pins(i1="fold_2"), **options)
     assert_sizes(labels_of(result, table["id"]), (0.5, 0.5))
+
+
+def test_items_that_only_rules_out_do_not_narrow_the_automatic_buffer():
+    table = mosaic(30, sigma=1.2)
+    table["usable"] = np.where(table["minx"] < 120, "no", "yes")
+    result = split_plane(table, only=[f"{split}:usable=yes" for split in ("train", "val", "test")], effort=0.1)
+    assert result.figures["buffer"] > 10
+    assert result.figures["drop_reasons"]["buffer"] <= 0.3 * (table["usable"] == "yes").sum()
+
+
+def test_pins_that_narrow_the_automatic_buffer_are_named_as_a_cause():
+    result = split_plane(mosaic(24, sigma=1.2), pin=pins(t0_0="train", t20_0="test"), effort=0.1)
+    assert result.figures["buffer"] <= 10
+    assert "from one fixed item to another" in result.outcome.misses[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "miss"),
+    [
+        ({"test_regions": 2}, "--test-regions has no effect without --method regions."),
+        ({"labels_id": "id"}, "--labels-id has no effect without --labels."),
+        ({"datetime": "2020"}, "--datetime has no effect without --to stac."),
+        ({"within": "blank"}, "--within blank has no effect"),
+        ({"size_by": "blank"}, "--size-by blank has no effect"),
+        ({"balance": "blank"}, "--balance blank has no effect"),
+        ({"feature_id": "blank"}, "--feature-id blank has no effect"),
+        ({"method": "regions", "max_drop": "1%"}, "more than 1%"),
+    ],
+)
+def test_no_option_is_ignored_in_silence(options, miss):
+    assert miss in split_plane(mosaic(12).assign(blank=""), buffer=5, effort=0.05, **options).outcome.misses[0]
+
+
+@pytest.mark.parametrize("option", ["value", "size_by"])
+def test_totals_beyond_whole_numbers_are_shared_out(option):
+    table = in_small_projects(200).assign(mass=np.linspace(1e30, 2e30, 200))
+    result = geomoat.split(table, effort=0.1, **{option: "mass"})
+    assert_sizes(labels_of(result, table["id"]))
+    assert result.figures["mix_error"] < 0.05
+
+
+@pytest.mark.parametrize(("folders", "is_told"), [(("train", "val"), False), (("oslo", "lima"), True)])
+def test_the_folders_of_splits_are_not_taken_for_scenes(folders, is_told):
+    table = pd.DataFrame({"filename": [f"{folders[item // 16]}/img_{item}.png" for item in range(32)]})
+    assert any("crops" in note for note in geomoat.split(table).outcome.catalog.notes) == is_told
+
+
+@pytest.mark.parametrize("name", ["tiles.csv", "tiles.json", "tiles.gpkg", "tiles"])
+def test_an_empty_file_is_called_so(cli, tmp_path, name):
+    (tmp_path / name).touch()
+    assert cli("split", name) == (2, "", f"geomoat: {name} is empty. Copy or export it again.\n")
+
+
+def test_an_absurd_distance_is_refused():
+    with pytest.raises(geomoat.InputError, match="at most 1,000,000,000"):
+        split_plane(mosaic(5), buffer="1e300")

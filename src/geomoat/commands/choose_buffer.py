@@ -26,6 +26,12 @@ class Choice(NamedTuple):
     misses: tuple[str, ...] = ()
 
 
+def default_max_drop(problem: Problem) -> float:
+    """Items that the user ruled out of every split are lost at any buffer, and must not narrow it."""
+    ruled_out = 0.0 if problem.allowed is None else float(np.mean(~problem.allowed.any(axis=1)))
+    return ruled_out + DEFAULT_MAX_DROP * (1 - ruled_out)
+
+
 def choose_buffer(catalog: Catalog, problem: Problem, trial: Trial, max_drop: float, seed: int) -> Choice:
     footprints = catalog.footprints
     assert footprints is not None
@@ -45,10 +51,11 @@ def choose_buffer(catalog: Catalog, problem: Problem, trial: Trial, max_drop: fl
             return Choice(full, found)
     chosen = _thorough(trial, widest_below(trial, wanted, max_drop, POOR_BALANCE), max_drop)
     cause = f"reaches {show(wanted)}" if found.range else f"does not level off within {show(found.reach)}"
+    pins = "" if problem.pinned is None else ", reach from one fixed item to another"
     miss = (
         f"The buffer is {show(chosen.buffer)}, where {found.correlation_at(chosen.buffer):.0%} of the spatial "
-        f"correlation is left. That of {name} {cause}, but a wider buffer would drop over {max_drop * 100:g}% of the "
-        "items, or spoil the sizes or the balance."
+        f"correlation is left. That of {name} {cause}, but a wider buffer would drop over {max_drop * 100:.3g}% of the "
+        f"items{pins}, or spoil the sizes or the balance."
     )
     return Choice(chosen, found, (miss,))
 

@@ -1,13 +1,15 @@
 """`geomoat hot`: the three publishing steps of HOT's hot-oam-dataset, on a local build."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from geomoat.commands import audit, split
-from geomoat.errors import InputError, UnclearInputError, listing
+from geomoat.errors import GeomoatError, InputError, UnclearInputError, listing
 from geomoat.formats.hot.build import HotBuild, project_folders
 from geomoat.formats.hot.records import check_chips
 from geomoat.formats.hot.splits_file import MAKE_AGAIN, SPLITS_FILE, Splits, read_splits
@@ -21,6 +23,7 @@ from geomoat.reading import read_catalog
 from geomoat.result import Result
 from geomoat.settings import Settings
 from geomoat.settings.hot import SPLIT_KEYS, HotConfig
+from geomoat.settings.options import flag
 
 
 def run(inputs: Sequence[object], settings: Settings) -> Result:
@@ -79,6 +82,11 @@ def _new_split(build: HotBuild, config: HotConfig, settings: Settings) -> tuple[
         raise InputError(
             f"{error.cause}\nHere, set the buffer as buffer_meters under 'split:' in the config."
         ) from error
+    except GeomoatError as error:
+        error.args = (_in_own_terms(str(error)),)
+        raise
+    misses, notes = (tuple(map(_in_own_terms, lines)) for lines in (outcome.misses, outcome.notes))
+    outcome = replace(outcome, misses=misses, notes=notes)
 
     tiles, excluded = {}, {}
     for row in Result(outcome).manifest.to_pylist():
@@ -88,6 +96,15 @@ def _new_split(build: HotBuild, config: HotConfig, settings: Settings) -> tuple[
             excluded[row["id"]] = "shared_feature" if row["reason"] == "shared_feature" else "buffer"
     used = {"buffer_meters": outcome.figures["buffer"]} | chosen
     return Splits({key: used[key] for key in SPLIT_KEYS}, tiles, excluded, made), outcome
+
+
+def _in_own_terms(message: str) -> str:
+    """A message of `split`, with keys of the config for its flags, and without the advice that has no such key."""
+    message = re.sub(r"--buffer ([\d.]+)m?", r"buffer_meters: \1", message).replace("--buffer", "buffer_meters")
+    message = message.replace("--regions-per-project", "regions_per_project")
+    flags = set(map(flag, Settings.options("hot")))
+    cause, *advice = re.split(r"(?<=\.) ", message)
+    return " ".join([cause, *(each for each in advice if set(re.findall(r"--[a-z-]+", each)) <= flags)])
 
 
 def _separation(buffer: float | None, exclude_shared_features: bool) -> dict[str, object]:

@@ -114,6 +114,8 @@ def _matching_area(problem: Problem, settings: Settings) -> Solved:
         raise InputError("--target-area decides where the held-out items lie: leave out --within and --regions.")
     matched = match_area(problem, read_footprints(settings.target_area, settings), settings.seed, settings.effort)
     found = Attempt.of(matched.problem, matched.solution)
+    if found.lost > problem.max_drop:
+        shortfalls.too_many_drops(found, settings, problem.max_drop)
     return Solved(found, (), tuple(matched.notes), dict(matched.figures), dict(matched.distances))
 
 

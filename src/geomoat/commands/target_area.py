@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geomoat.arrays import DROPPED, Floats, Ints
-from geomoat.commands.choose_buffer import DEFAULT_MAX_DROP
+from geomoat.commands.choose_buffer import default_max_drop
 from geomoat.errors import InfeasibleError, InputError
 from geomoat.ground import Footprints
 from geomoat.ground.earth import arcs
@@ -169,7 +169,7 @@ class _Search:
             parts.setdefault(f"{name} to train", []).append(tree.query(points[_sample(tested, SAMPLE // rounds)])[0])
         curves = {name: np.concatenate(distances) for name, distances in parts.items()}
         mismatch = np.mean([wasserstein(curve, self.aim.wanted) for curve in curves.values()]) / self.aim.scale
-        too_many = max(0, lost - (DEFAULT_MAX_DROP if problem.max_drop == 1 else problem.max_drop))
+        too_many = max(0, lost - (default_max_drop(problem) if problem.max_drop == 1 else problem.max_drop))
         return _Layout(float(mismatch + imbalance(problem, labels) + lost + 1000 * too_many), labels, curves, cells)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from geomoat.errors import UnclearInputError
 from geomoat.formats import cells
-from geomoat.formats.tree import IMAGE_SUFFIXES
+from geomoat.formats.tree import IMAGE_SUFFIXES, split_of_folder
 from geomoat.reading.items import encode
 from geomoat.reading.rows import Rows
 from geomoat.settings import Settings
@@ -143,7 +143,9 @@ def crop_note(ids: pa.Array) -> str | None:
     pattern = r"^(.+?)(?:[_-](?:frame|crop|tile|patch|[xyrc])?_?\d+)+(?:\.\w+)?$"
     some = pa.concat_arrays([ids[:2000], ids[max(2000, len(ids) - 2000) :]])
     scenes = pc.extract_regex(some, pattern.replace("(.+?)", "(?P<scene>.+?)")).flatten()[0].drop_null()
-    if len(scenes) * 2 <= len(some) or not 1 < len(scenes.unique()) <= len(scenes) // 2:
+    paths = (scene.split("/") for scene in scenes.unique().to_pylist())
+    distinct = {tuple(part for part in path if not split_of_folder(part)) for path in paths}  # a split is no scene
+    if len(scenes) * 2 <= len(some) or not 1 < len(distinct) <= len(scenes) // 2:
         return None
     return (
         f"Ids such as {some.filter(pc.match_substring_regex(some, pattern))[0].as_py()!r} look like crops or frames of "

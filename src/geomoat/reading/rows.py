@@ -74,7 +74,8 @@ class Part:
         except CellError as error:
             raise InputError(f"{self.place(error.row)}, column {name!r}: {error.complaint}.") from error
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise InputError(f"{self.source}, column {name!r} holds neither text nor numbers. Name another.") from error
+            fault = "more than 2 GiB of text" if "overflow" in str(error) else "neither text nor numbers"
+            raise InputError(f"{self.source}, column {name!r} holds {fault}. Name another.") from error
 
     def numbers(self, name: str) -> Floats:
         return self.converted(name, cells.as_numbers)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 Unit = Literal["m", "px", ""]
 
 MOST_SPLITS = 1000
+LONGEST = 1e9
 METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}
 
 
@@ -50,6 +51,8 @@ def distance(value: Any) -> Distance:
     if not found:
         raise ValueError("expected a distance such as 900m, 2.5km, 512px or 0")
     amount, unit = number(found[1]), found[2]
+    if amount > LONGEST:
+        raise ValueError(f"expected a distance of at most {LONGEST:,.0f}")
     return Distance(amount * METRES[unit], "m") if unit in METRES else Distance(amount, "px" if unit else "")
 
 
