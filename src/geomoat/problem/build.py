@@ -17,7 +17,7 @@ from geomoat.settings import Settings
 from geomoat.settings.values import split_names
 
 DEFAULT_SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}
-DROP_WEIGHT = 0.7
+DROP_WEIGHT = 0.65
 """Dropping 1% of the items is as bad as missing every target by this many percent."""
 
 

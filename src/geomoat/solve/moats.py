@@ -19,7 +19,7 @@ from geomoat.solve.moat_kernel import LOST, Land, Layout, anneal, lay_out
 from geomoat.solve.patches import Ladder, Level, first_of, ladder, largest_usual
 from geomoat.workers import on_threads
 
-MOST_WORK = 1_000_000_000
+MOST_WORK = 1_600_000_000
 GENERATIONS, LAYOUTS_IN_GENERATION = 5, 96
 SURVIVORS, FINALISTS = 24, 4
 COARSE_HEAT, FINE_HEAT, POLISH_HEAT, COLD = 1.0, 3.0, 0.1, 0.1
@@ -28,7 +28,7 @@ MELTING, MELTING_FOLDS = 0.25, 0.03
 FIRMNESS = 0.1
 ALIKE = 0.2
 """Layouts are repeats if their training sets differ by less than this share of the rest."""
-TRADE = 0.35
+TRADE = 0.33
 """The least cost of an unoptimised layout's drops, as a share of the cost of its error."""
 TYPICAL_LAYOUTS = 128
 SLIGHT_LOSS = 0.04

@@ -26,7 +26,7 @@ SIDE_BY_SIDE = 1.4
 """Times the spreads of two cells: how far apart their centres are when they lie side by side, and a little more."""
 ACROSS_MOAT = 0.7
 """Times the spreads of two cells: what to add to the buffer for moats of cells to be as wide as real ones."""
-FEWEST_CELLS_IN_SPLIT = 25
+FEWEST_CELLS_IN_SPLIT = 70
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
