@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from output_folders import boxes, contents, save, splits_in, town
 
+from geomoat.settings import values
+
 CONFIG = "# a comment\nratios: 60/20/20\nseed: 3\nno-report: true\ngroup_pattern: '(\\d{3})\\d'\n"
 FLAGS = "--ratios", "60/20/20", "--seed", 3, "--no-report", "--group-pattern", r"(\d{3})\d"
 
@@ -47,3 +49,8 @@ def test_the_stored_settings_give_the_same_manifest(cli, arguments):
     assert cli(*arguments, "--effort", 0.05, "--no-report").status == 0
     assert cli(*arguments[:2], "--config", "splits/split.json", "-o", "again", "--no-report").status == 0
     assert contents("again")["split_manifest.csv"] == contents("splits")["split_manifest.csv"]
+
+
+@pytest.mark.parametrize("shown", ["0m", "900m", "2.5px", "0.00001", "12000000000m"])
+def test_a_distance_is_shown_as_it_can_be_given(shown):
+    assert str(values.distance(shown)) == shown

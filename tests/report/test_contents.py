@@ -1,5 +1,6 @@
 import html
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -85,3 +86,10 @@ def test_a_thousand_classes_make_a_short_table_with_the_worst_in_it(tmp_path, sp
     balance = sections(outcome, tmp_path)["balance"]
     assert " c777 " in balance
     assert len(re.findall(r"\bc\d+", balance)) <= 20
+
+
+def test_every_note_is_shown_and_no_line_of_the_terminal(tmp_path):
+    outcome = geomoat.split(CITY, counts="n_*", no_locations=True, effort=0.05).outcome
+    page = sections(replace(outcome, notes=("Ids end in:",), listings=("Laid out",)), tmp_path)
+    assert "Ids end in:" in page["verdict"]
+    assert "Laid out" not in page["verdict"]
