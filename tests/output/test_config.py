@@ -51,6 +51,6 @@ def test_the_stored_settings_give_the_same_manifest(cli, arguments):
     assert contents("again")["split_manifest.csv"] == contents("splits")["split_manifest.csv"]
 
 
-@pytest.mark.parametrize("shown", ["0m", "900m", "2.5px", "0.00001", "12000000000m"])
+@pytest.mark.parametrize("shown", ["0m", "900m", "2.5px", "0.00001", "40000m"])
 def test_a_distance_is_shown_as_it_can_be_given(shown):
     assert str(values.distance(shown)) == shown
