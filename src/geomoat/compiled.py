@@ -5,11 +5,15 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from geomoat.progress import tell
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+wide = cast(Callable[[Any], int], np.int64)
+"""For an element of a narrow array, so that the function that gets it is compiled for one type only."""
 
 
 def kernel(function: Function) -> Function:

@@ -89,4 +89,4 @@ def _unrestricted(problem: Problem, islands: Ints, count: int) -> Flags:
     if problem.allowed is None:
         return np.ones(count, bool)
     common = island_units(problem, islands).allowed
-    return np.bincount(islands, (problem.allowed != common[islands]).any(axis=1), count) == 0
+    return np.asarray(np.bincount(islands, (problem.allowed != common[islands]).any(axis=1), count) == 0)

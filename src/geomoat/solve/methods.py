@@ -80,7 +80,7 @@ def _folds_beside_fixed_splits(problem: Problem, method: str, seed: int, effort:
     )
     labels = solve(first, method, seed, effort).labels
     training = np.flatnonzero(labels == 0)
-    of_folds = Goal(*(field[:folds] for field in goal[:5]), *goal[5:])
+    of_folds = Goal._make([*(field[:folds] for field in goal[:5]), *goal[5:]])
     second = problem.take(training, of_folds.scaled(first.totals(labels)[0] / np.maximum(target[0], 1e-12)))
     second = replace(
         second,

@@ -1,5 +1,7 @@
 """The exact method: a mixed-integer program on HiGHS, with equal units merged, started from the search's answer."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -51,7 +53,7 @@ def _improved(units: Units, goal: Goal, start: Solution, totals: Floats, effort:
     values = np.concatenate([held.ravel(), miss.clip(0), (-miss).clip(0), ((totals == 0) & (goal.needed > 0)).ravel()])
     whole = np.r_[np.ones(held.size), np.zeros(2 * totals.size), np.ones(totals.size)].astype(np.uint8)
 
-    highs = highspy.Highs()
+    highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.HandleKeyboardInterrupt = True
     options = {"output_flag": False, "mip_max_nodes": int(NODES * max(effort, 0.1)), "mip_rel_gap": 0.0, "threads": 1}
     for name, value in options.items():
@@ -66,9 +68,9 @@ def _improved(units: Units, goal: Goal, start: Solution, totals: Floats, effort:
     if highs.getModelStatus() == highspy.HighsModelStatus.kInterrupt:
         raise KeyboardInterrupt
 
-    held = np.rint(highs.getSolution().col_value[: held.size]).astype(int).reshape(held.shape)
+    chosen = np.rint(highs.getSolution().col_value[: held.size]).astype(int).reshape(held.shape)
     labels = np.empty_like(start.labels)
-    labels[np.lexsort([start.labels, kinds])] = np.repeat(np.tile(np.arange(splits), len(one)), held.T.ravel())
+    labels[np.lexsort([start.labels, kinds])] = np.repeat(np.tile(np.arange(splits), len(one)), chosen.T.ravel())
     cost = cost_of(goal, sum_rows(units.measures, labels, splits).toarray())
     if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
         return Solution(labels, cost.error, True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
-from geomoat.compiled import inner, kernel
+from geomoat.compiled import inner, kernel, wide
 from geomoat.problem.cost import NOISE, traded, whole_cost
 from geomoat.solve.annealing import Best, Dice, Lists, Stage, any_of, energy, keep_if_best, note_change, roll, tolerates
 from geomoat.solve.exactly import DROP_BREACH
@@ -88,7 +88,7 @@ def lay_out(land: Land, layout: Layout, wanted: Ints, order: Ints) -> None:
             and land.allowed[patch, wanted[patch]]
             and _rivals(land, layout, patch, wanted[patch]) == 0
         ):
-            _put(land, layout, patch, np.int64(wanted[patch]))
+            _put(land, layout, patch, wide(wanted[patch]))
     for patch in order:
         if layout.labels[patch] == DROPPED:
             _put(land, layout, patch, _open_split(land, layout, patch, land.main))
@@ -118,11 +118,11 @@ def _anneal(land: Land, layout: Layout, best: Best, stage: Stage, dice: Dice, fl
             new_lacking = _places_lacking(land, layout, flood)
             accepted = tolerates(stage, stage.breach_weight * (new_lacking - lacking) + rise * (lacking > 0), dice)
         for position in range(layout.counts[MOVED] - 1, -1, -1):
-            patch = np.int64(layout.moved[position, 0])
+            patch = wide(layout.moved[position, 0])
             if accepted:
                 note_change(best, patch)
             else:
-                _put(land, layout, patch, np.int64(layout.moved[position, 1]))
+                _put(land, layout, patch, wide(layout.moved[position, 1]))
         if accepted:
             cost, lacking = new_cost, new_lacking
             keep_if_best(best, layout.labels, (cost[0] + lacking, cost[1], cost[2]))
@@ -149,14 +149,14 @@ def _step(land: Land, layout: Layout, dice: Dice) -> bool:
     kind, split = roll(dice, 32), roll(dice, splits)
     at_edge = kind >= 6
     if at_edge and layout.counts[IN_MOAT] and not land.cutting:
-        patch = np.int64(layout.moat[roll(dice, layout.counts[IN_MOAT])])
+        patch = wide(layout.moat[roll(dice, layout.counts[IN_MOAT])])
     elif kind < 2:  # rare classes would otherwise hardly be touched
         measure = roll(dice, layout.totals.shape[1])
         held = land.holders.starts[measure + 1] > land.holders.starts[measure]
         patch = any_of(land.holders, measure if held else 0, dice)
     else:
         patch = roll(dice, patches)
-    origin = np.int64(layout.labels[patch])
+    origin = wide(layout.labels[patch])
     layout.counts[WORK] += 8 + splits
     if not _worth_trying(land, layout, patch, split, at_edge, dice):
         return False
@@ -183,10 +183,8 @@ def _worth_trying(land: Land, layout: Layout, patch: int, split: int, at_edge: b
     if at_edge and layout.near[split, patch] == 0:
         return False
     rivals = _rivals(land, layout, patch, split)
-    return (
-        rivals <= EASY_EVICTIONS
-        or roll(dice, rivals) * roll(dice, rivals) < EASY_EVICTIONS
-        and roll(dice, rivals) < 2 * EASY_EVICTIONS
+    return rivals <= EASY_EVICTIONS or (
+        roll(dice, rivals) * roll(dice, rivals) < EASY_EVICTIONS and roll(dice, rivals) < 2 * EASY_EVICTIONS
     )
 
 
@@ -223,13 +221,13 @@ def _give(land: Land, layout: Layout, patch: int, split: int) -> None:
             zone = land.zones.members[entry]
             layout.counts[WORK] += land.reach.starts[zone + 1] - land.reach.starts[zone]
             for position in range(land.reach.starts[zone], land.reach.starts[zone + 1]):
-                rival = np.int64(land.reach.members[position])
+                rival = wide(land.reach.members[position])
                 if layout.labels[rival] != DROPPED and layout.labels[rival] != split:
                     _move(land, layout, rival, DROPPED)
                     _wait(layout, rival)
     _move(land, layout, patch, split)
     for position in range(layout.counts[WAITING]):
-        freed = np.int64(layout.waiting[position])
+        freed = wide(layout.waiting[position])
         layout.is_waiting[freed] = False
         if layout.labels[freed] == DROPPED:
             destination = _open_split(land, layout, freed, split)
@@ -255,7 +253,7 @@ def _wait(layout: Layout, patch: int) -> None:
 
 @inner
 def _put(land: Land, layout: Layout, patch: int, split: int) -> None:
-    for label, sign in ((np.int64(layout.labels[patch]), -1), (np.int64(split), 1)):
+    for label, sign in ((wide(layout.labels[patch]), -1), (wide(split), 1)):
         if label == DROPPED:
             _count_in_moat(land, layout, patch, sign)
         else:
@@ -296,7 +294,7 @@ def _count_in_split(land: Land, layout: Layout, patch: int, split: int, sign: in
                 if near[other] == turning:
                     exposed += land.sizes[other]
                     if sign < 0 and layout.labels[other] == DROPPED:
-                        _wait(layout, np.int64(other))
+                        _wait(layout, wide(other))
     layout.sums[EXPOSED] += sign * exposed
     layout.counts[WORK] += work
 

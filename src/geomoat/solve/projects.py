@@ -74,8 +74,7 @@ def _divided(part: Problem, seed: np.random.SeedSequence, effort: float) -> Ints
     most = min(MOST_DROPPED, part.max_drop)
     labels = joint.search(replace(part, max_drop=most), seed, effort).labels
     dropped = float((labels == DROPPED).mean())
-    sizes = Goal(*(field[..., :1] for field in part.goal))
-    breach = cost_of(sizes, part.totals(labels)[:, :1], 1 - dropped).breach
+    breach = cost_of(part.goal.only(ITEMS), part.totals(labels)[:, :1], 1 - dropped).breach
     return labels if dropped <= most and breach < LEEWAY / 2 else None
 
 

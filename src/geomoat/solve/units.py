@@ -42,7 +42,7 @@ class Units:
         return Units(sum_rows(self.measures, owners, count), allowed, staying)
 
     def sizes(self) -> Floats:
-        return self.measures[:, [ITEMS]].toarray().ravel().astype(float)
+        return np.asarray(self.measures[:, [ITEMS]].toarray().ravel(), float)
 
     def savings(self) -> Floats:
         """`staying` for a kernel: no rows if there is nothing to save."""
