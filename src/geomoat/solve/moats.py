@@ -1,4 +1,4 @@
-"""The search where items conflict: many cheap layouts on coarse patches, the best of them refined on ever finer ones."""
+"""The search where items conflict: many cheap layouts on coarse patches, the best refined on ever finer ones."""
 
 from collections.abc import Sequence
 from dataclasses import replace
