@@ -107,7 +107,8 @@ class Problem:
     @property
     def main(self) -> int:
         """The split that trains: the one named so, or else the largest."""
-        return self.splits.index("train") if "train" in self.splits else int(self.goal.target[:, ITEMS].argmax())
+        named = [name.lower().startswith("train") for name in self.splits]
+        return int(np.lexsort([-self.goal.target[:, ITEMS], np.logical_not(named)])[0])
 
     def totals(self, labels: Ints) -> Floats:
         """Splits by measures."""
