@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from geomoat.errors import GeomoatError, UnclearInputError
 from geomoat.settings import Settings
-from geomoat.settings.options import flag
+from geomoat.settings.options import as_words, flag
 from geomoat.settings.withhold import WithholdSettings
 from geomoat.version import __version__
 
@@ -79,11 +79,7 @@ def chosen_command(arguments: Sequence[str]) -> str:
 
 def command_line(arguments: Sequence[str], options: Mapping[str, object]) -> str:
     """The user's command with these options added, ready to paste."""
-    words = ["geomoat", *arguments]
-    for name, value in options.items():
-        for each in value if isinstance(value, list | tuple) else [value]:
-            words += [flag(name)] if each is True else [flag(name), str(each)]
-    return shlex.join(words)
+    return shlex.join(["geomoat", *arguments, *as_words(options)])
 
 
 def execute(name: str, given: dict[str, Any]) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from splits import assert_sizes, assert_sound, boxes_of, labels_of, mosaic, split_plane
 
 import geomoat
@@ -112,3 +113,33 @@ def test_an_empty_file_is_called_so(cli, tmp_path, name):
 def test_an_absurd_distance_is_refused():
     with pytest.raises(geomoat.InputError, match="at most 1,000,000,000"):
         split_plane(mosaic(5), buffer="1e300")
+
+
+COLLECTION_OF_ONE = bytes.fromhex("010700000001000000")
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        "GEOMETRYCOLLECTION(" * 50_000 + "POINT(1 1)" + ")" * 50_000,
+        COLLECTION_OF_ONE * 50_000 + shapely.Point(1, 1).wkb,
+        COLLECTION_OF_ONE.hex() * 50_000 + shapely.Point(1, 1).wkb_hex,
+    ],
+    ids=["wkt", "wkb", "hex"],
+)
+def test_a_geometry_nested_beyond_the_limit_is_refused(nested):
+    with pytest.raises(geomoat.InputError, match="over 1,000 geometry collections"):
+        geomoat.split(pd.DataFrame({"id": ["a"], "shape": [nested]}), geometry="shape", crs="none")
+
+
+def test_inherited_options_are_shown_as_they_are_typed(cli):
+    mosaic(6).to_csv("tiles.csv", index=False)
+    cli("split", "tiles.csv", "--counts", "n_*", "--no-locations", "--no-report")
+    assert "--counts 'n_*' --no-locations" in cli("split", "tiles.csv", "--extend", "splits", "--no-report").err
+
+
+def test_a_manifest_of_too_many_splits_is_not_extended(tmp_path):
+    table = in_small_projects(1001)
+    table.assign(split=table["id"]).to_csv(tmp_path / "old.csv", index=False)
+    with pytest.raises(geomoat.InputError, match=r"^The splits of --extend .* not 1001"):
+        geomoat.split(table, extend=tmp_path / "old.csv")

@@ -1,5 +1,6 @@
 """--extend: what an earlier split hands down to the next."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -18,8 +19,9 @@ from geomoat.problem.fixed import Limits
 from geomoat.progress import tell
 from geomoat.reading import match_ids, read_manifest
 from geomoat.settings import Settings
-from geomoat.settings.options import flag
+from geomoat.settings.options import as_words, flag
 from geomoat.settings.stored import MEMORY, VANISHED
+from geomoat.settings.values import split_names
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -79,14 +81,17 @@ def _tell_of(defaults: dict[str, Any], settings: Settings) -> None:
     options = settings.options(settings.command)
     chosen = [(name, value) for name, value in defaults.items() if value != options[name].default]
     if chosen:
-        shown = (flag(name) if value is True else f"{flag(name)} {value}" for name, value in chosen)
-        tell(f"From {settings.extend}: {', '.join(shown)}")
+        tell(f"From {settings.extend}: {shlex.join(as_words(dict(chosen)))}")
 
 
 def _sizes(settings: Settings) -> dict[str, int]:
     """The earlier splits' sizes, as ratios."""
     counts = pc.value_counts(read_manifest(settings.extend)["split"]).to_pylist()
     sizes = sorted((-each["counts"], each["values"]) for each in counts if each["values"].lower() != "dropped")
+    try:
+        split_names([name for _, name in sizes])
+    except ValueError as error:
+        raise InputError(f"The splits of --extend {settings.extend}: {error}. Correct it, or give --ratios.") from error
     return {name: -size for size, name in sizes}
 
 

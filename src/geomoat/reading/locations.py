@@ -19,6 +19,9 @@ from geomoat.reading.items import encode
 from geomoat.reading.rows import Part, Rows
 from geomoat.settings import Settings
 
+MOST_COLLECTIONS = 1000
+COLLECTION = r"(?i)collection|\x01\x07\x00\x00\x00|0107000000"
+"""How one begins in WKT and GeoJSON, in WKB, and in hexadecimal WKB."""
 PLACE_OPTIONS = ("xy", "bbox", "geometry", "tile_id")
 
 
@@ -176,6 +179,7 @@ def _geometries(column: Column) -> Any:
             parse = shapely.from_wkt
     elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
         raise CellError(0, "it holds no geometries in WKT or WKB; name another column")
+    _refuse_nesting(column)
     with np.errstate(all="ignore"):
         shapes = parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
     unreadable = shapely.is_missing(shapes) & column.is_valid().to_numpy(zero_copy_only=False)
@@ -183,6 +187,18 @@ def _geometries(column: Column) -> Any:
         row = int(unreadable.argmax())
         raise CellError(row, f"{str(column[row])[:60]!r} is not a whole geometry in WKT or WKB; correct it")
     return shapes
+
+
+def _refuse_nesting(column: Column) -> None:
+    """GEOS reads collections by recursion, and thousands inside each other would end the process."""
+    if column.type not in (pa.string(), pa.binary(), pa.large_binary()):
+        return
+    long = np.flatnonzero(pc.binary_length(column).fill_null(0).to_numpy() > 9 * MOST_COLLECTIONS)
+    if (
+        len(long)
+        and (over := pc.count_substring_regex(column.take(long), COLLECTION).to_numpy() > MOST_COLLECTIONS).any()
+    ):
+        raise CellError(int(long[over.argmax()]), f"it has over {MOST_COLLECTIONS:,} geometry collections; flatten it")
 
 
 def _by_crs(part: Part, options: Settings, sides: list[Floats], present: Flags) -> list[tuple[str | None, Flags]]:

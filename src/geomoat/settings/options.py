@@ -1,6 +1,6 @@
 """How an option is declared, and how given values become settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -58,6 +58,15 @@ class Topic:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def as_words(options: Mapping[str, object]) -> Iterator[str]:
+    """Options as a user would type them."""
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = ",".join(f"{key}={member}" for key, member in value.items())
+        for each in value if isinstance(value, list | tuple) else [value]:
+            yield from [flag(name)] if each is True else [flag(name), str(each)]
 
 
 @dataclass(frozen=True)
