@@ -21,6 +21,8 @@ from geomoat.workers import on_threads
 
 MOST_WORK = 1_600_000_000
 GENERATIONS, LAYOUTS_IN_GENERATION = 5, 96
+MOST_SETTLED = 2_000_000
+"""Items in all the finalists but the first. Among so many items, the patches have ranked them well already."""
 SURVIVORS, FINALISTS = 24, 4
 COARSE_HEAT, FINE_HEAT, POLISH_HEAT, COLD = 1.0, 3.0, 0.1, 0.1
 """Temperatures, in what one patch is worth."""
@@ -135,6 +137,7 @@ def search(
         survivors = finer.varied(found, FINALISTS if finer is searches[-1] else max(FINALISTS, len(found) * 2 // 3))
 
     working("Measuring the buffer item by item")
+    survivors = survivors[: 1 + MOST_SETTLED // len(problem)]
     finish = partial(_finished, searches[-1], patches, work / FINALISTS / CORRECTIONS)
     found = on_threads(finish, zip((each.labels for each in survivors), seed.spawn(len(survivors)), strict=True))
     found += [Found(rank(problem, labels), labels) for labels in sound]
