@@ -32,7 +32,7 @@ def both_ways(command, options):
 
 
 def command(name, input, usual, options, **rivals):
-    return Case(input, around(usual), both_ways(name, options | QUIET) | rivals)
+    return Case(input, around(usual), both_ways(name, options | QUIET) | rivals, spared=("small",))
 
 
 def shape(input, usual, options):
