@@ -124,7 +124,8 @@ def test_spellings_of_numbers(texts, numbers):
         ("8.5123,47.1234\n8.6123,47.2234\n", "Add a header"),
         ("filename,n_a\n", r"no rows"),
         ("filename,n_a", r"no rows"),
-        ("", r"no table"),
+        ("", r"is empty"),
+        ("\n\n", r"no table"),
         (b"PK\x03\x04\x00\x00\x81\x8d", r"UTF-8"),
     ],
 )
