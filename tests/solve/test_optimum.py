@@ -74,3 +74,12 @@ def test_reachable_totals(amounts):
 def test_bad_arrays_are_refused(arguments, cause):
     with pytest.raises(geomoat.InputError, match=cause):
         geomoat.optimize_split(*arguments)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_few_images_with_large_counts_meet_targets_that_can_be_met(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(rng.gamma(1.5, [14, 10, 5, 1, 1, 0.5], (100, 6)))
+    hidden = np.eye(3, dtype=int)[rng.permutation(np.repeat([0, 1, 2], [60, 20, 20]))]
+    labels = geomoat.optimize_split(counts, [60, 20, 20], hidden.T @ counts, effort=0.2)
+    assert (np.eye(3)[labels].T @ counts == hidden.T @ counts).all()

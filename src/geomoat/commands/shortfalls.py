@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from geomoat.arrays import Floats, Ints
+from geomoat.arrays import Floats
 from geomoat.catalog import Catalog
 from geomoat.commands.attempts import POOR_BALANCE, Attempt, Trial, widest_below
 from geomoat.errors import InfeasibleError, counted, needs_locations
 from geomoat.problem import ITEMS, Problem
 from geomoat.settings import Settings
 from geomoat.settings.options import flag
-from geomoat.solve.exactly import clashing
+from geomoat.solve.exactly import places_among
 
 MOST_CLASSES_NAMED = 5
 
@@ -96,7 +96,7 @@ def rare_classes(problem: Problem, names: tuple[str, ...], actual: Floats) -> li
     few = []
     for measure in absent:
         splits = int(wanted[:, measure].sum())
-        if (places := _places_among(problem, problem.measures[:, [measure]].nonzero()[0], splits)) < splits:
+        if (places := places_among(problem.separation, problem.measures[:, [measure]].nonzero()[0], splits)) < splits:
             few.append(f"{names[measure]!r} in {places}")
     if not few:
         return []
@@ -104,14 +104,6 @@ def rare_classes(problem: Problem, names: tuple[str, ...], actual: Floats) -> li
         f"Classes that occur in too few separate places cannot reach every split, as {', '.join(few)}. "
         "Merge them with others, or use finer groups or a narrower buffer."
     ]
-
-
-def _places_among(problem: Problem, items: Ints, most: int) -> int:
-    """How many of the items could each be in a different split."""
-    places = 0
-    while len(items) and places < most:
-        items, places = items[1:][~clashing(problem.separation, items[1:], items[:1])], places + 1
-    return places
 
 
 def poor_balance(found: Attempt) -> list[str]:

@@ -24,6 +24,14 @@ def clashing(separation: Separation, items: Ints, others: Ints) -> Flags:
     return clashes
 
 
+def places_among(separation: Separation, items: Ints, most: int) -> int:
+    """How many of the items could each be in a different split, counting no further than `most`."""
+    places = 0
+    while len(items) and places < most:
+        items, places = items[1:][~clashing(separation, items[1:], items[:1])], places + 1
+    return places
+
+
 def by_priority(problem: Problem) -> list[int]:
     """Small splits first, since losing an item matters most to them, and train last."""
     sizes = problem.goal.target[:, 0]

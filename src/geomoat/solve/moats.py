@@ -14,8 +14,8 @@ from geomoat.progress import working
 from geomoat.solve import swaps
 from geomoat.solve.annealing import Best, Lists, cooling, dice_from
 from geomoat.solve.discs import disc_layout
-from geomoat.solve.exactly import by_priority, rank, settle
-from geomoat.solve.moat_kernel import LOST, Land, Layout, anneal, lay_out
+from geomoat.solve.exactly import by_priority, places_among, rank, settle
+from geomoat.solve.moat_kernel import EXPOSED, LOST, Land, Layout, anneal, lay_out
 from geomoat.solve.patches import Ladder, Level, first_of, ladder, largest_usual
 from geomoat.workers import on_threads
 
@@ -33,6 +33,7 @@ ALIKE = 0.2
 TRADE = 0.33
 """The least cost of an unoptimised layout's drops, as a share of the cost of its error."""
 TYPICAL_LAYOUTS = 128
+MOST_RARE_CLASSES = 100
 SLIGHT_LOSS = 0.04
 """A share of items that is not worth much imbalance to save."""
 CORRECTIONS, MOST_CORRECTIONS = 2, 8
@@ -118,6 +119,7 @@ def search(
 ) -> Found:
     """A sound assignment of the items. `given` are assignments to start from, beside fresh layouts."""
     working("Gathering items into patches")
+    problem = _without_hollow_coverage(problem) if problem.folds else problem
     patches = ladder(problem, islands, free)
     work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(patches.levels) + 2)
     problem = _with_fair_trade(Search(problem, patches.levels[0]), seed)
@@ -144,19 +146,29 @@ def search(
     return min(found, key=lambda each: each.cost)
 
 
+def _without_hollow_coverage(problem: Problem) -> Problem:
+    """A class in fewer places than folds is not spread over them all: its own cuts would leave none of it to train on."""
+    needed, holders = problem.goal.needed.copy(), problem.measures.tocsc()
+    rarest = [measure for measure in np.argsort(np.diff(holders.indptr), kind="stable") if needed[:, measure].any()]
+    for measure in rarest[:MOST_RARE_CLASSES]:
+        if places_among(problem.separation, holders[:, [measure]].indices, problem.folds) < problem.folds:
+            needed[:, measure] = 0
+    return replace(problem, goal=problem.goal._replace(needed=needed))
+
+
 def _with_fair_trade(search: Search, seed: np.random.SeedSequence) -> Problem:
     """Where every layout has a large error, as with rare classes, drops must cost more or they would hardly count."""
     problem, errors, losses = search.problem, [], []
-    if problem.folds:
-        return problem
     random = np.random.default_rng(seed.spawn(1)[0])
     for _ in range(TYPICAL_LAYOUTS):
         layout = search.laid_out(disc_layout(problem, search.level.patches, random))
         errors.append(cost_of(problem.goal, layout.totals, 1 - layout.sums[LOST] / len(problem)).error)
-        losses.append(layout.sums[LOST] * search.level.true_width)
-    loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem))
+        losses.append(layout.sums[EXPOSED if problem.folds else LOST] * search.level.true_width)
+    loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem) * max(1, problem.folds))
     fair = TRADE * float(np.median(errors)) / loss
-    return replace(problem, drop_cost=min(max(fair, problem.drop_cost), problem.drop_cost * 3))
+    return replace(
+        problem, drop_cost=min(max(fair, problem.drop_cost), problem.drop_cost * (2 if problem.folds else 3))
+    )
 
 
 def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, np.random.SeedSequence]) -> Found:

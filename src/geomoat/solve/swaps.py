@@ -6,10 +6,11 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.problem import ITEMS, Goal, Solution
-from geomoat.problem.cost import NOISE, Cost, terms_of
+from geomoat.problem.cost import NOISE, Cost, cost_of, terms_of
 from geomoat.problem.sums import sum_rows
 from geomoat.solve.annealing import Best, Lists, cooling, dice_from
 from geomoat.solve.bound import lower_bound
+from geomoat.solve.completion import completed, may_complete
 from geomoat.solve.swap_kernel import Pool, anneal
 from geomoat.solve.units import Units
 from geomoat.workers import on_threads
@@ -93,7 +94,12 @@ def _run(
     best, dice, floor = Best.starting_at(labels), dice_from(random), np.array(bound, float)
     for stages in cooling(goal, work, *heat):
         anneal(pool, labels, totals, best, floor, stages, dice)
-    return Cost.rounded(*best.cost), best.labels
+    found = Cost.rounded(*best.cost), best.labels
+    if found[0].error and not bound.error and work > FIRST_WORK and may_complete(units, goal):
+        labels = completed(units, goal, best.labels, random)
+        cost = cost_of(goal, sum_rows(units.measures, labels, len(goal.target)).toarray())
+        return min(found, (cost, labels), key=lambda each: each[0])
+    return found
 
 
 def dealt(units: Units, sizes: Floats, random: np.random.Generator) -> Ints:
