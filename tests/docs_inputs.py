@@ -63,7 +63,7 @@ def _plots(folder):
     plots["biomass"] = plots.elevation / 4 + random.normal(0, 3, len(plots))
     plots.to_file(folder / "plots.gpkg")
     missions.to_file(folder / "missions.gpkg")
-    forests.write_csv(folder / "trees.csv", forests.trees(PLOTS))
+    pd.DataFrame(forests.trees(PLOTS)).to_csv(folder / "trees.csv", index=False)
     pairs = missions.mission_id.to_numpy().reshape(-1, 2)
     pd.DataFrame(pairs, columns=["mission_id_a", "mission_id_b"]).to_csv(folder / "mission_pairs.csv", index=False)
     points = {"lon": plots.bounds.minx, "lat": 0.0001, "species": random.choice(["oak", "fir"], len(plots))}

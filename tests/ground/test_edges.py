@@ -161,3 +161,10 @@ def test_many_items_agree_with_a_plain_search():
     for distance in (1.5, 4):
         graph = KDTree(xy[others]).sparse_distance_matrix(KDTree(xy[others]), distance, output_type="coo_matrix")
         assert np.array_equal(ground.link_components(points, distance, others), connected_components(graph)[1])
+
+
+@pytest.mark.parametrize(("gap", "count"), [(49, 1), (51, 2)])
+def test_dense_mosaics_are_one_component_only_if_the_buffer_bridges_them(gap, count):
+    y, x = np.mgrid[:60, :60].reshape(2, -1).astype(float)
+    x[x >= 30] += gap - 1
+    assert ground.conflict_components(Footprints.from_points(x, y, None), 50).max() + 1 == count

@@ -7,7 +7,7 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.ground.footprints import Footprints
-from geomoat.ground.index import COLUMNS, HIGH, LOW, Index, fit
+from geomoat.ground.index import COLUMNS, HIGH, LOW, SAMPLE, Index, fit
 from geomoat.ground.search import JOIN, LEAST, PAIRS, Forest, Work, search
 from geomoat.ground.tree import LEAF
 from geomoat.workers import on_threads
@@ -103,9 +103,27 @@ class Searcher:
         positions = positions[positions < stops]
         return np.asarray(self.tree.order[positions[self.index.members[positions]]])
 
+    def delegates(self, limit: float) -> Ints:
+        """One member of each leaf that is narrower than the limit, and every member of the others.
+
+        If these are one component then so are all the members, which is the usual case under a wide buffer.
+        """
+        leaves = self.index.nodes[1 << self.tree.levels :]
+        used = leaves[:, SAMPLE] >= 0
+        wide = used & (np.linalg.norm(leaves[:, HIGH : HIGH + 3] - leaves[:, LOW : LOW + 3], axis=1) >= limit)
+        sizes = np.diff(np.arange(len(leaves) + 1) * len(self.footprints) >> self.tree.levels)
+        singly = self.tree.order[np.repeat(wide, sizes) & self.index.members]
+        return np.concatenate([leaves[used & ~wide, SAMPLE].astype(np.int32), singly])
+
     def components(self, items: Ints, limit: float) -> Ints:
         """Numbered in order of first item. The items must be those that are searched among."""
         count, levels = len(self.footprints), self.tree.levels
+        delegates = self.delegates(limit)
+        if (
+            0 < 8 * len(delegates) < len(items)
+            and not Searcher(self.footprints, delegates).components(delegates, limit).any()
+        ):
+            return np.zeros(len(items), int)
         roots, whole = np.arange(count, dtype=np.int32), np.full(2 << levels, -1, np.int32)
         queries, top = roots[self.index.members], (count // PARTITION).bit_length()
 

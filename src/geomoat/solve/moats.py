@@ -147,7 +147,7 @@ def search(
 
 
 def _without_hollow_coverage(problem: Problem) -> Problem:
-    """A class in fewer places than folds is not spread over them all: its own cuts would leave none of it to train on."""
+    """A class in fewer places than folds is not spread over them all: its own cuts would leave none to train on."""
     needed, holders = problem.goal.needed.copy(), problem.measures.tocsc()
     rarest = [measure for measure in np.argsort(np.diff(holders.indptr), kind="stable") if needed[:, measure].any()]
     for measure in rarest[:MOST_RARE_CLASSES]:

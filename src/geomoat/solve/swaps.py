@@ -1,4 +1,4 @@
-"""The search where nothing conflicts: ever longer annealing runs, until one is proven optimal or the effort is spent."""
+"""The search where nothing conflicts: ever longer annealing runs, until one proves optimal or the effort is spent."""
 
 from functools import partial
 
