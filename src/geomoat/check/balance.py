@@ -33,7 +33,7 @@ def judge_balance(problem: Problem, measure_names: tuple[str, ...], labels: Ints
 
 def imbalance(problem: Problem, totals: Floats) -> float:
     """The worst split's mean relative miss, each measure counting by the items that have it: rare classes hardly do."""
-    holders = np.bincount(problem.measures.indices, minlength=totals.shape[1])[1:]
+    holders = np.bincount(problem.measures[:: 1 + len(problem) // 200_000].indices, minlength=totals.shape[1])[1:]
     target = problem.goal.target * totals[:, ITEMS].sum() / len(problem)
     misses = (np.abs(totals - target) / np.maximum(1, target))[:, 1:]
     return float((misses @ holders).max() / max(1, holders.sum()))

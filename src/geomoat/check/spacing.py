@@ -43,9 +43,9 @@ def spacing_figures(footprints: Footprints, layout: Layout, buffer: float) -> di
 def place_counts(footprints: Footprints, layout: Layout, buffer: float) -> dict[str, int]:
     from geomoat.ground import link_components, place_distance
 
-    apart = place_distance(footprints, buffer)
-    counts = [link_components(footprints, apart, items).max(initial=-1) + 1 for items in layout.members.values()]
-    return dict(zip(layout.members, map(int, counts), strict=True))
+    apart, held_out = place_distance(footprints, buffer), (layout.members[name] for name in layout.held_out)
+    counts = [link_components(footprints, apart, items).max(initial=-1) + 1 for items in held_out]
+    return dict(zip(layout.held_out, map(int, counts), strict=True))
 
 
 def _finite(gap: float) -> float | None:

@@ -117,7 +117,7 @@ def few_places(problem: Problem, places: Mapping[str, int]) -> list[str]:
     return [
         f"{name} lies in {counted(count, 'separate place')}, not {problem.regions}. Use a narrower --buffer."
         for name, count in places.items()
-        if count < problem.regions and name != problem.splits[problem.main]
+        if count < problem.regions
     ]
 
 

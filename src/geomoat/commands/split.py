@@ -176,7 +176,7 @@ def _remarks(problem: Problem, figures: dict[str, Any]) -> list[str]:
         remarks.append(f"Dropped {figures['dropped']:,} items ({figures['dropped_share']:.1%}). Reasons: {causes}.")
     if figures.get("cut_share"):
         remarks.append(f"Each fold's training side loses {figures['cut_share']:.1%} of the items on average.")
-    held_out = {name: count for name, count in figures["places"].items() if name != problem.splits[problem.main]}
+    held_out = figures["places"]
     if held_out and not problem.folds:
         remarks.append("Separate places: " + ", ".join(f"{name} {count:,}" for name, count in held_out.items()) + ".")
     if held_out.get("test") == 1 and problem.regions == 1:

@@ -175,11 +175,12 @@ def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, n
     """Settle the items, tell the patches how far off they were, and let them make up for it."""
     problem, owners = search.problem, search.level.owners[patches.owners]
     labels, random, found = start[0], np.random.default_rng(start[1]), []
+    corrections = CORRECTIONS if len(problem) <= MOST_SETTLED else 1
     for attempt in range(MOST_CORRECTIONS + 1):
         exact = labels[owners] if problem.folds else settle(problem, _without_giants(search, labels[owners]))
         found.append(Found(rank(problem, exact), exact))
         found = [min(found, key=lambda each: each.cost)]
-        if attempt == MOST_CORRECTIONS or (attempt >= CORRECTIONS and not found[0].cost.breach):
+        if attempt == MOST_CORRECTIONS or (attempt >= corrections and not found[0].cost.breach):
             break
         layout = search.laid_out(labels)
         layout.totals[:], layout.sums[LOST] = problem.totals(exact), (exact == DROPPED).sum()

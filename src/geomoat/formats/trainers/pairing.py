@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from geomoat.errors import InputError, listing
 from geomoat.formats.trainers.dataset import Images
@@ -25,16 +24,8 @@ LABEL_FOLDER = re.compile(r"(?i)labels?|labeltxt.*|annotations?|annfiles|anns?|x
 _MASK_FOLDER = re.compile(r"(?i)(.*[-_])?(masks|labels|annotations|gt|ann_dir)|segmentation(class|object).*")
 _PERHAPS_MASK_FOLDER = re.compile(rf"{_MASK_FOLDER.pattern}|(.*[-_])?(mask|label|annotation)")  # or a class's
 
-
-class Pair(NamedTuple):
-    """Paths below the root. One of the two may be missing."""
-
-    image: str | None
-    annotation: str | None
-
-    @property
-    def id(self) -> str:
-        return self.image or self.annotation or ""
+Pair = tuple[str | None, str | None]
+"""The paths below the root of an image and its annotation; one may be missing."""
 
 
 def folder_of(path: str) -> str:
@@ -74,7 +65,7 @@ def pictures(tree: Tree) -> list[str]:
 def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> list[Pair]:
     """Every annotation, and every image that is kept with annotated ones or in a folder named for images."""
     if not images:
-        return [Pair(None, annotation) for annotation in annotations]
+        return [(None, annotation) for annotation in annotations]
     by_key = dict(zip(map(key_of, annotations), annotations, strict=True))
     if len(by_key) < len(annotations):
         one = next(path for path in annotations if by_key[key_of(path)] != path)
@@ -84,14 +75,14 @@ def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> li
         spare -= _pair_by_name(images, found, spare)
     annotated = {folder_of(image) for image, annotation in zip(images, found, strict=True) if annotation}
     pairs = [
-        Pair(image, annotation)
+        (image, annotation)
         for image, annotation in zip(images, found, strict=True)
         if annotation or folder_of(image) in annotated or is_in(IMAGE_FOLDER, folder_of(image))
     ]
     if len(pairs) < len(images):
-        others = sorted(set(images).difference(pair.image for pair in pairs))
+        others = sorted(set(images).difference(image for image, _ in pairs))
         tell(f"{len(others):,} images are in folders without annotations, and are not items: {listing(others, 3)}.")
-    return pairs + [Pair(None, annotation) for annotation in sorted(spare)]
+    return pairs + [(None, annotation) for annotation in sorted(spare)]
 
 
 def _pair_by_name(images: Sequence[str], found: list[str | None], spare: set[str]) -> set[str]:

@@ -89,7 +89,7 @@ class Yolo(Dataset):
         }
         if not positions:
             raise InputError(f"{path} lists no images. Give the folder that holds the images and labels.")
-        ids = [pair.id.removeprefix(f"{root}/") for pair in positions]
+        ids = [(image or label or "").removeprefix(f"{root}/") for image, label in positions]
         files, labels = zip(*positions, strict=True)
         return cls(path, Images(ids, files, {name: at for name, at in splits.items() if name}, {}, labels), config)
 
@@ -209,8 +209,8 @@ def _entry(entry: str, config: YoloConfig) -> list[Pair]:
         for folder, suffixes in zip(folders, (IMAGE_SUFFIXES, ["txt"]), strict=True)
     )
     by_stem = {without_suffix(label): label for label in labels if base_name(label) != "classes.txt"}
-    pairs = [Pair(image, by_stem.get(without_suffix(_label_path(image)))) for image in images]
-    return pairs + [Pair(None, label) for label in sorted(set(by_stem.values()) - {label for _, label in pairs})]
+    pairs = [(image, by_stem.get(without_suffix(_label_path(image)))) for image in images]
+    return pairs + [(None, label) for label in sorted(set(by_stem.values()) - {label for _, label in pairs})]
 
 
 def _listed_pair(line: str, list_file: Path) -> Pair:
@@ -219,8 +219,8 @@ def _listed_pair(line: str, list_file: Path) -> Pair:
         image = _tidy(base / line)
         label = without_suffix(_label_path(image)) + ".txt"
         is_image = suffix_of(image) in IMAGE_SUFFIXES and os.path.isfile(image)  # noqa: PTH113
-        pair = Pair(image if is_image else None, label if os.path.isfile(label) else None)  # noqa: PTH113
-        if pair.id:
+        pair = (image if is_image else None, label if os.path.isfile(label) else None)  # noqa: PTH113
+        if any(pair):
             return pair
     raise InputError(f"{list_file} lists {line!r}, which has neither an image nor labels. Mend or remove that line.")
 
