@@ -1,8 +1,10 @@
 """Input formats. Each shows itself as a table and writes itself back by split."""
 
+import gc
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -26,6 +28,19 @@ FORMATS = [
 ]
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Parsing makes millions of objects and no cycles, and Python's collector would scan them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def open_source(thing: object) -> Source:
     """The source at a path or an address, or around a table in memory."""
     if isinstance(thing, Source):
