@@ -38,7 +38,7 @@ def search(problem: Problem, seed: np.random.SeedSequence, effort: float, given:
         if not may_cut or (sound and (free.all() or not in_conflict or cost.error == 0)):
             return whole if not in_conflict or cost.error == 0 else Solution(whole.labels)
         free &= sound or not free.all()
-    free &= _unrestricted(problem, islands, len(units))
+    free &= _unrestricted(problem, islands, units)
     if problem.previous is not None:
         given = [*given, problem.previous]
 
@@ -84,9 +84,9 @@ def goal_for(problem: Problem, units: Units) -> Goal:
     )
 
 
-def _unrestricted(problem: Problem, islands: Ints, count: int) -> Flags:
+def _unrestricted(problem: Problem, islands: Ints, units: Units) -> Flags:
     """The islands whose items all have the same splits open, so that keeping them whole forgoes none."""
     if problem.allowed is None:
-        return np.ones(count, bool)
-    common = island_units(problem, islands).allowed
-    return np.asarray(np.bincount(islands, (problem.allowed != common[islands]).any(axis=1), count) == 0)
+        return np.ones(len(units), bool)
+    narrowed = (problem.allowed != units.allowed[islands]).any(axis=1)
+    return np.asarray(np.bincount(islands, narrowed, len(units)) == 0)
