@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Floats, Ints
+from geomoat.arrays import Flags, Floats, Ints
 
 if TYPE_CHECKING:
     from geomoat.formats.source import Source
@@ -40,6 +40,8 @@ class Catalog:
     splits: csr_array | None = None
     """Items by `split_names`: where the input itself puts each item, which may be in several splits or none."""
     split_names: tuple[str, ...] = ()
+    unlabelled: Flags | None = None
+    """The items of a split that was published without its labels, which are not background. None if there are none."""
     sources: tuple[Source, ...] = ()
     row_items: tuple[Ints, ...] = ()
     """For each source, the item of each row; -1 for a row that --where left out."""

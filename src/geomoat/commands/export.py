@@ -40,7 +40,7 @@ def _run(inputs: Sequence[object], settings: Settings) -> Result:
     if stored and stored.command != "withhold":  # whose options describe its plots, not any file of its
         settings = settings.changed(**handed_down(stored, settings))
     output.check_destination(settings)
-    table = read_manifest(settings.manifest)
+    table = read_manifest(settings.manifest, settings.encoding)
     catalog = read_catalog(inputs, settings)
     table = _of_one_kind(table, catalog)
     items = match_ids(catalog.ids, table["id"])

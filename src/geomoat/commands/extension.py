@@ -86,7 +86,7 @@ def _tell_of(defaults: dict[str, Any], settings: Settings) -> None:
 
 def _sizes(settings: Settings) -> dict[str, int]:
     """The earlier splits' sizes, as ratios."""
-    counts = pc.value_counts(read_manifest(settings.extend)["split"]).to_pylist()
+    counts = pc.value_counts(read_manifest(settings.extend, settings.encoding)["split"]).to_pylist()
     sizes = sorted((-each["counts"], each["values"]) for each in counts if each["values"].lower() != "dropped")
     try:
         split_names([name for _, name in sizes])
@@ -112,7 +112,7 @@ class Extension:
     @classmethod
     def read(cls, catalog: Catalog, settings: Settings, splits: Sequence[str]) -> Self:
         source, stored = f"--extend {settings.extend}", stored_beside(settings.extend)
-        table = read_manifest(settings.extend)
+        table = read_manifest(settings.extend, settings.encoding)
         remembered = memory.read_memory(stored.folder) if stored else memory.SCHEMA.empty_table()
         ids = listed.catalog_ids(table, catalog, source)
         items, recalled = np.split(

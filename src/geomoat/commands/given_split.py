@@ -66,9 +66,11 @@ def withheld_catalog(inputs: Sequence[object], settings: Settings, stored: Store
 
 def given_split(catalog: Catalog, settings: Settings, stored: Stored | None) -> GivenSplit:
     if settings.manifest is not None:
-        entries = _with_kinds(catalog, reading.read_manifest(stored.folder if stored else settings.manifest))
+        entries = _with_kinds(
+            catalog, reading.read_manifest(stored.folder if stored else settings.manifest, settings.encoding)
+        )
     elif settings.list:
-        lists = [(name, reading.read_id_list(path)) for name, path in settings.list]
+        lists = [(name, reading.read_id_list(path, settings.encoding)) for name, path in settings.list]
         entries = pa.concat_tables(pa.table({"id": ids, "split": pa.repeat(name, len(ids))}) for name, ids in lists)
     elif catalog.splits is not None:
         items, codes = catalog.splits.nonzero()

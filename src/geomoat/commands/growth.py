@@ -24,16 +24,24 @@ __all__ = ["Fixed", "fix", "inherit"]
 
 
 def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation: Separation) -> Fixed:
-    if settings.pin is None and not (settings.keep or settings.only or settings.extend):
+    if (
+        settings.pin is None
+        and settings.extend is None
+        and catalog.unlabelled is None
+        and not (settings.keep or settings.only)
+    ):
         return Fixed(separation)
     limits = Limits(catalog.ids, splits)
-    extension = Extension.read(catalog, settings, splits) if settings.extend else None
+    extension = Extension.read(catalog, settings, splits) if settings.extend is not None else None
     if extension:
         extension.keep_earlier(limits)
     if settings.pin is not None:
         _pin(limits, catalog, settings, extension)
     _keep(limits, catalog, settings, extension)
     _only(limits, catalog, settings, extension)
+    if catalog.unlabelled is not None:
+        unlabelled = np.flatnonzero(catalog.unlabelled & (limits.pinned < 0))
+        limits.allow(unlabelled, np.zeros(len(splits), bool), "unlabelled", "its lack of labels")
     links, notes = Links.of(catalog, settings), []
     if extension:
         notes += extension.reserve(limits, max(separation.buffer, links.distance or 0))
@@ -49,7 +57,7 @@ def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation:
 
 
 def _pin(limits: Limits, catalog: Catalog, settings: Settings, extension: Extension | None) -> None:
-    table = read_manifest(settings.pin)
+    table = read_manifest(settings.pin, settings.encoding)
     ids = listed.catalog_ids(table, catalog, "--pin")
     items = match_ids(catalog.ids, ids)
     unknown = ids.filter(items < 0)

@@ -67,8 +67,8 @@ def read_inventory(inputs: Sequence[object], settings: WithholdSettings) -> Inve
 def _read_layers(inputs: Sequence[object], settings: WithholdSettings) -> dict[str, Layer]:
     """The flags that say what and where describe the plots, or the missions where those are alone."""
     given = list(inputs) or ([] if settings.plots is None else [settings.plots])
-    plots: list[Source] = open_inputs(given)[0] if given else []
-    missions = [] if settings.missions is None else [open_source(settings.missions)]
+    plots: list[Source] = open_inputs(given, settings.encoding)[0] if given else []
+    missions = [] if settings.missions is None else [open_source(settings.missions, settings.encoding)]
     if plots and not missions and _are_missions(plots[0], settings):
         plots, missions = [], plots
     if not plots and not missions:
@@ -118,7 +118,7 @@ def _attributes(layer: Layer, samples: Mapping[str, pa.Array], settings: Withhol
 def _read_pairs(missions: Layer | None, settings: WithholdSettings) -> tuple[Ints, list[str]]:
     if missions is None:
         raise InputError("--pairs lists missions, and there are none. Give --missions FILE.")
-    rows = Rows([open_source(settings.pairs)])
+    rows = Rows([open_source(settings.pairs, settings.encoding)])
     names = settings.pair_columns or [name for name in rows.columns if "mission" in name.lower()] or rows.columns
     if len(names) != 2:
         raise InputError(f"Which of {listing(rows.columns, 12)} in {rows} name the missions? Give --pair-columns A,B.")

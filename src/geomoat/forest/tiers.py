@@ -79,7 +79,7 @@ def _coregistered(plots: Layer, settings: WithholdSettings) -> Flags:
     chosen = np.zeros(len(plots), bool)
     if settings.coregistered is None:
         return chosen
-    rows = Rows([open_source(settings.coregistered)])
+    rows = Rows([open_source(settings.coregistered, settings.encoding)])
     names = rows.columns if len(rows.columns) == 1 else [column(rows, None, plots.id_column) or "plot_id"]
     found = plots.listed(rows, names).ravel()
     if len(found) and not (found >= 0).any():

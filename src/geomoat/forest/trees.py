@@ -41,7 +41,7 @@ class Stands:
 
 
 def read_stands(plots: Layer, settings: WithholdSettings) -> Stands:
-    rows = Rows([open_source(settings.trees)])
+    rows = Rows([open_source(settings.trees, settings.encoding)])
     plot_ids = rows.text(column(rows, settings.tree_plot_id, plots.id_column, "plot_id") or plots.id_column)
     owners = plots.find(plot_ids)
     if not (owners >= 0).any():

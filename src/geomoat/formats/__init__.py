@@ -41,7 +41,7 @@ def _without_collecting() -> Iterator[None]:
 
 
 @_without_collecting()
-def open_source(thing: object) -> Source:
+def open_source(thing: object, encoding: str | None = None) -> Source:
     """The source at a path or an address, or around a table in memory."""
     if isinstance(thing, Source):
         return thing

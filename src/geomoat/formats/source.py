@@ -29,6 +29,8 @@ class Layout:
     """A column whose value is the same for copies of one image; null for the rest."""
     image_file: str | None = None
     """A column with the path of each row's image on disk."""
+    unlabelled: str | None = None
+    """A column that is true for the rows of a split that was published without its labels; null for the rest."""
 
 
 class Source(ABC):

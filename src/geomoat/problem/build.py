@@ -74,7 +74,7 @@ def _given_targets(catalog: Catalog, settings: Settings, totals: Floats) -> tupl
 
     if settings.ratios or settings.folds:
         raise InputError("--targets gives the splits and their sizes, so leave out --ratios and --folds.")
-    splits, items, counts = read_targets(settings.targets, catalog.classes)
+    splits, items, counts = read_targets(settings.targets, catalog.classes, settings.encoding)
     try:
         split_names(list(splits))
     except ValueError as error:

@@ -31,7 +31,7 @@ from geomoat.settings.targets import TARGETS
 def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Sequence[str] = ()) -> Catalog:
     """The items of all the inputs. `attributes` are columns to read beside those that the settings name."""
     working("Reading the input")
-    sources, input_splits = open_inputs(inputs)
+    sources, input_splits = open_inputs(inputs, settings.encoding)
     rows = Rows(sources)
     if not len(rows):
         raise InputError(f"{rows} has no rows.")
@@ -66,6 +66,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
         projects=items.commonest(rows.names(settings.within, optional=True)) if settings.within else None,
         splits=splits,
         split_names=split_names,
+        unlabelled=properties.unlabelled(rows, items),
         sources=tuple(source.with_ids(items.ids, each) for source, each in zip(sources, row_items, strict=True)),
         row_items=row_items,
         inferred=inferred,
@@ -76,7 +77,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
 
 def read_footprints(thing: object, settings: Settings | None = None) -> Footprints:
     """Every shape of a layer. The settings say where its rows are only if it does not say so itself."""
-    rows = Rows([open_source(thing)])
+    rows = Rows([open_source(thing, settings.encoding if settings else None)])
     placed = row_footprints(rows, for_second_file(rows, settings or Settings())) if len(rows) else None
     if placed is None:
         raise InputError(f"{rows} has no locations. Give a layer, or a table with a geometry or lon and lat.")
@@ -92,7 +93,7 @@ def _meanings(rows: Rows, settings: Settings) -> dict[str, Any]:
     """The options that the user left to the format or to usual names."""
     open_options = ["id", "within", "split_column", "group", "feature_id"]
     lacks_labels = not (settings.label or settings.counts or settings.labels or settings.masks)
-    open_options += ["label", "counts"] * lacks_labels
+    open_options += ["label", "counts", "masks"] * lacks_labels
     found = {name: _own(rows, name) for name in open_options if not getattr(settings, name) and _own(rows, name)}
     if all(part.source.layout.known for part in rows.parts):
         return found

@@ -9,12 +9,12 @@ from geomoat.formats import Source, open_source
 from geomoat.formats.tree import split_of_file
 
 
-def open_inputs(inputs: Sequence[object]) -> tuple[list[Source], list[str | None]]:
+def open_inputs(inputs: Sequence[object], encoding: str | None = None) -> tuple[list[Source], list[str | None]]:
     """The sources, and the split that each one is, if the user or the names of all the files say so."""
     named = list(_flattened(inputs))
     if not named:
         raise InputError("There is no input. Give a file, a folder or a table.")
-    sources, splits = [open_source(thing) for _, thing in named], [name for name, _ in named]
+    sources, splits = [open_source(thing, encoding) for _, thing in named], [name for name, _ in named]
     if not any(splits):
         paths = [source.path.resolve() for source in sources if source.path]
         if len(set(paths)) < len(paths):

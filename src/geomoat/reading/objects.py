@@ -32,7 +32,7 @@ class Objects:
 
 
 def read_objects(thing: object, items: Items, footprints: Footprints | None, settings: Settings) -> Objects:
-    rows = Rows([open_source(thing)])
+    rows = Rows([open_source(thing, settings.encoding)])
     layout = rows.parts[0].source.layout
     column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
     if column is None or guessing.is_none(settings.label):

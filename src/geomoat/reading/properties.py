@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
-from geomoat.arrays import Floats, Ints
+from geomoat.arrays import Flags, Floats, Ints
 from geomoat.errors import InputError, listing
 from geomoat.formats import cells
 from geomoat.ground import Footprints
@@ -31,6 +31,14 @@ def _format_column(rows: Rows, role: str) -> pa.Array | None:
 def image_files(rows: Rows, items: Items) -> pa.Array | None:
     files = _format_column(rows, "image_file")
     return None if files is None else items.only(files, "their image")
+
+
+def unlabelled(rows: Rows, items: Items) -> Flags | None:
+    marks = _format_column(rows, "unlabelled")
+    if marks is None:
+        return None
+    flags = np.bincount(items.of_row, np.asarray(marks.is_null()), len(items)) == 0
+    return flags if flags.any() else None
 
 
 def frames(rows: Rows, items: Items, footprints: Footprints | None, settings: Settings) -> pa.Array | None:

@@ -22,9 +22,11 @@ from geomoat.settings.stored import MANIFEST
 from geomoat.settings.values import split_names
 
 
-def read_targets(thing: object, classes: Sequence[str]) -> tuple[tuple[str, ...], Ints, Ints]:
+def read_targets(
+    thing: object, classes: Sequence[str], encoding: str | None = None
+) -> tuple[tuple[str, ...], Ints, Ints]:
     """The splits' names, their numbers of items, and splits by classes. A row named Total is not a split."""
-    rows = Rows([open_source(thing)])
+    rows = Rows([open_source(thing, encoding)])
     rows.keep(~pc.is_in(pc.utf8_lower(_filled(rows, "split")), pa.array(TOTALS)).to_numpy(zero_copy_only=False))
     try:
         names = split_names(rows.text("split").to_pylist())
@@ -63,11 +65,11 @@ def _filled(rows: Rows, column: str) -> pa.Array:
     return texts
 
 
-def read_manifest(thing: object) -> pa.Table:
+def read_manifest(thing: object, encoding: str | None = None) -> pa.Table:
     """Columns id and split, and reason, group and kind where they are present. All are text."""
     if isinstance(thing, str | os.PathLike) and (Path(thing) / MANIFEST).is_file():
         thing = Path(thing) / MANIFEST
-    rows = Rows([open_source(thing)])
+    rows = Rows([open_source(thing, encoding)])
     id_column, split_column = _manifest_columns(rows)
     ids, splits = _filled(rows, id_column), cells.as_names(_filled(rows, split_column))
     if _lacks_header(id_column, split_column, splits):
@@ -103,7 +105,7 @@ def _lacks_header(id_column: str, split_column: str, splits: pa.Array) -> bool:
     return is_split or re.search(guessing.IMAGE_FILE, id_column.strip()) is not None
 
 
-def read_id_list(path: Path) -> pa.Array:
+def read_id_list(path: Path, encoding: str | None = None) -> pa.Array:
     """One id a line."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give a text file with one id a line.")

@@ -38,6 +38,7 @@ class Settings(Options):
     labels_id: str | None = WHAT.option("COL", "the column of --labels that holds the item's id")
     masks: Path | None = WHAT.option("DIR", "mask rasters, named like the items, to count class pixels in", values.path)
     where: str | None = WHAT.option("CONDITION", 'use only the rows that meet an SQL condition, as in "year > 2018"')
+    encoding: str | None = WHAT.option("NAME", "the encoding of text tables that are not in UTF-8, as in cp1250")
 
     xy: tuple[str, ...] | None = WHERE.option("X,Y", "the columns of a point", values.columns(2))
     bbox: tuple[str, ...] | None = WHERE.option("W,S,E,N", "the columns of a box", values.columns(4))
@@ -98,7 +99,7 @@ class Settings(Options):
     only: tuple[tuple[str, str, tuple[str, ...]], ...] = FIXED.option(
         "SPLIT:COL=VALUE", "what a split may hold, as in test:year=2020", values.restriction, repeats=True
     )
-    extend: Path | None = FIXED.option("MANIFEST", "keep an earlier split and place only new items", values.path)
+    extend: Any = FIXED.option("MANIFEST", "keep an earlier split and place only new items", values.table)
     split_column: str | None = FIXED.option(
         "COL", "the column that holds the input's own split", commands="split withhold audit"
     )
