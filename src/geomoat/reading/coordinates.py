@@ -22,7 +22,6 @@ USUAL_POINTS = (
 )
 USUAL_GEOMETRIES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry", ".geo")
 USUAL_CRS = ("crs", "epsg", "srid", "epsg_code", "proj:epsg", "proj:code")
-WKT = r"(?i)^(SRID=\d+;)?(multi)?(point|polygon|linestring|geometrycollection)\s*(z|m|zm)?\s*(\(|empty)"
 GEOJSON = r'^\{.*"coordinates"'
 PAIR = r"^\W?-?\d{1,3}\.\d{3,}[,; ]+-?\d{1,3}\.\d{3,}\W?$"
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from geomoat.errors import InputError, UnclearInputError, listing
 from geomoat.formats import cells
+from geomoat.formats.geometries import WKT
 from geomoat.formats.tile_ids import tile_bounds
 from geomoat.reading import coordinates, guessing
 from geomoat.reading.counts import PIXEL_BOX, matching
@@ -54,7 +55,7 @@ def refuse_unused_places(rows: Rows, items: Items, settings: Settings) -> None:
     parts = [part for part in rows.parts if not part.source.layout.known]
     if not parts:
         return
-    if shapes := coordinates.columns_like(parts[0], f"{coordinates.GEOJSON}|{coordinates.WKT}"):
+    if shapes := coordinates.columns_like(parts[0], f"{coordinates.GEOJSON}|{WKT}"):
         raise _unused(rows, items, settings, shapes, [_geometry_reading(rows, settings, shapes[0])])
     if tiles := _tile_column(rows):
         raise _unused(rows, items, settings, [tiles], [{"tile_id": tiles}])

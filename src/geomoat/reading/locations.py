@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from geomoat.arrays import Flags, Floats, Ints
 from geomoat.errors import InputError, UnclearInputError, listing
 from geomoat.formats import cells
 from geomoat.formats.cells import CellError, Column
+from geomoat.formats.geometries import read_geometries
 from geomoat.formats.tile_ids import tile_bounds
 from geomoat.ground import FootprintError, Footprints
 from geomoat.ground.earth import LON_LAT, in_degrees
@@ -19,9 +19,6 @@ from geomoat.reading.items import encode
 from geomoat.reading.rows import Part, Rows
 from geomoat.settings import Settings
 
-MOST_COLLECTIONS = 1000
-COLLECTION = r"(?i)collection|\x01\x07\x00\x00\x00|0107000000"
-"""How one begins in WKT and GeoJSON, in WKB, and in hexadecimal WKB."""
 PLACE_OPTIONS = ("xy", "bbox", "geometry", "tile_id")
 
 
@@ -140,7 +137,7 @@ def _sides(part: Part, options: Settings) -> tuple[list[Floats], Any]:
     if options.geometry:
         import shapely
 
-        shapes = part.converted(options.geometry, _geometries)
+        shapes = part.converted(options.geometry, read_geometries)
         bounds = list(shapely.bounds(shapes).T)
         return (bounds[:2], None) if (shapely.get_type_id(shapes) <= 0).all() else (bounds, shapes)
     if options.tile_id:
@@ -164,41 +161,6 @@ def _tiles(column: Column) -> list[Floats]:
         middle = (good + bad) // 2
         good, bad = (good, middle) if tile_bounds(texts[:middle]) is None else (middle, bad)
     raise CellError(good, f"{texts[good].as_py()!r} is not a tile such as 20/485763/499546, OAM-x-y-z or a quadkey")
-
-
-def _geometries(column: Column) -> Any:
-    """From WKB, or from text in WKT, hexadecimal WKB or GeoJSON."""
-    import shapely
-
-    parse: Any = shapely.from_wkb
-    if cells.is_text(column):
-        column = cells.as_text(column)
-        if pc.starts_with(column, "{").true_count:
-            parse = shapely.from_geojson
-        elif pc.match_substring_regex(column, coordinates.WKT).true_count:
-            parse = shapely.from_wkt
-    elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
-        raise CellError(0, "it holds no geometries in WKT or WKB; name another column")
-    _refuse_nesting(column)
-    with np.errstate(all="ignore"):
-        shapes = parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
-    unreadable = shapely.is_missing(shapes) & column.is_valid().to_numpy(zero_copy_only=False)
-    if unreadable.any():
-        row = int(unreadable.argmax())
-        raise CellError(row, f"{str(column[row])[:60]!r} is not a whole geometry in WKT or WKB; correct it")
-    return shapes
-
-
-def _refuse_nesting(column: Column) -> None:
-    """GEOS reads collections by recursion, and thousands inside each other would end the process."""
-    if column.type not in (pa.string(), pa.binary(), pa.large_binary()):
-        return
-    long = np.flatnonzero(pc.binary_length(column).fill_null(0).to_numpy() > 9 * MOST_COLLECTIONS)
-    if (
-        len(long)
-        and (over := pc.count_substring_regex(column.take(long), COLLECTION).to_numpy() > MOST_COLLECTIONS).any()
-    ):
-        raise CellError(int(long[over.argmax()]), f"it has over {MOST_COLLECTIONS:,} geometry collections; flatten it")
 
 
 def _by_crs(part: Part, options: Settings, sides: list[Floats], present: Flags) -> list[tuple[str | None, Flags]]:

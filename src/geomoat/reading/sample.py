@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from geomoat import formats
 from geomoat.arrays import Floats
 from geomoat.errors import InputError, import_extra, listing
-from geomoat.formats.cells import as_names
+from geomoat.formats.cells import CellError, as_names
+from geomoat.formats.geometries import read_geometries
 from geomoat.progress import tell
 
 if TYPE_CHECKING:
@@ -120,11 +122,16 @@ def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name:
         raise InputError(
             f"{path} has no column {part or name!r}. Name one of {listing(others, 12)}, as in {name}={path}:COLUMN."
         )
-    # Sorted, so that where polygons overlap the order of their rows does not decide.
-    layer = source.read([column, geometry]).drop_null().sort_by(column)
+    layer = source.read([column, geometry])
+    try:
+        polygons = read_geometries(layer[geometry])
+    except CellError as error:
+        raise InputError(f"{path}, row {error.row + 1:,}: {error.complaint}.") from error
+    # Sorted, so that where polygons overlap the order of their rows does not decide. Those without a value come last.
+    order = pc.sort_indices(layer[column]).to_numpy()
+    layer, polygons = layer.take(order), polygons[order]
     crs = source.layout.options.get("crs")
     points = shapely.points(*_positions_in(footprints, None if crs == "none" else crs, path))
-    polygons = shapely.from_wkb(layer[geometry].to_numpy(), on_invalid="ignore")
     holders, items = shapely.STRtree(points).query(polygons, "intersects")
     first = np.full(len(points), len(polygons))
     np.minimum.at(first, items, holders)
