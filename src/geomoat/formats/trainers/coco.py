@@ -64,11 +64,12 @@ class Coco(Dataset):
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
         paths = [path for path in tree.having("json") if path.count("/") < 3 and path != "split.json"]
-        paths = [path for path in paths if base_name(path).startswith("instances")] or paths
+        if any(base_name(path).startswith("instances") for path in paths):
+            paths = [path for path in paths if base_name(path).startswith(("instances", "image_info"))]
         if len(paths) > _MOST_FILES_TRIED:  # most are some other file for each image
             paths = [path for path in paths if split_of_file(base_name(path)) or "annotations" in base_name(path)]
         paths = [path for path in paths if "trainval" not in path] or paths
-        parts = [part for path in paths if (part := CocoFile.open(tree.root / path))]
+        parts = _without_repeats([part for path in paths if (part := CocoFile.open(tree.root / path))])
         _refuse_rivals(parts)
         return cls(tree.root, parts) if parts else None
 
@@ -104,6 +105,16 @@ def _boxes(annotations: Sequence[Record], path: Path) -> pa.Array:
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"In {path}, each 'bbox' must be a list of numbers.") from error
     return pa.array(boxes, pa.list_(pa.float64()))
+
+
+def _without_repeats(parts: Sequence[CocoFile]) -> list[CocoFile]:
+    """A file without annotations adds nothing if its images are in another of its split, as test-dev's are in test."""
+    kept: list[CocoFile] = []
+    for part in sorted(parts, key=lambda part: (not part.annotations, -len(part.names))):
+        alike = (other for other in kept if other.split == part.split and part.folder in (other.folder, None))
+        if part.annotations or not any(set(part.names) <= set(other.names) for other in alike):
+            kept.append(part)
+    return [part for part in parts if part in kept]
 
 
 def _refuse_rivals(parts: Sequence[CocoFile]) -> None:

@@ -1,20 +1,23 @@
 """What the trainers' formats share: images, the objects on them, and the splits that they came in."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from geomoat.arrays import Ints
+from geomoat.arrays import Flags, Ints
 from geomoat.errors import InputError
 from geomoat.formats.source import HEAD_ROWS, Layout, Source
-from geomoat.formats.tree import Tree
+from geomoat.formats.tree import Tree, split_of_file
 
 _SHAPES = ("bbox", "coordinates", "geometry")
+_BACKGROUND = re.compile(r"(?i)background|negative|empty")
 
 Columns = Mapping[str, Callable[[], pa.Array]]
 """Each is computed only if it is asked for."""
@@ -46,6 +49,8 @@ class Dataset(Source):
         self, path: Path, images: Images, objects: Objects | None, classes: Sequence[str] = (), **options: object
     ) -> None:
         self.path, self.images = path, images
+        self.companions: Mapping[str, list[str]] = {}
+        """By id, the masks and other files of labels that go where an image goes."""
         self.owners = np.empty(0, np.int64) if objects is None else objects.images
         self._row_images, row_splits = _rows(images, self.owners)
         self._of_images = {"filename": lambda: texts(images.ids, path)}
@@ -60,11 +65,26 @@ class Dataset(Source):
         has_files = any(images.files)
         if has_files:
             self._of_images["image_file"] = lambda: texts(images.files, path)
-        taken = {"filename", "class", "split", "image_file"}
+        self._of_images["unlabelled"] = partial(self._unlabelled, path)
+        taken = {"filename", "class", "split", "image_file", "unlabelled"}
         self._of_images |= _renamed(images.columns, taken, "image")
         self._of_objects |= _renamed({} if objects is None else objects.columns, taken, "object")
         self.columns = (*self._of_images, *self._of_objects, *(["split"] if images.splits else []))
-        self.layout = Layout(options, True, tuple(dict.fromkeys(classes)), None, "image_file" if has_files else None)
+        self._layout = Layout(options, True, tuple(dict.fromkeys(classes)), None, "image_file" if has_files else None)
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        """Only a dataset with labels names the column `unlabelled`, which is then read from every input."""
+        return replace(self._layout, unlabelled="unlabelled" if self.has_labels().any() else None)
+
+    def has_labels(self) -> Flags:
+        """For each image."""
+        has_objects = np.bincount(self.owners, minlength=len(self.images.ids)) > 0
+        return has_objects | [name in self.companions for name in self.images.ids] if self.companions else has_objects
+
+    def _unlabelled(self, path: Path) -> pa.Array:
+        marks = _in_unlabelled_sets(self.images, self.has_labels(), path)
+        return pa.array(marks, mask=~marks)
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
@@ -113,6 +133,33 @@ def _rows(images: Images, owners: Ints) -> tuple[Ints, Ints]:
     rows = np.concatenate([owners, np.flatnonzero(np.bincount(owners, minlength=len(first)) == 0)])
     row_images, row_splits = zip((rows, first[rows]), *again, strict=True)
     return np.concatenate(row_images), np.concatenate(row_splits)
+
+
+def _in_unlabelled_sets(images: Images, has_labels: Flags, path: Path) -> Flags:
+    """The images whose sets have no labels at all. Elsewhere an image without labels shows background."""
+    unlabelled, labelled = np.zeros((2, len(has_labels)), bool)
+    if has_labels.all():
+        return np.zeros_like(has_labels)
+    sets = _published_sets(images)
+    if not sets and not any(images.annotations):
+        sets = {path.name: range(len(has_labels))}
+    for name, listed in sets.items():
+        members = np.asarray(listed, np.int64)
+        (labelled if has_labels[members].any() or _BACKGROUND.search(name) else unlabelled)[members] = True
+    return np.logical_and(unlabelled, ~labelled)
+
+
+def _published_sets(images: Images) -> dict[str, Sequence[int]]:
+    """The splits, and other folders that are named for a set, such as 'test-challenge' or 'unlabeled'."""
+    by_folder: dict[str, list[int]] = {}
+    for at in set(range(len(images.ids))).difference(*images.splits.values()):
+        by_folder.setdefault(images.ids[at].rpartition("/")[0], []).append(at)
+    others: dict[str, list[int]] = {}
+    for folder, members in by_folder.items():
+        names = [part for part in folder.split("/") if split_of_file(part) or "unlabel" in part.lower()]
+        if names:
+            others.setdefault(f"{names[0]}/", []).extend(members)
+    return {**images.splits, **others}
 
 
 def _renamed(columns: Columns, taken: set[str], owner: str) -> dict[str, Callable[[], pa.Array]]:
@@ -168,7 +215,8 @@ def members_by_split(parts: Parts) -> Iterator[tuple[str, list[Member]]]:
     for split in dict.fromkeys(split for _, rows in parts for split in rows):
         members = [member for source, rows in parts if split in rows for member in _members(source, rows[split])]
         # Two inputs may list the same file.
-        yield split, list({member.file or (id(member.source), member.image): member for member in members}.values())
+        if distinct := {member.file or (id(member.source), member.image): member for member in members}:
+            yield split, list(distinct.values())
 
 
 def _members(source: Dataset, rows: Ints) -> Iterator[Member]:

@@ -63,7 +63,7 @@ def pictures(tree: Tree) -> list[str]:
 
 
 def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> list[Pair]:
-    """Every annotation, and every image that is kept with annotated ones or in a folder named for images."""
+    """Every annotation, and every image beside annotated ones, in a sibling split or in a folder of images."""
     if not images:
         return [(None, annotation) for annotation in annotations]
     by_key = dict(zip(map(key_of, annotations), annotations, strict=True))
@@ -74,11 +74,13 @@ def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> li
     if spare := set(annotations).difference(found):
         spare -= _pair_by_name(images, found, spare)
     annotated = {folder_of(image) for image, annotation in zip(images, found, strict=True) if annotation}
-    pairs = [
-        (image, annotation)
-        for image, annotation in zip(images, found, strict=True)
-        if annotation or folder_of(image) in annotated or is_in(IMAGE_FOLDER, folder_of(image))
-    ]
+    above_splits = {folder_of(folder) for folder in annotated if split_of_folder(base_name(folder))}
+    wanted = annotated | {
+        folder
+        for folder in set(map(folder_of, images))
+        if is_in(IMAGE_FOLDER, folder) or (split_of_folder(base_name(folder)) and folder_of(folder) in above_splits)
+    }
+    pairs = [(image, annotation) for image, annotation in zip(images, found, strict=True) if folder_of(image) in wanted]
     if len(pairs) < len(images):
         others = sorted(set(images).difference(image for image, _ in pairs))
         tell(f"{len(others):,} images are in folders without annotations, and are not items: {listing(others, 3)}.")

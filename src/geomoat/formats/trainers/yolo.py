@@ -58,6 +58,10 @@ class Yolo(Dataset):
         places = filter(None, (_locate(entry, config) for entries in config.entries.values() for entry in entries))
         if (config.entries and not pairs) or not all(Path(place).is_relative_to(_tidy(tree.root)) for place in places):
             return cls._listed(tree.root, config)
+        if (
+            not pairs and config.path and not config.path.is_relative_to(tree.root)
+        ):  # a split of the dataset above, unlabelled
+            pairs = pair_up(tree.root, pictures(tree), [])
         if not pairs:
             return None
         images = images_of(tree, pairs)
