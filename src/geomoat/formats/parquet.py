@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, chain
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -16,10 +16,13 @@ from geomoat.arrays import Ints
 from geomoat.errors import InputError
 from geomoat.formats import geoparquet
 from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns, within
+from geomoat.formats.cells import whole
 from geomoat.formats.geoparquet import GeometryColumn
+from geomoat.formats.hive import Partition, partitions, with_partition
+from geomoat.formats.hub_features import object_classes, object_counts
 from geomoat.formats.source import HEAD_ROWS, Layout, Source, plain_columns
 from geomoat.formats.storage import Stored, as_path, checksum, open_file
-from geomoat.workers import Answer, on_workers
+from geomoat.workers import Answer, Piece, on_workers
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq", ".parq")
 BATCH_BYTES = 16 << 20
@@ -35,13 +38,23 @@ def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{shard} cannot be read as Parquet: {str(error).strip()} Copy or export it again.") from error
 
 
-def read_shard(shard: Stored, schema: pa.Schema) -> pa.Table:
+def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, Partition]) -> pa.Table:
     """The schema's columns, empty where the shard lacks one."""
+    shard, partition = partitioned
     with opened(shard) as file:
         table = file.read([name for name in schema.names if name in file.schema_arrow.names], use_threads=False)
+    table = with_partition(table, {name: value for name, value in partition.items() if name in schema.names})
     if table.schema == schema:
         return table
     return pa.concat_tables([table, schema.empty_table()], promote_options="permissive").select(schema.names)
+
+
+def _read_field(column: str, field: str, shard: Stored) -> pa.Table:
+    """A nested column with only one of its fields. The others may be images."""
+    with opened(shard) as file:
+        leaves = (leaf.path for leaf in file.schema if leaf.path.startswith(f"{column}."))
+        wanted = [path for path in leaves if field in path.split(".")[1:]]
+        return file.read(wanted, use_threads=False)
 
 
 def batches(shard: Stored) -> Iterator[pa.RecordBatch]:
@@ -74,13 +87,15 @@ def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema
 
 
 class ParquetSource(Source):
-    """One file, or the shards of one table."""
+    """One file, or the shards of one table. Its columns include any Hive partitions and the counts of its objects."""
 
     format = "parquet"
     schema: pa.Schema
     geometry: GeometryColumn | None
     sizes: tuple[int, ...] = ()
     """The rows of each shard."""
+    partitions: Sequence[Partition] = ()
+    """The partition of each shard."""
 
     def __init__(self, path: Stored, shards: Sequence[Stored] = ()) -> None:
         self.path = as_path(path)
@@ -89,54 +104,92 @@ class ParquetSource(Source):
         schemas, geometries, self.sizes = zip(*_each(_described, self.shards), strict=True)
         if len(set(geometries)) > 1:
             raise InputError(f"The shards of {path} differ in their geometry or CRS. Give them as separate inputs.")
-        self._declare(pooled_schema(schemas), geometries[0])
+        root = as_path(path.absolute() if isinstance(path, Path) else path)
+        self.partitions = partitions(root, [*map(as_path, self.shards)], [schema.names for schema in schemas])
+        complete = [
+            pa.schema([*schema, *((name, value.type) for name, value in partition.items())], schema.metadata)
+            for schema, partition in zip(schemas, self.partitions, strict=True)
+        ]
+        self._declare(pooled_schema(complete), geometries[0])
 
     def _declare(self, schema: pa.Schema, geometry: GeometryColumn | None) -> None:
-        self.schema, self.geometry, self.columns = schema, geometry, tuple(schema.names)
-        self.layout = Layout(geometry.options() if geometry else {})
-        if len(set(self.columns)) < len(self.columns):
-            raise InputError(f"{self} has two columns named {max(self.columns, key=self.columns.count)!r}. Rename one.")
+        self.schema, self.geometry, names = schema, geometry, schema.names
+        if len(set(names)) < len(names):
+            raise InputError(f"{self} has two columns named {max(names, key=names.count)!r}. Rename one.")
+
+    @cached_property
+    def derived(self) -> dict[str, pa.Array]:
+        """Columns that can be read, but are neither stored nor written."""
+        found = object_classes(self.schema)
+        return object_counts(self._nested(*found), self.schema, *found) if found else {}
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(dict.fromkeys([*self.schema.names, *self.derived]))
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        options = self.geometry.options() if self.geometry else {}
+        if (found := object_classes(self.schema)) and self.derived:
+            options["counts"] = (f"{found[0]}.*",)
+        return Layout(options)
+
+    def _nested(self, column: str, field: str) -> pa.Array:
+        """A nested column with at least this field, which is null in the shards that lack it."""
+        if not self.shards:
+            return whole(self._stored([column])[column])
+        tables = _each(partial(_read_field, column, field), self.shards)
+        filled = [
+            table if table.num_columns else pa.table({column: pa.nulls(size)})
+            for table, size in zip(tables, self.sizes, strict=True)
+        ]
+        return whole(pa.concat_tables(filled, promote_options="permissive")[column])
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
         return cls(path) if path.suffix.lower() in SUFFIXES and path.is_file() else None
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        table = self._stored(columns)
+        stored = [name for name in columns if name not in self.derived]
+        table = self._stored(stored) if stored else pa.table({})
+        found = dict(zip(stored, table.columns, strict=True)) | self.derived
         if self.geometry and self.geometry.name in columns:
-            name = self.geometry.name
-            table = table.set_column(columns.index(name), name, geoparquet.as_wkb(table[name], self.geometry.encoding))
-        return table
+            found[self.geometry.name] = geoparquet.as_wkb(found[self.geometry.name], self.geometry.encoding)
+        return pa.table([found[name] for name in columns], list(columns))
 
     def _stored(self, columns: Sequence[str]) -> pa.Table:
         schema = pa.schema(map(self.schema.field, columns))
-        return pa.concat_tables(_each(partial(read_shard, schema=schema), self.shards), promote_options="permissive")
+        return pa.concat_tables(_each(partial(_read_shard, schema), self._partitioned()), promote_options="permissive")
+
+    def _partitioned(self) -> list[tuple[Stored, Partition]]:
+        return list(zip(self.shards, self.partitions, strict=True))
 
     def head(self) -> pa.Table:
-        for shard in self.shards:
+        for shard, partition in self._partitioned():
             with opened(shard) as file:
                 plain = plain_columns(file.schema_arrow)
                 for batch in file.iter_batches(HEAD_ROWS, columns=plain, use_threads=False):
-                    return pa.table(batch.select(plain))
+                    return pa.table(with_partition(batch.select(plain), partition))
         return self.schema.empty_table().select(plain_columns(self.schema))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        return chain.from_iterable(map(batches, self.shards))
+        for shard, partition in self._partitioned():
+            yield from (with_partition(batch, partition) for batch in batches(shard))
 
     def checksums(self) -> list[str]:
         return _each(checksum, self.shards)
 
     def pieces(self) -> list[tuple[Self, slice]]:
         ends = list(accumulate(self.sizes))
-        return [
-            (self.piece(shard, rows), rows)
-            for shard, rows in zip(self.shards, map(slice, [0, *ends], ends), strict=True)
-        ]
+        return [(self.piece(number, rows), rows) for number, rows in enumerate(map(slice, [0, *ends], ends))]
 
-    def piece(self, shard: Stored, rows: slice) -> Self:
-        piece = copy(self)
-        piece.shards, piece.sizes = (shard,), (rows.stop - rows.start,)
-        piece.path = as_path(shard) if len(self.shards) > 1 else self.path
+    def piece(self, number: int, rows: slice) -> Self:
+        """One shard, which has these rows of the whole."""
+        # Copies, since a slice is pickled with all that it was cut from.
+        derived = {name: pa.concat_arrays([values[rows]]) for name, values in self.derived.items()}
+        piece, shard = copy(self), self.shards[number]
+        piece.shards, piece.sizes, piece.partitions = (shard,), (self.sizes[number],), (self.partitions[number],)
+        piece.path, piece.derived = as_path(shard) if len(self.shards) > 1 else self.path, derived
         return piece
 
     @classmethod
@@ -211,7 +264,7 @@ def _in_geometry_of(batch: pa.RecordBatch, source: ParquetSource, target: Geomet
     return geoparquet.reprojected(batch, own.name, own.crs, target.crs).rename_columns({own.name: target.name})
 
 
-def _each(work: Callable[[Stored], Answer], shards: Sequence[Stored]) -> list[Answer]:
+def _each(work: Callable[[Piece], Answer], shards: Sequence[Piece]) -> list[Answer]:
     """A lone file is not worth a thread or a journey."""
     return on_workers(work, shards) if len(shards) > 1 else [*map(work, shards)]
 

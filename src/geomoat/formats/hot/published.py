@@ -32,7 +32,7 @@ class HotParquet(ParquetSource):
     def __init__(self, stored: ParquetSource) -> None:
         self.stored = stored
         self.path, self.shards, self.schema, self.geometry = stored.path, stored.shards, stored.schema, None
-        self.sizes = stored.sizes
+        self.sizes, self.partitions = stored.sizes, stored.partitions
         features = {"feature_id": tiles.OSM_FEATURES} if LABELS in stored.columns else {}
         self.columns = (*stored.columns, *features.values())
         split = {name: value for name, value in stored.layout.options.items() if name == "split_column"}
@@ -42,7 +42,8 @@ class HotParquet(ParquetSource):
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
-        shards = (shard for folder in ("", "data", "parquet") for shard in sorted((path / folder).glob("*.parquet")))
+        folders = ("", "data/", "parquet/", "*=*/**/")
+        shards = (shard for folder in folders for shard in sorted(path.glob(f"{folder}*.parquet")))
         first = ParquetSource.open(next(shards, path))
         if first is None or not cls.fits(first):
             return None
@@ -51,10 +52,10 @@ class HotParquet(ParquetSource):
 
     @staticmethod
     def fits(stored: ParquetSource) -> bool:
-        return _REQUIRED.issubset(stored.columns)
+        return _REQUIRED.issubset(stored.schema.names)
 
-    def piece(self, shard: Stored, rows: slice) -> Self:
-        return type(self)(self.stored.piece(shard, rows))
+    def piece(self, number: int, rows: slice) -> Self:
+        return type(self)(self.stored.piece(number, rows))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         own: dict[str, Any] = self._boxes() if set(columns) & set(tiles.BBOX) else {}

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,34 +12,36 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError, listing
-from geomoat.formats.cells import find_column, whole
-from geomoat.formats.parquet import ParquetSource, opened, write_sharded
-from geomoat.formats.source import HEAD_ROWS, Layout
+from geomoat.formats.cells import find_column
+from geomoat.formats.hub_features import class_names, named
+from geomoat.formats.parquet import ParquetSource, write_sharded
+from geomoat.formats.source import HEAD_ROWS
 from geomoat.formats.storage import Stored
-from geomoat.formats.trainers.hub_card import Card, accepted_names, class_names
+from geomoat.formats.trainers.hub_card import Card, accepted_names
 from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, split_of_file, split_of_folder, split_of_path
-from geomoat.workers import on_workers
 
 _SHARD_NUMBER = re.compile(r"(.+?)-\d{5}-of-\d{5}")
-_OBJECT_CLASSES = ("category", "categories", "label", "labels", "category_id", "class")
+_UNLABELLED = "unlabelled_split"
 
 
 class HubFolder(ParquetSource):
-    """Besides the stored columns, it shows each row's split, its image's name and the counts of its `objects`."""
+    """Besides the stored columns, it shows each row's split, its image's name and the names of its classes."""
 
     format = "Hugging Face parquet"
 
     def __init__(self, path: Stored, shards: Mapping[str, str | None], card: Card) -> None:
         super().__init__(path, [path / shard for shard in shards])
         self.card = card
-        self._shown = dict(self._image_names()) | dict(self._object_counts())
-        options = dict(self.layout.options)
-        if any(name.startswith("objects.") for name in self._shown):
-            options["counts"] = ("objects.*",)
+        layout, counts = self.layout, self.derived
+        self.derived = dict(self._image_names()) | counts
         if any(shards.values()):
-            options["split_column"] = name = "shard_split" if find_column(self.columns, "split") else "split"
-            self._shown[name] = pa.array(shards.values(), pa.string()).take(np.repeat(range(len(shards)), self.sizes))
-        self.columns, self.layout = (*self.columns, *self._shown), Layout(options)
+            name = "shard_split" if find_column(self.schema.names, "split") else "split"
+            splits = pa.array(shards.values(), pa.string()).take(np.repeat(range(len(shards)), self.sizes))
+            self.derived[name], layout = splits, replace(layout, options={**layout.options, "split_column": name})
+            if self._lacks_labels(is_test := pc.equal(splits, "test"), counts):
+                self.derived[_UNLABELLED] = pc.if_else(is_test, True, None)
+                layout = replace(layout, unlabelled=_UNLABELLED)
+        self.layout = layout
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
@@ -54,7 +55,7 @@ class HubFolder(ParquetSource):
 
     @classmethod
     def of_shards(cls, root: Stored, paths: list[str]) -> Self:
-        card = Card.read(root / "README.md")
+        card = Card.read(root / "README.md").for_files(paths)
         shards = _declared_shards(card, paths) or {path: _split_of(path) for path in _data(paths)}
         if any(shards.values()) and (strays := [path for path, split in shards.items() if not split]):
             raise InputError(
@@ -63,62 +64,33 @@ class HubFolder(ParquetSource):
             )
         return cls(root, shards, card)
 
-    def piece(self, shard: Stored, rows: slice) -> Self:
-        piece = super().piece(shard, rows)
-        # Copies, since a slice is pickled with all that it was cut from.
-        piece._shown = {name: pa.concat_arrays([values[rows]]) for name, values in self._shown.items()}
-        return piece
-
-    def _field(self, column: str, field: str) -> pa.Array | None:
-        """One field of a struct in every shard, read without the other fields, which may be images."""
-        chunks = []
-        for table in on_workers(partial(_read_field, f"{column}.{field}"), self.shards):
-            if column not in table.column_names:
-                return None
-            chunks += pc.struct_field(table[column], field).chunks
-        return whole(pa.chunked_array(chunks)) if chunks else None
-
-    def _fields_of(self, column: str) -> list[str]:
-        is_struct = column in self.schema.names and pa.types.is_struct(self.schema.field(column).type)
-        return [field.name for field in self.schema.field(column).type] if is_struct else []
-
     def _image_names(self) -> Iterator[tuple[str, pa.Array]]:
         """The images' own names make the steadiest ids, where each has its own and no column names them."""
-        is_named = any(re.search("(?i)id$|file|path", column) for column in self.columns)
-        if not is_named and "path" in self._fields_of("image"):
-            names = self._field("image", "path")
-            if names is not None and pc.count_distinct(names).as_py() == len(names):
+        is_named = any(re.search("(?i)id$|file|path", column) for column in self.schema.names)
+        kind = self.schema.field("image").type if "image" in self.schema.names else pa.null()
+        if not is_named and pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:
+            names = pc.struct_field(self._nested("image", "path"), "path")
+            if pc.count_distinct(names).as_py() == len(names):
                 yield "filename", names
 
-    def _object_counts(self) -> Iterator[tuple[str, pa.Array]]:
-        field = next((name for name in _OBJECT_CLASSES if name in self._fields_of("objects")), "")
-        lists = self._field("objects", field) if field else None
-        if lists is None or not hasattr(lists, "flatten") or pa.types.is_nested(lists.type.value_type):
-            return
-        labels = self._named(lists.flatten(), "objects", field)
-        rows = np.asarray(pc.list_parent_indices(lists).filter(labels.is_valid()))
-        encoded = labels.drop_null().dictionary_encode()
-        for code, name in enumerate(encoded.dictionary.to_pylist()):
-            counts = np.bincount(rows[np.asarray(encoded.indices) == code], minlength=len(lists))
-            yield f"objects.{name}", pa.array(counts.astype(np.int32))
-
-    def _named(self, numbers: Any, *column: str) -> Any:
-        """Class names in place of a ClassLabel's numbers, of which -1 stands for no label."""
-        names = class_names(self.schema, column) if pa.types.is_integer(numbers.type) else []
-        if not names or (pc.max(numbers).as_py() or 0) >= len(names):
-            return numbers
-        return pa.array(names, pa.string()).take(pc.if_else(pc.less(numbers, 0), None, numbers))
+    def _lacks_labels(self, is_test: pa.Array, counts: Mapping[str, pa.Array]) -> bool:
+        """Whether the test set was published without the objects or ClassLabels that the other splits have."""
+        labels = () if counts else [name for name in self.schema.names if class_names(self.schema, [name])]
+        present = [pc.greater(each, 0) for each in counts.values()] or [*map(pc.is_valid, self.read(labels).columns)]
+        in_test = (pc.any(each.filter(is_test)).as_py() for each in present)
+        return bool(is_test.true_count) and not any(in_test) and any(pc.any(each).as_py() for each in present)
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        stored = [name for name in columns if name not in self._shown]
-        table = super().read(stored) if stored else {}
-        return pa.table({n: self._shown[n] if n in self._shown else self._named(table[n], n) for n in columns})
+        return self._with_class_names(super().read(columns))
 
     def head(self) -> pa.Table:
-        table = super().head()
+        table = self._with_class_names(super().head())
         rows = len(table) if table.num_columns else HEAD_ROWS
-        stored = {name: self._named(table[name], name) for name in table.column_names}
-        return pa.table(stored | {name: values[:rows] for name, values in self._shown.items()})
+        derived = {name: values[:rows] for name, values in self.derived.items() if name != _UNLABELLED}
+        return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | derived)
+
+    def _with_class_names(self, table: pa.Table) -> pa.Table:
+        return pa.table({name: named(table[name], self.schema, name) for name in table.column_names})
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -126,12 +98,8 @@ class HubFolder(ParquetSource):
         (folder / "data").mkdir()
         written = write_sharded(parts, folder / "data", names)
         shards = {name: [f"data/{file}" for file in written[split]] for split, name in names.items()}
-        parts[0][0].card.write(shards, folder / "README.md")
-
-
-def _read_field(field: str, shard: Stored) -> pa.Table:
-    with opened(shard) as file:
-        return file.read([field], use_threads=False)
+        columns = {name for source, _ in parts for name in source.schema.names}
+        parts[0][0].card.write(shards, columns, folder / "README.md")
 
 
 def _data(paths: list[str]) -> list[str]:
@@ -146,12 +114,13 @@ def _split_of(path: str) -> str | None:
 
 
 def _declared_shards(card: Card, paths: list[str]) -> dict[str, str | None]:
-    """Only files in the folder are matched, so that a pattern can name nothing else."""
+    """Where the card names no splits, the shards' names give them, if they all do."""
     shards: dict[str, str | None] = {}
-    for split, pattern in card.patterns():
-        for path in paths:
-            if fnmatchcase(path, pattern.removeprefix("./").replace("**/", "*")):
-                name = split_of_folder(split) or split
-                if shards.setdefault(path, name) != name:
-                    raise InputError(f"{card.path} puts {path} in both {shards[path]} and {name}.")
-    return shards
+    for split, path in card.files(paths):
+        name = split and (split_of_folder(split) or split)
+        if shards.setdefault(path, name) != name:
+            raise InputError(f"{card.path} puts {path} in both {shards[path]} and {name}.")
+    if any(shards.values()):
+        return shards
+    by_name = {path: _split_of(path) for path in shards}
+    return by_name if all(by_name.values()) else shards

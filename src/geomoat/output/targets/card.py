@@ -30,7 +30,8 @@ def table(rows: Sequence[Sequence[object]]) -> str:
 
 
 def write_card(metadata: Mapping[str, Any], shards: Mapping[str, str], blocks: Iterable[str], path: Path) -> None:
-    header = yaml.safe_dump({**metadata, "configs": configs(shards)}, sort_keys=False, allow_unicode=True)
+    """The shards must be written already, in the card's folder."""
+    header = yaml.safe_dump({**metadata, "configs": configs(shards, path.parent)}, sort_keys=False, allow_unicode=True)
     path.write_text(f"---\n{header}---\n\n" + "\n\n".join(blocks) + "\n", "utf-8", "backslashreplace")
 
 

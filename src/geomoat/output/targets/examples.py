@@ -139,7 +139,8 @@ def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, Geom
     tables, first = [], None
     for source in sources:
         skipped = (source.layout.image_file, column_for("split_column", outcome, source))
-        table = source.read([name for name in source.columns if name not in skipped])
+        columns = source.schema.names if isinstance(source, ParquetSource) else source.columns
+        table = source.read([name for name in columns if name not in (*skipped, source.layout.unlabelled)])
         name, crs = source.layout.options.get("geometry"), source.layout.options.get("crs")
         if name in table.column_names and not is_text(table[name]):
             own = GeometryColumn(str(name), "wkb", str(crs) if crs else None)
@@ -151,8 +152,8 @@ def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, Geom
     except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
         raise InputError(f"The inputs cannot share a parquet file ({error}). Give that column one type.") from error
     names = {column_for(option, outcome, source) for option in ("id", "label", "tile_id") for source in sources}
-    columns = {name: table[name] if name in names else _typed(table[name]) for name in table.column_names}
-    return pa.table(columns), first
+    typed = {name: table[name] if name in names else _typed(table[name]) for name in table.column_names}
+    return pa.table(typed), first
 
 
 def _typed(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
