@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -56,11 +57,11 @@ def test_small_repairs_change_as_few_as_brute_force(seed):
 
 
 def test_the_test_set_changes_only_if_allowed():
-    xy = np.column_stack([[0, 1, 2, 3, 4, 100, 200, 300, 400, 500], np.zeros(10)])
+    xy = np.column_stack([[0, 1, 50, 75, 4, 100, 200, 300, 400, 500], np.zeros(10)])
     table = scattered(xy, np.array([0, 0, 0, 0, 2, 0, 0, 1, 2, 2]))
     kept = geomoat.audit(table, repair=True, **OPTIONS)
-    assert kept.tables["changes"]["after"].to_pylist() == ["dropped"] * 4
-    assert kept.figures["drop_reasons"] == {"buffer": 4}
+    assert kept.tables["changes"]["after"].to_pylist() == ["dropped"] * 2
+    assert kept.figures["drop_reasons"] == {"buffer": 2}
     free = geomoat.audit(table, repair=True, repair_test=True, **OPTIONS)
     assert free.tables["changes"].to_pylist() == [{"id": "p004", "before": "test", "after": "train"}]
 
@@ -68,6 +69,16 @@ def test_the_test_set_changes_only_if_allowed():
 def test_a_test_set_that_leaves_no_room_is_refused_with_the_way_out():
     with pytest.raises(geomoat.InfeasibleError, match="--repair-test"):
         geomoat.audit(scattered(np.eye(3, 2), np.array([0, 1, 2])), repair=True, **OPTIONS)
+
+
+def test_a_repair_that_would_drop_most_of_train_is_refused(cli):
+    from pyarrow import csv
+
+    rng = np.random.default_rng(0)
+    csv.write_csv(scattered(rng.uniform(0, 150, (300, 2)), rng.choice([0] * 8 + [1, 2], 300)), "points.csv")
+    run = cli("audit", "points.csv", *(f"--{name}={value}" for name, value in OPTIONS.items()), "--repair")
+    assert run.status == 3 and "Make a new split" in run.err and "Repaired" not in run.out
+    assert not Path("audit").exists()
 
 
 def test_a_clean_split_is_left_alone():

@@ -11,6 +11,7 @@ from geomoat.ground import Footprints, places
 from geomoat.outcome import Assignment
 from geomoat.problem import Separation
 from geomoat.problem.separation import join, sharing
+from geomoat.solve.exactly import fold_exclusions
 
 WEST = np.arange(10) * 10.0
 ROW = Footprints.from_boxes(WEST, WEST * 0, WEST + 10, WEST * 0 + 10, None)
@@ -19,6 +20,11 @@ ALONE = np.arange(10)
 
 def drawn(picture, names=("train", "test"), **more):
     return Assignment(names, np.array([-1 if mark == "." else int(mark) for mark in picture]), **more)
+
+
+def numbered(labels):
+    used = np.unique(labels[labels >= 0])
+    return Assignment(tuple(f"s{split}" for split in used), np.where(labels < 0, -1, np.searchsorted(used, labels)))
 
 
 def test_a_tile_exactly_at_the_buffer_is_kept():
@@ -62,7 +68,7 @@ def test_without_locations_or_groups_separation_is_not_checked():
 
 def test_folds_are_cut_and_only_the_test_split_drops():
     separation, names = Separation(ALONE, ROW, 10.0), ("fold_1", "fold_2", "test")
-    cuts = check.fold_exclusions(separation, drawn("000111.222").labels, 2)
+    cuts = fold_exclusions(separation, drawn("000111.222").labels, 2)
     assert [cut.tolist() for cut in cuts] == [[3], [2]]
     findings = check.guard(separation, drawn("000111.222", names, exclusions=dict(zip(names, cuts, strict=False))))
     assert findings.figures["gaps"]["fold_1"] == {"fold_2": 10, "test": 40}
@@ -80,19 +86,18 @@ def test_scattered_points_form_places():
     assert places(points, np.arange(300), 200).max() == 0
 
 
-@pytest.mark.parametrize("splits", [3, 70])
+@pytest.mark.parametrize("splits", [3, 300])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_guard_agrees_with_brute_force(seed, splits):
     rng = np.random.default_rng(seed)
     points = shapely.points(rng.uniform(0, 0.03, (150, 2)))
     labels, truth = rng.integers(splits, size=150), Ground(points)
     separation = Separation(np.arange(150), Footprints.from_geometries(points, "EPSG:4326"), 150.0)
-    names = tuple(f"s{split}" for split in range(splits))
-    with pytest.raises(check.BrokenPromiseError):
-        check.guard(separation, Assignment(names, labels))
+    with pytest.raises(check.BrokenPromiseError, match="too near"):
+        check.guard(separation, numbered(labels))
     gaps = truth.all_gaps()
     labels[((gaps < 150) & (labels[:, None] != labels)).any(axis=1)] = -1
-    findings = check.guard(separation, Assignment(names, labels), as_published=True)
+    findings = check.guard(separation, numbered(labels), as_published=True)
     assert findings.needless == len(truth.needless_drops(labels, 150 / 1.001))
     apart = (labels[:, None] > labels) & (labels >= 0)
     assert findings.figures["gap"] == pytest.approx(gaps[apart].min())
@@ -101,3 +106,14 @@ def test_the_guard_agrees_with_brute_force(seed, splits):
 def test_groupings_join_in_order_of_first_item():
     assert join(np.array([5, 3, 5, 1, 0]), np.array([0, 1, 2, 3, 1])).tolist() == [0, 1, 0, 2, 1]
     assert sharing(csr_array([[0, 1], [0, 0], [1, 0], [1, 1]])).tolist() == [0, 1, 0, 0]
+
+
+def test_groups_alone_do_not_earn_no_leak():
+    verdict = check.guard(Separation(ALONE // 2), drawn("0000000011")).verdict
+    assert verdict.startswith("No group spans two splits") and "separation not checked" in verdict
+
+
+@pytest.mark.parametrize("picture", ["000000001", "0000000012"])
+def test_every_item_is_listed_in_a_known_split(picture):
+    with pytest.raises(check.BrokenPromiseError, match="every item"):
+        check.guard(Separation(ALONE), drawn(picture))

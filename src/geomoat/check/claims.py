@@ -34,13 +34,3 @@ def too_near(separation: Separation, items: Ints, others: Ints, buffer: float) -
     from geomoat.ground import conflicting
 
     return conflicting(separation.footprints, items, others, buffer)
-
-
-def fold_exclusions(separation: Separation, labels: Ints, folds: int) -> list[Ints]:
-    """For each fold: the items of the other folds that conflict with it, and so may not train for it."""
-    in_folds, cuts = np.flatnonzero((labels >= 0) & (labels < folds)), []
-    for fold in range(folds):
-        tested, rest = in_folds[labels[in_folds] == fold], in_folds[labels[in_folds] != fold]
-        shares = feature_mates(separation.features, rest, tested) != NOBODY
-        cuts.append(rest[shares | too_near(separation, rest, tested, separation.buffer)])
-    return cuts

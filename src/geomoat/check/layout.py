@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from geomoat.arrays import DROPPED, Ints
-from geomoat.formats.tree import split_of_folder
 from geomoat.outcome import Assignment
+from geomoat.settings.roles import training_split
 
 
 def training_splits(sizes: Mapping[str, int], folds: Iterable[str]) -> tuple[str, ...]:
-    """The splits that a model learns from: the folds, or else the one named so, or else the largest."""
-    return tuple(folds) or (max(sizes, key=lambda name: (split_of_folder(name) == "train", sizes[name])),)
+    """The splits that a model learns from: the folds, or else the training split."""
+    return tuple(folds) or (training_split(sizes),)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.arrays import DROPPED
-from geomoat.check import fold_exclusions
+from geomoat.arrays import DROPPED, Ints
 from geomoat.check.balance import imbalance
 from geomoat.errors import InfeasibleError
 from geomoat.problem import Problem, Solution
 from geomoat.solve import solve
-from geomoat.solve.exactly import rank
+from geomoat.solve.exactly import fold_exclusions, rank
 
 QUICK = 0.06
 """The share of the effort that goes into trying one buffer."""
@@ -26,6 +25,8 @@ NARROWEST = 1e-5
 class Attempt(NamedTuple):
     problem: Problem
     solution: Solution
+    exclusions: list[Ints]
+    """For each fold, the items that are cut from its training side."""
     lost: float
     """The share of items that is dropped, or cut from the average fold's training side."""
     breach: float
@@ -39,7 +40,8 @@ class Attempt(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, solution: Solution) -> "Attempt":
         labels, folds = solution.labels, problem.folds
-        cuts = [len(cut) for cut in fold_exclusions(problem.separation, labels, folds)] if folds else []
+        exclusions = fold_exclusions(problem.separation, labels, folds) if folds else []
+        cuts = list(map(len, exclusions))
         sizes = np.bincount(labels[labels != DROPPED], minlength=folds)[:folds]
         for fold in np.flatnonzero(sizes + cuts == sizes.sum()):
             raise InfeasibleError(
@@ -50,6 +52,7 @@ class Attempt(NamedTuple):
         return cls(
             problem,
             solution,
+            exclusions,
             lost,
             rank(replace(problem, max_drop=1.0, folds=0), labels).breach,
             imbalance(problem, problem.totals(labels)),

@@ -15,14 +15,16 @@ from geomoat.formats.tree import split_of_folder
 from geomoat.outcome import Assignment, Outcome
 from geomoat.problem import Problem, Separation
 from geomoat.problem.build import build_problem
-from geomoat.problem.separation import separation_of
+from geomoat.problem.separation import Links, separation_of
 from geomoat.progress import working
 from geomoat.settings.values import split_names
 from geomoat.solve import solve
-from geomoat.solve.exactly import clashing
+from geomoat.solve.exactly import clashing, fold_exclusions
 
 DROP_SHARE = 0.01
 """A drop costs this much more than a move, so that of two equal repairs the one that keeps more wins."""
+LEAST_KEPT = 0.5
+"""A repair that leaves a smaller share of the training items is worse than a new split."""
 
 
 def repaired(audit: Outcome, separation: Separation, given: GivenSplit, shares: dict[str, float]) -> Outcome:
@@ -43,9 +45,12 @@ def repaired(audit: Outcome, separation: Separation, given: GivenSplit, shares: 
 
     working("Mending the leaks")
     labels = _fewest_changes(problem, settings.seed, settings.effort) if audit.exit_status else previous
-    cuts = dict(zip(layout.cuts, check.fold_exclusions(separation, labels, len(layout.cuts)), strict=True))
+    cuts = dict(zip(layout.cuts, fold_exclusions(separation, labels, len(layout.cuts)), strict=True))
     assignment = Assignment(names, labels, groups=separation.groups, exclusions=cuts)
-    findings = check.guard(separation, assignment, allowed, as_published=not audit.exit_status)
+    if audit.exit_status:
+        _refuse_hopeless(layout, Layout.of(assignment), None if frozen is None else names[frozen])
+    links = Links.of(catalog, settings)
+    findings = check.guard(separation, assignment, allowed, pinned, links, as_published=not audit.exit_status)
     balance, changes = judge_balance(problem, measures, labels), _changes(catalog.ids, names, previous, labels)
     assignment = replace(assignment, reasons=findings.reasons)
     moved = int(np.sum((labels != previous) & (labels != DROPPED)))
@@ -102,6 +107,16 @@ def _reachable(
         )
     own = len(test) / (len(test) + left)
     return {split: own if split == name else share / (1 - shares[name]) * (1 - own) for split, share in shares.items()}
+
+
+def _refuse_hopeless(given: Layout, mended: Layout, frozen: str | None) -> None:
+    before, after = (min(len(layout.training(name)) for name in given.held_out) for layout in (given, mended))
+    if after < LEAST_KEPT * before:
+        other = f" Or pass --repair-test to let {frozen} change too." if frozen else ""
+        raise InfeasibleError(
+            f"This split is beyond repair: ending its leaks would leave {after:,} of {before:,} training items. "
+            f"Make a new split with geomoat split.{other}"
+        )
 
 
 def _fewest_changes(problem: Problem, seed: int, effort: float) -> Ints:

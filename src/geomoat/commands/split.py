@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Floats
 from geomoat.catalog import Catalog
-from geomoat.check import fold_exclusions, guard, tally
+from geomoat.check import guard, tally
 from geomoat.check.balance import judge_balance
 from geomoat.commands import growth, shortfalls
 from geomoat.commands.attempts import Attempt, Trial, attempt
@@ -19,7 +19,7 @@ from geomoat.outcome import Assignment, Outcome
 from geomoat.output import check_destination
 from geomoat.problem import Problem
 from geomoat.problem.build import build_problem
-from geomoat.problem.separation import separation_of
+from geomoat.problem.separation import Links, separation_of
 from geomoat.progress import working
 from geomoat.reading import read_catalog, read_footprints
 from geomoat.result import Result, finish
@@ -124,12 +124,19 @@ def _checked(
 ) -> Outcome:
     working("Checking the split")
     problem, solution = solved.attempt.problem, solved.attempt.solution
-    separation, labels = problem.separation, solution.labels
-    cuts = fold_exclusions(separation, labels, problem.folds) if problem.folds else []
+    separation, labels = fixed.separation, solution.labels
+    cuts = solved.attempt.exclusions
     assignment = Assignment(
         problem.splits, labels, None, separation.groups, dict(zip(problem.splits, cuts, strict=False))
     )
-    findings = guard(separation, assignment, problem.allowed, as_published=settings.as_published)
+    findings = guard(
+        fixed.separation,
+        assignment,
+        fixed.allowed,
+        fixed.pinned,
+        Links.of(catalog, settings),
+        as_published=settings.as_published,
+    )
     reasons = findings.reasons if fixed.reasons is None else pc.coalesce(fixed.reasons, findings.reasons)
     if solution.by_feature is not None:
         reasons = pc.if_else(solution.by_feature, "shared_feature", reasons)

@@ -69,7 +69,8 @@ def plan(inventory: Inventory, settings: WithholdSettings) -> Outcome:
 
     withheld = labels == WITHHELD
     assignment = Assignment(SPLITS, labels, limits.reasons, groups, columns=_identity(catalog))
-    findings = check.guard(links.separation(groups), assignment, np.repeat(~limits.dropped[:, None], 2, axis=1))
+    allowed = _open_splits(fixed, roles, groups, limits.dropped)
+    findings = check.guard(links.separation(groups), assignment, allowed, fixed.pinned, links)
     figures = check.tally(assignment) | {"groups": int(groups.max()) + 1}
     figures |= {**_figures(withheld, sizes, populations, band), **findings.figures}
     return Outcome(
@@ -91,6 +92,14 @@ def plan(inventory: Inventory, settings: WithholdSettings) -> Outcome:
         distances=findings.distances,
         vanished=fixed.vanished,
     )
+
+
+def _open_splits(fixed: growth.Fixed, roles: forest.Roles, groups: Ints, dropped: Flags) -> Flags:
+    """What was asked for each item, for the checker. A group that must be withheld outranks 'never'."""
+    allowed = np.repeat(~dropped[:, None], len(SPLITS), axis=1) & (True if fixed.allowed is None else fixed.allowed)
+    allowed[roles.required | roles.published, TRAIN] = False
+    allowed[roles.never & ~np.isin(groups, groups[~allowed[:, TRAIN]]), WITHHELD] = False
+    return allowed
 
 
 def _catalog(inventory: Inventory, settings: WithholdSettings) -> Catalog:

@@ -28,6 +28,11 @@ class Fixed:
     notes: tuple[str, ...] = ()
     folds: int = 0
 
+    def __post_init__(self) -> None:
+        for array in (self.allowed, self.pinned, self.separation.groups):
+            if array is not None:
+                array.setflags(write=False)  # the checker reads them after the solver has
+
 
 class Limits:
     """Collects pins and restrictions, each with its reason, and refuses those that contradict each other."""

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from geomoat.arrays import Flags, Floats, Ints
 from geomoat.problem.sums import split_totals
+from geomoat.settings.roles import training_split
 
 if TYPE_CHECKING:
     from geomoat.ground import Footprints
@@ -106,9 +107,8 @@ class Problem:
 
     @property
     def main(self) -> int:
-        """The split that trains: the one named so, or else the largest."""
-        named = [name.lower().startswith("train") for name in self.splits]
-        return int(np.lexsort([-self.goal.target[:, ITEMS], np.logical_not(named)])[0])
+        """The split that trains."""
+        return self.splits.index(training_split(dict(zip(self.splits, self.goal.target[:, ITEMS], strict=True))))
 
     def totals(self, labels: Ints) -> Floats:
         """Splits by measures."""

@@ -24,6 +24,15 @@ def clashing(separation: Separation, items: Ints, others: Ints) -> Flags:
     return clashes
 
 
+def fold_exclusions(separation: Separation, labels: Ints, folds: int) -> list[Ints]:
+    """For each fold: the items of the other folds that conflict with it, and so may not train for it."""
+    in_folds, cuts = np.flatnonzero((labels >= 0) & (labels < folds)), []
+    for fold in range(folds):
+        tested, rest = in_folds[labels[in_folds] == fold], in_folds[labels[in_folds] != fold]
+        cuts.append(rest[clashing(separation, rest, tested)])
+    return cuts
+
+
 def places_among(separation: Separation, items: Ints, most: int) -> int:
     """How many of the items could each be in a different split, counting no further than `most`."""
     places = 0
