@@ -73,11 +73,12 @@ def test_a_users_file_is_not_replaced_by_one_of_the_same_name(cli, earlier):
 
 
 def test_an_input_in_the_folder_is_neither_changed_nor_removed(cli, earlier):
-    run = cli("export", "out/train.csv", *REPLACE[2:])
-    assert (run.status, "is an input of this run" in run.err, contents("out")) == (2, True, earlier)
-    assert cli("export", "out/val.csv", *REPLACE[2:]).status == 0
-    assert cli(*REPLACE).status == 0
-    assert contents("out")["val.csv"] == earlier["val.csv"]
+    for name in ("train.csv", "val.csv"):
+        run = cli("export", f"out/{name}", *REPLACE[2:])
+        assert (run.status, "is an input of this run" in run.err, contents("out")) == (2, True, earlier)
+    shutil.copyfile("boxes.csv", "out/mine.csv")
+    assert cli("export", "out/mine.csv", *REPLACE[2:]).status == 0
+    assert contents("out")["mine.csv"] == Path("boxes.csv").read_bytes()
 
 
 def test_the_inventory_cannot_name_files_outside_the_folder(cli, earlier, monkeypatch):

@@ -42,6 +42,7 @@ def _run(inputs: Sequence[object], settings: Settings) -> Result:
     output.check_destination(settings)
     table = read_manifest(settings.manifest, settings.encoding)
     catalog = read_catalog(inputs, settings)
+    output.check_destination(settings, catalog)
     table = _of_one_kind(table, catalog)
     items = match_ids(catalog.ids, table["id"])
     assignment = _assignment(catalog, table, items, stored)

@@ -34,6 +34,7 @@ def estimate_range(*inputs: object, **options: Any) -> Result:
 def run(inputs: Sequence[object], settings: Settings) -> Result:
     check_destination(settings)
     catalog = read_catalog(inputs, settings)
+    check_destination(settings, catalog)
     footprints = catalog.footprints
     if footprints is None:
         raise needs_locations("A range")

@@ -1,45 +1,74 @@
 """Putting the user's images into an output folder, as links or as copies."""
 
 # pathlib would cost several times what the system calls do.
-# ruff: noqa: PTH114, PTH118, PTH122, PTH123, PTH208, PTH211
+# ruff: noqa: PTH113, PTH114, PTH118, PTH122, PTH123, PTH208, PTH211
 
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
 from geomoat.formats.tree import base_name, without_suffix
 
-_AUXILIARY = ".aux.xml"
-_WORLD_FILES = (".tfw", ".jgw", ".pgw", ".j2w", ".wld", ".prj")
+_AFTER_NAME = (".aux.xml", ".aux", ".ovr", ".msk")
+_AFTER_STEM = (".wld", ".prj", ".tab", ".aux", ".rpb", ".rpc", ".imd", "_rpc.txt")
+_ANY_SIDECAR = re.compile(rf"(\.\w+w|{'|'.join(map(re.escape, _AFTER_NAME + _AFTER_STEM))})$", re.IGNORECASE)
+
+
+def _sidecar_names(image: str) -> list[tuple[str, str]]:
+    """Each in two parts. A world file's suffix comes from the image's: .jpg gives .jgw, .jpgw and .jpw."""
+    stem, suffix = os.path.splitext(image)
+    suffix = suffix.lower()
+    world_files = f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", f"{suffix[:3]}w"
+    return [(image, ending) for ending in _AFTER_NAME] + [(stem, ending) for ending in (*world_files, *_AFTER_STEM)]
 
 
 def sidecars(image: str) -> list[str]:
-    """The files that may hold an image's georeferencing."""
-    stem = os.path.splitext(image)[0]
-    return [image + _AUXILIARY, *(stem + suffix for suffix in _WORLD_FILES)]
+    """The paths at which GDAL looks for an image's georeferencing, overviews and mask."""
+    return [start + spelt for start, ending in _sidecar_names(image) for spelt in (ending, ending.upper())]
+
+
+class Sidecars:
+    """Finds the sidecars that images have, in any letter case. Each folder is listed once."""
+
+    def __init__(self) -> None:
+        self._in_folder = cache(self._listed)
+
+    @staticmethod
+    def _listed(folder: str) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        with suppress(OSError):
+            for name in sorted(filter(_ANY_SIDECAR.search, os.listdir(folder or "."))):
+                found.setdefault(name.lower(), []).append(name)
+        return found
+
+    def of(self, image: str, renamed: str = "") -> dict[str, str]:
+        """The path of each, and the path that it needs beside the renamed image."""
+        folder, name = os.path.split(image)
+        present, found = self._in_folder(folder), {}
+        for start, ending in _sidecar_names(name) if present else ():
+            alike = present.get(start.lower() + ending, [])
+            for old in [each for each in alike if each.startswith(start)] or alike:
+                new_start = renamed if start == name else os.path.splitext(renamed)[0]
+                found[os.path.join(folder, old)] = new_start + old[-len(ending) :]
+        return found
 
 
 def place_files(files: Iterable[tuple[str | Path, str]], folder: Path, *, copy: bool) -> None:
     """Link or copy each file, with its sidecars, to its name below the folder. Nothing there is ever replaced."""
-    real_folder, make_folder = cache(os.path.realpath), cache(partial(os.makedirs, exist_ok=True))
-
-    @cache
-    def sidecars_in(home: str) -> set[str]:
-        return {os.path.join(home, name) for name in os.listdir(home) if name.endswith((_AUXILIARY, *_WORLD_FILES))}
-
+    real_folder, make_folder, beside = cache(os.path.realpath), cache(partial(os.makedirs, exist_ok=True)), Sidecars()
     for file, name in files:
         home, base = os.path.split(file)
-        home = real_folder(home)
-        source, target = os.path.join(home, base), f"{folder}/{safe_path(name)}"
+        source, target = os.path.join(real_folder(home), base), f"{folder}/{safe_path(name)}"
         make_folder(target.rpartition("/")[0])
         _place(source, target, copy)
-        if present := sidecars_in(home):  # GDAL looks for them beside the link, not beside its target
-            for old, new in zip(sidecars(source), sidecars(target), strict=True):
-                if old in present and not os.path.lexists(new):
-                    _place(old, new, copy)
+        for old, new in beside.of(source, target).items():  # GDAL looks beside the link, not beside its target
+            if not os.path.lexists(new) and os.path.isfile(old):
+                _place(old, new, copy)
 
 
 def _place(source: str, target: str, copy: bool) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from geomoat.errors import GeomoatError, InputError, listing
 from geomoat.output.csv import read_assignments
+from geomoat.output.inputs import protect_inputs
 from geomoat.output.swap import exchange, locked
 from geomoat.settings.stored import INVENTORY, MANIFEST, PREVIOUS_MANIFEST
 
@@ -20,13 +21,16 @@ CLUTTER = {".DS_Store", ".gitignore", ".gitkeep", ".ipynb_checkpoints", "Thumbs.
 """A folder with nothing else in it counts as empty."""
 STAGING = ".geomoat-partial-"
 
+Inputs = Callable[[Collection[str]], Iterable[str | Path]]
+"""Lists the files that a run reads, given the names of those that it would replace."""
+
 
 @contextmanager
 def replacing(
     folder: Path,
     *,
     overwrite: bool = False,
-    inputs: Collection[Path] = (),
+    inputs: Inputs = lambda _: (),
     extends: Callable[[Path], bool] = lambda _: False,
 ) -> Iterator[Path]:
     """Yield an empty folder to fill, which takes the place of `folder` if the block ends without an error.
@@ -42,7 +46,9 @@ def replacing(
             yield staged
             with locked(target.parent):
                 check_folder(folder)  # another run may have come first
-                _commit(staged, target, lambda manifest: overwrite or extends(manifest), inputs)
+                is_split = (staged / MANIFEST).exists()
+                check_inputs(folder, lambda leaving: [*inputs(leaving), staged], keeps_manifest=is_split)
+                _commit(staged, target, lambda manifest: overwrite or extends(manifest))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         if error.filename and STAGING not in str(error.filename):
@@ -71,6 +77,14 @@ def check_folder(folder: Path) -> None:
             )
 
 
+def check_inputs(folder: Path, inputs: Inputs, *, keeps_manifest: bool) -> None:
+    """Refuse to replace a folder from which the run reads. A split may carry on from the manifest, which it keeps."""
+    written = _inventory(folder) - ({MANIFEST} if keeps_manifest else set())
+    if leaving := {name for name in written if not name.endswith("/")}:
+        remedy = f"Write to another folder, such as -o {folder.resolve()}_new, or give the original data as the input."
+        protect_inputs(inputs(leaving), folder, leaving, remedy)
+
+
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """A hidden folder beside `folder`. It is locked while in use, so one that is not was left by a killed run."""
@@ -88,7 +102,7 @@ def _staging(folder: Path) -> Iterator[Path]:
         yield staged
 
 
-def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool], inputs: Collection[Path]) -> None:
+def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool]) -> None:
     present = _entries(folder)
     old = present & _inventory(folder)
     differs = MANIFEST in old and not _same_split(folder / MANIFEST, staged / MANIFEST)
@@ -100,9 +114,7 @@ def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool], inputs: 
     if (previous := MANIFEST if differs else PREVIOUS_MANIFEST) in old:
         shutil.copyfile(folder / previous, staged / PREVIOUS_MANIFEST)
     new = _entries(staged) | {INVENTORY, f"{Path(INVENTORY).parent}/"}
-    read = _read_in(folder, inputs, present)
-    _refuse_to_change(folder, staged, new, read, present - old)
-    old -= read - new
+    _refuse_to_change(folder, staged, new, present - old)
     (staged / INVENTORY).parent.mkdir(exist_ok=True)
     (staged / INVENTORY).write_text(json.dumps(sorted(new), indent=0) + "\n")
     if not folder.exists():
@@ -125,7 +137,7 @@ def _entries(folder: Path, prefix: str = "") -> set[str]:
 
 def _inventory(folder: Path) -> set[str]:
     try:
-        return set(json.loads((folder / INVENTORY).read_bytes()))
+        return set(map(str, json.loads((folder / INVENTORY).read_bytes())))
     except FileNotFoundError:
         return set()
     except (ValueError, TypeError) as error:
@@ -133,6 +145,9 @@ def _inventory(folder: Path) -> set[str]:
 
 
 def _same_bytes(first: Path, second: Path) -> bool:
+    """A link is no substitute for a file, least of all for the one that it leads to."""
+    if first.is_symlink() or second.is_symlink():
+        return first.is_symlink() and second.is_symlink() and first.readlink() == second.readlink()
     return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
@@ -144,24 +159,14 @@ def _same_split(first: Path, second: Path) -> bool:
     return old is not None and new is not None and old.equals(new)
 
 
-def _read_in(folder: Path, inputs: Iterable[Path], present: set[str]) -> set[str]:
-    """The folder's entries that this run read. The manifest is not among them, since it is kept in any case."""
-    if not present:
-        return set()
-    paths = {found for path in inputs for found in (path.resolve(), path.parent.resolve() / path.name)}
-    names = {path.relative_to(folder).as_posix() for path in paths if path.is_relative_to(folder)}
-    folders = tuple("" if name == "." else f"{name}/" for name in names if (folder / name).is_dir())
-    return {name for name in present if name in names or name.startswith(folders)} - {MANIFEST}
-
-
-def _refuse_to_change(folder: Path, staged: Path, new: set[str], read: set[str], foreign: set[str]) -> None:
-    for name in sorted(read | foreign):
+def _refuse_to_change(folder: Path, staged: Path, new: set[str], foreign: set[str]) -> None:
+    for name in sorted(foreign):
         if name.endswith("/") and name.rstrip("/") not in new:
             continue
         if {name.rstrip("/"), f"{name}/"} & new and not _same_bytes(folder / name, staged / name):
-            whose = "is an input of this run" if name in read else "was not written by geomoat"
             raise InputError(
-                f"{folder / name} {whose}, and would be replaced. Move it, or choose another folder with -o."
+                f"{folder / name} was not written by geomoat, and would be replaced. "
+                "Move it, or choose another folder with -o."
             )
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geomoat.catalog import Catalog
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output import tables
 from geomoat.output.csv import read_assignments, write_exact, write_for_reading
-from geomoat.output.folder import check_folder, replacing
+from geomoat.output.folder import check_folder, check_inputs, replacing
+from geomoat.output.inputs import inputs_of
 from geomoat.output.memory import write_memory
 from geomoat.output.record import described, stored_beside, write_record
 from geomoat.output.targets import check_targets, write_target
@@ -25,18 +26,23 @@ from geomoat.workers import on_threads
 Writer = Callable[[Path], None]
 
 
-def check_destination(settings: Settings) -> None:
+def check_destination(settings: Settings, catalog: Catalog | None = None) -> None:
     """Fail before the work, where it is already known that the result could not be written."""
     check_targets(settings.to)
     if settings.output_dir:
         check_folder(settings.output_dir)
+        check_inputs(settings.output_dir, partial(inputs_of, settings, catalog), keeps_manifest=_makes_split(settings))
+
+
+def _makes_split(settings: Settings) -> bool:
+    return settings.repair or settings.command not in ("audit", "range")
 
 
 def write(outcome: Outcome, folder: Path, extra: Writer | None = None) -> None:
     """Write the output folder. `extra` writes a command's own files, in place of the per-split ones."""
     settings = outcome.settings
     working(f"Writing {folder}")
-    inputs = [*_paths(settings), *(source.path for source in outcome.catalog.sources if source.path)]
+    inputs = partial(inputs_of, settings, outcome.catalog)
     with replacing(folder, overwrite=settings.overwrite, inputs=inputs, extends=partial(_extends, outcome)) as staged:
         sources: list[dict[str, Any]] = []
         jobs: list[Writer] = [
@@ -61,7 +67,7 @@ def _extends(outcome: Outcome, manifest: Path) -> bool:
 
 def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
     """Jobs that can run side by side, the longest first."""
-    assignment = outcome.assignment if outcome.settings.command != "audit" or outcome.settings.repair else None
+    assignment = outcome.assignment if _makes_split(outcome.settings) else None
     if extra:
         yield extra
     elif assignment:
@@ -115,17 +121,3 @@ def _carry_over(manifest: object, sources: list[dict[str, Any]], folder: Path) -
             if (stored.folder / name).is_file():
                 (folder / name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(stored.folder / name, folder / name)
-
-
-def _paths(settings: Settings) -> list[Path]:
-    """The files that options name. An earlier split is not one: it may be read from the folder that is replaced."""
-    skipped = ("output_dir", "extend", "manifest")
-    waiting = [getattr(settings, entry.name) for entry in fields(settings) if entry.name not in skipped]
-    found = []
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, tuple):
-            waiting += value
-        elif isinstance(value, Path):
-            found.append(value)
-    return found
