@@ -4,11 +4,14 @@ import json
 import re
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
-from geomoat.arrays import Ints
+import numpy as np
+
+from geomoat.arrays import Flags, Ints
 from geomoat.errors import InputError
 from geomoat.formats.trainers.dataset import Dataset, Images, texts, write_id_lists
 from geomoat.formats.trainers.documents import (
@@ -26,11 +29,13 @@ from geomoat.formats.tree import Tree
 _ROOTS = ("catalog.json", "collection.json")
 _CONTAINERS = ("Catalog", "Collection", "FeatureCollection")
 _LABELS_ENDING = r"[-_]labels?$"
+_SPLIT = "ml-aoi:split"
 
 
 class Item(NamedTuple):
     file: Path
     document: Record
+    splits: set[str]
 
     @property
     def id(self) -> str:
@@ -46,9 +51,17 @@ class Item(NamedTuple):
     def properties(self) -> Record:
         return record(self.document, "properties", self.file)
 
+    @property
+    def is_label(self) -> bool:
+        return any(key.startswith("label:") for key in self.properties)
+
 
 class Stac(Dataset):
     format = "STAC"
+    _is_label: Flags
+
+    def has_labels(self) -> Flags:
+        return self._is_label
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
@@ -69,7 +82,7 @@ class Stac(Dataset):
             ids = [f"{item.collection}/{item.id}" for item in items]
         splits: dict[str, list[int]] = {}
         for at, item in enumerate(items):
-            if split := as_text(item.properties.get("ml-aoi:split")):
+            for split in sorted(item.splits):
                 splits.setdefault("val" if split == "validate" else split, []).append(at)
         counts = list(map(_counts, items))
         own = {
@@ -81,7 +94,9 @@ class Stac(Dataset):
         columns = {**own, **{name: values for name, values in others.items() if name not in own}}
         options = {"counts": ("counts",)} if any(counts) else {}
         images = Images(ids, [None] * len(ids), splits, columns, [str(item.file) for item in items])
-        return cls(path, images, None, (), geometry="geometry", crs="OGC:CRS84", **options)
+        source = cls(path, images, None, (), geometry="geometry", crs="OGC:CRS84", **options)
+        source._is_label = np.array([item.is_label or _has_label_asset(item) for item in items])
+        return source
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
@@ -100,19 +115,31 @@ def _local(file: Path, link: Record) -> Path | None:
 
 
 def _items(path: Path, root: Record) -> list[Item]:
-    """Each file is read once, however the links lead."""
-    items, seen, waiting = [], {path.resolve()}, deque([(path.resolve(), root)])
+    """Each file is read once, however the links lead. An item without a split takes those of the nearest above it."""
+    start, items = path.resolve(), dict[tuple[Path, int], Item]()
+    read = cache(lambda file: root if file == start else read_document(file))
+
+    def add(file: Path, position: int, feature: Record, inherited: str | None) -> None:
+        links = (link for link in records(feature, "links", file) if link.get("rel") == "collection")
+        above = (_split(read(target), target) for link in links if (target := _local(file, link)))
+        split = _split(feature, file) or inherited or next(above, None)
+        items.setdefault((file, position), Item(file, feature, set())).splits.update([split] if split else [])
+
+    waiting: deque[tuple[Path, str | None]] = deque([(start, None)])
+    seen = set(waiting)
     while waiting:
-        file, document = waiting.popleft()
-        if document.get("type") == "Feature":
-            items.append(Item(file, document))
+        file, split = waiting.popleft()
+        if (document := read(file)).get("type") == "Feature":
+            add(file, 0, document, split)
             continue
         if (
             document.get("type", "Catalog" if "links" in document else None) not in _CONTAINERS
             or "geometry" in document
         ):
             raise InputError(f"{file} is not STAC: its 'type' must be Catalog, Collection or Feature.")
-        items += [Item(file, feature) for feature in records(document, "features", file)]
+        split = _split(document, file) or split
+        for position, feature in enumerate(records(document, "features", file)):
+            add(file, position, feature, split)
         for link in records(document, "links", file):
             if link.get("rel") in ("child", "item"):
                 if (target := _local(file, link)) is None:
@@ -120,25 +147,37 @@ def _items(path: Path, root: Record) -> list[Item]:
                         f"{file} links to {as_text(link.get('href'))!r}, which is not a file here. Nothing is "
                         "fetched: save the whole catalogue with relative links (self-contained, in PySTAC's words)."
                     )
-                if target not in seen:
-                    seen.add(target)
-                    waiting.append((target, read_document(target)))
-    return items
+                step = target, as_text(link.get(_SPLIT)) or split
+                if target != start and step not in seen:
+                    seen.add(step)
+                    waiting.append(step)
+    return list(items.values())
+
+
+def _split(document: Record, file: Path) -> str | None:
+    """The one split that an item or a collection names, in any of the places that the ML AOI extension has for it."""
+    if own := as_text(record(document, "properties", file).get(_SPLIT)) or as_text(document.get(_SPLIT)):
+        return own
+    summary = record(document, "summaries", file).get(_SPLIT)
+    assets = record(document, "assets" if document.get("type") == "Feature" else "item_assets", file)
+    values = [summary] if isinstance(summary, str) else summary if isinstance(summary, list) else []
+    names = set(map(as_text, values or [record(assets, name, file).get(_SPLIT) for name in assets])) - {None}
+    return names.pop() if len(names) == 1 else None
+
+
+def _has_label_asset(item: Item) -> bool:
+    assets = record(item.document, "assets", item.file)
+    return any("label" in name or record(assets, name, item.file).get("ml-aoi:role") == "label" for name in assets)
 
 
 def _without_sources(items: Sequence[Item]) -> list[Item]:
     """A label item stands for its imagery too: the items that it links as sources, or 'X' for 'X-labels'."""
-    is_label = [any(key.startswith("label:") for key in item.properties) for item in items]
     files, names = set(), set()
-    for item in (item for item, labelled in zip(items, is_label, strict=True) if labelled):
+    for item in (item for item in items if item.is_label):
         sources = [link for link in records(item.document, "links", item.file) if link.get("rel") == "source"]
         files.update({_local(item.file, link) for link in sources} - {item.file})
         names.add((item.collection, re.sub(_LABELS_ENDING, "", item.id)))
-    return [
-        item
-        for item, labelled in zip(items, is_label, strict=True)
-        if labelled or not (item.file in files or (item.collection, item.id) in names)
-    ]
+    return [item for item in items if item.is_label or not (item.file in files or (item.collection, item.id) in names)]
 
 
 def _counts(item: Item) -> dict[str, float]:
