@@ -37,7 +37,7 @@ class CocoFile:
         return cls(path, document) if "images" in document else None
 
     def _name(self, image: Record) -> str:
-        name = as_text(image.get("file_name")) or as_text(image.get("coco_url"))
+        name = as_text(image.get(_name_key(image))) or as_text(image.get("coco_url"))
         if not name or "\0" in name:
             raise InputError(f"In {self.path}, image {as_text(image.get('id'))} needs a 'file_name'.")
         return name.replace("\\", "/")
@@ -66,6 +66,10 @@ class CocoFile:
         sample = self.names[:: len(self.names) // 20 + 1]
         hits = [sum(image_file(place, name) is not None for name in sample) for place in places]
         return places[hits.index(max(hits))] if any(hits) else None
+
+
+def _name_key(image: Record) -> str:
+    return "filename" if image.get("filename") and not image.get("file_name") else "file_name"
 
 
 def image_file(folder: Path | None, name: str) -> str | None:
@@ -122,7 +126,7 @@ class Pool:
 
     def subset(self, images: Mapping[int, str | None], annotations: Iterable[int]) -> Record:
         """The document for some images, each with its new file_name if it has one."""
-        chosen = [_with(self.images[at], file_name=name) for at, name in images.items()]
+        chosen = [_with(self.images[at], **{_name_key(self.images[at]): name}) for at, name in images.items()]
         ids = {as_text(image["id"]) for image in chosen}
         others = {
             key: [each for each in value if as_text(each["image_id"]) in ids]
