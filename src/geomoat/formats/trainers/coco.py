@@ -18,6 +18,7 @@ from geomoat.formats.trainers.documents import (
     as_text,
     plain_columns,
 )
+from geomoat.formats.trainers.pairing import LABEL_FOLDER, folder_of, is_in
 from geomoat.formats.tree import Tree, base_name, split_of_file
 from geomoat.settings.documents import too_deep
 
@@ -70,6 +71,8 @@ class Coco(Dataset):
             paths = [path for path in paths if split_of_file(base_name(path)) or "annotations" in base_name(path)]
         paths = [path for path in paths if "trainval" not in path] or paths
         parts = _without_repeats([part for path in paths if (part := CocoFile.open(tree.root / path))])
+        if not any(part.annotations for part in parts) and _has_other_labels(tree):
+            return None  # as in DOTA's download, which lists its test images in COCO's format
         _refuse_rivals(parts)
         return cls(tree.root, parts) if parts else None
 
@@ -105,6 +108,10 @@ def _boxes(annotations: Sequence[Record], path: Path) -> pa.Array:
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"In {path}, each 'bbox' must be a list of numbers.") from error
     return pa.array(boxes, pa.list_(pa.float64()))
+
+
+def _has_other_labels(tree: Tree) -> bool:
+    return any(is_in(LABEL_FOLDER, folder_of(path)) for path in tree.having("txt", "xml"))
 
 
 def _without_repeats(parts: Sequence[CocoFile]) -> list[CocoFile]:

@@ -59,7 +59,8 @@ class Dataset(Source):
         options = {"id": "filename", **options}
         if objects is not None:
             self._of_objects["class"] = lambda: objects.labels
-            options["label"] = "class"
+            if "counts" not in options:
+                options["label"] = "class"
         if images.splits:
             options["split_column"] = "split"
         has_files = any(images.files)

@@ -11,6 +11,7 @@ from geomoat.arrays import Ints
 from geomoat.formats.trainers.dataset import Dataset, Objects, write_id_lists
 from geomoat.formats.trainers.lines import NUMBER, Lines, any_starts_like
 from geomoat.formats.trainers.pairing import folder_of, images_of, pair_up, pictures
+from geomoat.formats.trainers.versions import newest_version
 from geomoat.formats.tree import Tree
 
 _LINE = rf"(?:{NUMBER}\s+){{8}}(?P<label>[^\s\d.+-].*?|\S+)(?:\s+(?P<difficult>\d+))?$"
@@ -30,7 +31,8 @@ class Dota(Dataset):
         ]
         if not files:
             return None
-        images = images_of(tree, pair_up(tree.root, pictures(tree), files))
+        scenes = pictures(tree)
+        images = images_of(tree, pair_up(tree.root, scenes, newest_version(scenes, files)))
         lines = Lines.read(images.annotations)
         lines = lines.where(pc.invert(pc.match_substring_regex(lines.texts, _HEADER)))
         fields = pc.extract_regex(lines.texts, f"^{_LINE}")

@@ -16,6 +16,7 @@ from geomoat.formats.trainers.dataset import Dataset, Images, Member, Objects, m
 from geomoat.formats.trainers.lines import any_starts_like
 from geomoat.formats.trainers.pairing import folder_of, images_of, key_of, pair_up, pictures
 from geomoat.formats.trainers.small_files import read_small, write_small
+from geomoat.formats.trainers.versions import usual_version
 from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, without_suffix
 
 MOST_NESTING = 20
@@ -91,7 +92,7 @@ class Voc(Dataset):
             and 2 * sum(without_suffix(file) in stems for file in files) < min(len(files), len(images))
         ):
             return None  # a folder of images that happens to hold the annotations of others
-        pairs = pair_up(tree.root, images, files)
+        pairs = pair_up(tree.root, images, usual_version(tree.root, images, files))
         masks: dict[str, list[str]] = {}
         for mask in tree.having("png"):
             base, _, kind = folder_of(mask).rpartition("/")

@@ -1,4 +1,4 @@
-"""YOLO: a text file of boxes, polygons, oriented boxes or poses for each image."""
+"""YOLO: a text file of boxes, polygons, oriented boxes or poses for each image, or a mask."""
 
 import os
 import re
@@ -29,7 +29,9 @@ from geomoat.formats.trainers.pairing import (
     read_list,
 )
 from geomoat.formats.trainers.small_files import read_small, write_small
-from geomoat.formats.trainers.yolo_config import MOST_CLASSES, YoloConfig
+from geomoat.formats.trainers.versions import usual_version
+from geomoat.formats.trainers.yolo_config import MASKS, MOST_CLASSES, YoloConfig
+from geomoat.formats.trainers.yolo_masks import mask_classes, mask_files
 from geomoat.formats.tree import IMAGE_SUFFIXES, Tree, base_name, is_output, split_of_file, suffix_of, without_suffix
 
 _LINE = rf"{NUMBER}([\s,;]+[-+.\d][-+.,\deE]*+){{4}}[-+.,;\deE\s]*$"  # loose, so that a flawed file gets a message
@@ -47,9 +49,15 @@ class Yolo(Dataset):
         numbers, codes = _class_numbers(lines, config)
         names = config.names or {number: str(number) for number in range(max(numbers, default=-1) + 1)}
         self.config = replace(config, names=names)
-        labels = texts([names[number] for number in numbers], path).take(codes)
-        objects = Objects(lines.owners, labels, {"coordinates": lambda: lines.numbers(1)})
-        super().__init__(path, images, objects, list(config.names.values()))
+        masks = mask_files(images.files, config)
+        self.is_semantic = bool(masks and (config.masks_dir or not numbers))
+        if self.is_semantic:
+            super().__init__(path, images, mask_classes(masks, config), list(config.names.values()), counts=("counts",))
+        else:
+            labels = texts([names[number] for number in numbers], path).take(codes)
+            objects = Objects(lines.owners, labels, {"coordinates": lambda: lines.numbers(1)})
+            super().__init__(path, images, objects, list(config.names.values()))
+        self.companions = {images.ids[at]: [file] for at, file in masks.items()}
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
@@ -111,12 +119,15 @@ class Yolo(Dataset):
                     write_small(f"{folder}/{split}/labels/{stem}.txt", _labels(label_file, member))
             images = [(m.file, stem + m.suffix) for m, stem in zip(members, stems, strict=True) if m.file]
             place_files(images, folder / split / "images", copy=copy)
+            named = zip(members, stems, strict=True)
+            masks = [(mask, f"{stem}.png") for m, stem in named for mask in m.source.companions.get(m.id, ())]
+            place_files(masks, folder / split / MASKS, copy=copy)
         config.write(splits, folder)
 
 
 def _labels(file: str, member: Member) -> bytes:
     content = read_small(file)
-    if member.objects is None:
+    if member.objects is None or member.source.is_semantic:
         return content
     lines = [line for line in content.splitlines() if line.strip()]
     return b"".join(lines[at] + b"\n" for at in member.objects)
@@ -154,9 +165,10 @@ def _pairs(tree: Tree, *, is_sure: bool) -> list[Pair]:
         keys = set(map(key_of, images))
         others = {f for f in doubtful if key_of(f) not in keys and not any_starts_like([tree.full(f)], _LINE)}
         files = [file for file in files if file not in others]
+    is_sure = is_sure and any(map(folder_of, files))  # notes may lie beside data.yaml
     if not files or not (is_sure or any_starts_like(map(tree.full, files), _LINE)):
         return []
-    return pair_up(tree.root, images, files)
+    return pair_up(tree.root, images, usual_version(tree.root, images, files))
 
 
 def _config_in(tree: Tree) -> YoloConfig:
@@ -183,7 +195,11 @@ def _common_config(sources: Sequence[Yolo]) -> YoloConfig:
                     f"Class {number} is {name!r} in {source.path} but {names[number]!r} in another input. "
                     "YOLO datasets can be pooled only if their classes have the same names and numbers."
                 )
-    return replace(sources[0].config, names=dict(sorted(names.items())))
+    with_masks = [source.config for source in sources if source.companions]
+    if any(config.label_mapping != with_masks[0].label_mapping for config in with_masks):
+        raise InputError("YOLO datasets with masks can be pooled only if they have the same label_mapping.")
+    first = with_masks[0] if with_masks else sources[0].config
+    return replace(first, names=dict(sorted(names.items())), masks_dir=MASKS if with_masks else "")
 
 
 def _label_path(image: str) -> str:
