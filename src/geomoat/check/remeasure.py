@@ -63,9 +63,9 @@ def _closest_pairs(footprints: Footprints, layout: Layout, limit: float) -> tupl
 
     centres, reach = footprints.centres, footprints.reach
     radius = (limit + 2 * reach.max()) * (1 + ACCURACY) + 1e-3
-    cells = sum(
-        np.floor(axis / radius).astype(np.int64) * step for axis, step in zip(centres.T, CELL_HASH, strict=True)
-    )
+    cells = np.zeros(len(centres), np.int64)
+    for axis, step in zip(centres.T, CELL_HASH, strict=True):
+        cells += np.floor(axis / radius).astype(np.int64) * step
     claimed, found = [], []
     for name in layout.held_out:
         items = layout.members[name]
@@ -83,7 +83,7 @@ def _closest_pairs(footprints: Footprints, layout: Layout, limit: float) -> tupl
 def _beside(cells: Ints, items: Ints, others: Ints) -> Ints:
     """The items in or next to a grid cell that holds one of the others."""
     around = np.asarray(pc.unique(cells[others]))[:, None] + np.array(list(product((-1, 0, 1), repeat=3))) @ CELL_HASH
-    return items[np.asarray(pc.is_in(cells[items], pa.array(around.ravel())))]
+    return np.compress(pc.is_in(cells[items], pa.array(around.ravel())), items)
 
 
 def _least(gaps: Floats, items: Ints, partners: Ints, count: int) -> Floats:
@@ -134,7 +134,7 @@ def _flattened(first: Any, second: Any) -> tuple[Any, Any]:
     points, owners = shapely.get_coordinates(first, return_index=True)
     origins = points[np.unique(owners, return_index=True)[1]]
     x, y = shapely.get_coordinates(_shortest_lines(about(first, origins), about(second, origins)))[::2].T
-    origins = np.column_stack(earth.fwd(*origins.T, np.degrees(np.arctan2(x, y)), np.hypot(x, y))[:2])
+    origins = np.column_stack(earth.fwd(origins[:, 0], origins[:, 1], np.degrees(np.arctan2(x, y)), np.hypot(x, y))[:2])
     return about(first, origins), about(second, origins)
 
 
