@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from geomoat.arrays import Flags, Floats
 from geomoat.errors import InputError
 
 if TYPE_CHECKING:
-    from pyproj import Transformer
+    from pyproj import CRS, Transformer
 
 LON_LAT = "EPSG:4326"
 EQUATORIAL_RADIUS = 6378137.0
@@ -38,31 +39,99 @@ def refuse(faulty: Flags, fault: str) -> None:
 
 
 @cache
-def transformer(crs: str) -> Transformer | None:
-    """What takes the CRS to longitude and latitude; None if it is that already."""
+def _parsed(crs: str) -> CRS | None:
+    """The CRS without its heights; None for longitude and latitude on WGS 84, which need no library."""
     if crs.upper() in (LON_LAT, "OGC:CRS84"):
         return None
     import pyproj
 
     try:
-        if pyproj.CRS(crs).equals(LON_LAT, ignore_axis_order=True):
-            return None
-        return pyproj.Transformer.from_crs(crs, LON_LAT, always_xy=True)
+        found = pyproj.CRS(crs)
     except pyproj.exceptions.ProjError as error:
-        raise InputError(
-            f"The CRS {crs[:80]!r} is unknown or not on Earth. Give a code, as in --crs EPSG:32633, "
-            "or --crs none for a plane."
-        ) from error
+        raise _unknown(crs) from error
+    found = found.sub_crs_list[0] if found.is_compound and found.sub_crs_list else found
+    return None if found.equals(LON_LAT, ignore_axis_order=True) else found
+
+
+def _unknown(crs: str) -> InputError:
+    return InputError(
+        f"The CRS {crs[:80]!r} is unknown or not on Earth. Give a code, as in --crs EPSG:32633, "
+        "or --crs none for a plane."
+    )
+
+
+def is_lon_lat(crs: str) -> bool:
+    return _parsed(crs) is None
 
 
 def in_degrees(crs: str) -> bool:
-    found = transformer(crs)
-    return found is None or (found.source_crs is not None and found.source_crs.is_geographic)
+    return (found := _parsed(crs)) is None or found.is_geographic
+
+
+def is_local(crs: str) -> bool:
+    """Whether it is an engineering CRS, such as a site's own grid: a plane that is not tied to the Earth."""
+    return (found := _parsed(crs)) is not None and found.is_engineering
+
+
+def unit_metres(crs: str) -> float | None:
+    """The length of the CRS's unit, if it states one."""
+    found = _parsed(crs)
+    if found is None or found.is_geographic or found.axis_info[0].unit_name == "unknown":
+        return None
+    return float(found.axis_info[0].unit_conversion_factor)
+
+
+@cache
+def _steps(crs: str) -> tuple[Transformer, ...]:
+    """What takes the CRS to longitude and latitude on WGS 84: its projection undone, then its datum shifted."""
+    found = _parsed(crs)
+    if found is None:
+        return ()
+    import pyproj
+
+    # A bound CRS states its own shift.
+    datum = pyproj.CRS(LON_LAT) if found.is_bound else found.geodetic_crs
+    if datum is None:
+        raise _unknown(crs)
+    try:
+        unproject = pyproj.Transformer.from_crs(found, datum, always_xy=True)
+        return (unproject,) if datum.equals(LON_LAT, ignore_axis_order=True) else (unproject, _datum_shift(datum))
+    except pyproj.exceptions.ProjError as error:
+        raise _unknown(crs) from error
+
+
+def _datum_shift(datum: CRS) -> Transformer:
+    """The one shift for all data on this datum: that with the largest area of use, and then the most accurate.
+
+    Left to itself, PROJ chooses a regional shift for each point, and neighbours on either side of a region's border
+    move metres apart. Shifts by grid are passed over, since they end at the grid's edge and few machines have them.
+    """
+    import pyproj
+
+    def rank(shift: Transformer) -> tuple[bool, float, float, str]:
+        west, south, east, north = shift.area_of_use.bounds if shift.area_of_use else (0, 0, 0, 0)
+        area = ((east - west) % 360 or 360) * (north - south)
+        return shift.accuracy < 0, -area, shift.accuracy, shift.definition
+
+    with warnings.catch_warnings(action="ignore"):  # of missing grids
+        shifts = pyproj.transformer.TransformerGroup(datum, LON_LAT, always_xy=True).transformers
+    best = min((shift for shift in shifts if "grids=" not in shift.definition), key=rank, default=None)
+    if best is None:
+        return pyproj.Transformer.from_crs(datum, LON_LAT, always_xy=True)
+    return pyproj.Transformer.from_pipeline(best.definition)  # the group's own cannot be shared by threads
 
 
 def lon_lat(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
-    found = transformer(crs)
-    return (x, y) if found is None else found.transform(x, y)
+    for step in _steps(crs):
+        x, y = step.transform(x, y)
+    return x, y
+
+
+def from_lon_lat(lon: Floats, lat: Floats, crs: str) -> tuple[Floats, Floats]:
+    """The inverse of `lon_lat`."""
+    for step in reversed(_steps(crs)):
+        lon, lat = step.transform(lon, lat, direction="INVERSE")
+    return lon, lat
 
 
 def off_earth(lon: Floats, lat: Floats) -> Flags:
@@ -104,10 +173,8 @@ def arcs(chords: Floats) -> Floats:
 
 def half_sides(x: Floats, y: Floats, crs: str, side: float) -> tuple[Floats, Floats]:
     """Half the side of a square on the ground about each point, in the CRS's units along each of its axes."""
-    found = transformer(crs)
-    unit = found.source_crs.axis_info[0].unit_conversion_factor if found and found.source_crs else 1.0
     angular = in_degrees(crs)
-    step = 1e-5 if angular else 1 / unit
+    step = 1e-5 if angular else 1 / (unit_metres(crs) or 1.0)
     here = earth_centred(*lon_lat(x, y, crs))
 
     def half(there: tuple[Floats, Floats]) -> Floats:

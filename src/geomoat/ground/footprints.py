@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from geomoat.arrays import Floats, Ints
 from geomoat.errors import InputError
-from geomoat.ground import earth, paths
+from geomoat.ground import earth, paths, poles
 from geomoat.ground.earth import FootprintError, refuse
 from geomoat.ground.outlines import Outlines
 from geomoat.ground.paths import Geometries, Paths
@@ -39,6 +39,8 @@ class Footprints:
     frames: Ints | None = None
     outlines: Outlines | None = None
     """None if every footprint is exactly its bounds."""
+    unit_metres: float | None = None
+    """The length of a plane's unit, where a local CRS states it."""
 
     def __len__(self) -> int:
         return len(self.reach)
@@ -56,6 +58,8 @@ class Footprints:
         cls, west: Any, south: Any, east: Any, north: Any, crs: str | None, frames: Ints | None = None
     ) -> Footprints:
         """In degrees, a box whose west is greater than its east crosses the antimeridian."""
+        if crs is not None and earth.is_local(crs):
+            return cls.from_boxes(west, south, east, north, None, frames)._in_units_of(crs)
         boxes = np.stack([west, south, east, north], axis=1, dtype=float, casting="unsafe")
         refuse(~np.isfinite(boxes).all(axis=1), MISSING)
         if crs is not None and earth.in_degrees(crs):
@@ -63,7 +67,7 @@ class Footprints:
         for low, high in ((0, 2), (1, 3)):
             turned = boxes[:, low] > boxes[:, high]
             boxes[turned, low], boxes[turned, high] = boxes[turned, high], boxes[turned, low]
-        if crs is None or earth.transformer(crs) is None:
+        if crs is None or earth.is_lon_lat(crs):
             return _of_boxes(boxes, crs is not None, frames)
         if crs.upper() == "EPSG:3857" or (boxes[:, :2] == boxes[:, 2:]).all():  # these stay boxes in degrees
             corners = (*earth.lon_lat(boxes[:, 0], boxes[:, 1], crs), *earth.lon_lat(boxes[:, 2], boxes[:, 3], crs))
@@ -75,7 +79,7 @@ class Footprints:
     def from_points(cls, x: Any, y: Any, crs: str | None, size: float = 0.0, frames: Ints | None = None) -> Footprints:
         """With a size, in ground metres or the plane's unit, each is a square along the axes of the CRS."""
         x, y = np.asarray(x, float), np.asarray(y, float)
-        if crs is None or not size:
+        if crs is None or not size or earth.is_local(crs):
             return cls.from_boxes(x - size / 2, y - size / 2, x + size / 2, y + size / 2, crs, frames)
         refuse(~np.isfinite(x + y), MISSING)
         refuse(earth.off_earth(*earth.lon_lat(x, y, crs)), earth.OFF_EARTH)
@@ -91,6 +95,8 @@ class Footprints:
         """Any Shapely geometries. Heights are ignored, and invalid polygons are read as the area that they enclose."""
         import shapely
 
+        if crs is not None and earth.is_local(crs):
+            return cls.from_geometries(geometries, None, frames)._in_units_of(crs)
         geometries = np.asarray(geometries, object)
         sizes = shapely.get_num_coordinates(geometries)
         refuse(sizes > paths.MOST_VERTICES, f"has over {paths.MOST_VERTICES:,} vertices. Simplify it.")
@@ -105,7 +111,12 @@ class Footprints:
             fills_box = (area > 0) & (shapely.area(geometries) >= area * (1 - 1e-12))
             if (fills_box | (sizes == 1)).all():
                 return cls.from_boxes(west, south, east, north, crs, frames)
+        if crs is not None and earth.in_degrees(crs) and (pole := poles.drawn_at(geometries, boxes)).any():
+            return _with_polar(geometries, pole, crs)
         return _outlined(lambda batch: paths.of_geometries(geometries[batch]), sizes, crs, frames)
+
+    def _in_units_of(self, crs: str) -> Footprints:
+        return replace(self, unit_metres=earth.unit_metres(crs))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Footprints]) -> Footprints:
@@ -114,6 +125,9 @@ class Footprints:
             raise InputError("Some footprints are on Earth and some in pixels or without a CRS. Give all a CRS.")
         if len(parts) == 1:
             return parts[0]
+        units = {part.unit_metres for part in parts} - {None}
+        if len(units) > 1:
+            raise InputError("The inputs' local CRSs have different units. Save them all in one.")
         boxes = all(part.outlines is None for part in parts)
         return cls(
             parts[0].unit,
@@ -122,6 +136,7 @@ class Footprints:
             np.concatenate([part.reach for part in parts]),
             None if parts[0].frames is None else np.concatenate([np.asarray(part.frames) for part in parts]),
             None if boxes else Outlines.concatenate([part.as_outlines() for part in parts]),
+            next(iter(units), None),
         )
 
     def take(self, items: Any) -> Footprints:
@@ -132,6 +147,7 @@ class Footprints:
             self.reach[items],
             None if self.frames is None else self.frames[items],
             None if self.outlines is None else self.outlines.take(np.arange(len(self))[items]),
+            self.unit_metres,
         )
 
     def as_outlines(self) -> Outlines:
@@ -146,7 +162,7 @@ class Footprints:
         return earth.lon_lat_of(self.centres) if self.on_earth else self.centres[:, :2]
 
     def geometries(self) -> Geometries:
-        """Shapely geometries, in the coordinates of `bounds`."""
+        """Shapely geometries, in the coordinates of `bounds`. One that holds a pole is closed along latitude 90."""
         import shapely
 
         if not len(self):
@@ -160,16 +176,22 @@ class Footprints:
                 shapes[flat] = paths.to_geometries(paths.of_boxes(self.bounds[flat]))
             return shapes
         owners = np.arange(len(self)).repeat(np.diff(self.outlines.first))
-        xy = self.outlines.vertices[:, :2]
-        if self.on_earth:
-            xy = earth.lon_lat_of(self.outlines.vertices)
-            middle = self.bounds[:, ::2].mean(axis=1)[owners]
-            xy[:, 0] = middle + earth.wrapped(xy[:, 0] - middle)
-            xy = xy.round(12)  # undoes the rounding errors of the trip through space
-        return paths.to_geometries(Paths(xy, self.outlines.edges, owners))
+        if not self.on_earth:
+            return paths.to_geometries(Paths(self.outlines.vertices[:, :2], self.outlines.edges, owners))
+        xy = earth.lon_lat_of(self.outlines.vertices)
+        middle = self.bounds[:, ::2].mean(axis=1)[owners]
+        xy[:, 0] = middle + earth.wrapped(xy[:, 0] - middle)
+        traced = Paths(xy.round(12), self.outlines.edges, owners)  # undoes the errors of the trip through space
+        shapes = paths.to_geometries(traced)
+        for item in np.unique(owners[poles.seam_edges(traced)]):
+            own = slice(*self.outlines.first[item : item + 2])
+            shapes[item] = poles.flattened(Paths(traced.xy[own], traced.edges[own], owners[own]))
+        return shapes
 
     def measure(self, distance: Distance) -> float:
         """The distance in these footprints' unit."""
+        if distance.unit == "m" and self.unit_metres:
+            return distance.amount / self.unit_metres
         if distance.amount and distance.unit == "m" and not self.on_earth:
             remedy = "give pixels, as in 512px" if self.unit else "give --crs, or a number without a unit"
             raise InputError(f"{distance} is a ground distance, but the coordinates are not on the ground: {remedy}.")
@@ -223,6 +245,19 @@ def _of_boxes(boxes: Floats, on_earth: bool, frames: Ints | None) -> Footprints:
     return Footprints("m", boxes, centres, reach)
 
 
+def _with_polar(geometries: Geometries, pole: Ints, crs: str) -> Footprints:
+    """Shapes in degrees, of which those at a pole are read on that pole's map."""
+    parts = []
+    for side in np.unique(pole).tolist():
+        items = np.flatnonzero(pole == side)
+        shapes = poles.on_plane(geometries[items], crs, side) if side else geometries[items]
+        try:
+            parts.append(Footprints.from_geometries(shapes, poles.PLANES.get(side, crs)))
+        except FootprintError as error:
+            raise FootprintError(int(items[error.index]), error.fault) from None
+    return Footprints.concatenate(parts).take(np.argsort(np.argsort(pole, kind="stable")))
+
+
 def _outlined(trace: Callable[[slice], Paths], sizes: Ints, crs: str | None, frames: Ints | None) -> Footprints:
     """Footprints from the paths of each batch of items. Batches keep the temporary arrays small."""
 
@@ -250,6 +285,10 @@ def _of_paths(traced: Paths, crs: str | None, frames: Ints | None) -> Footprints
     bounds = np.hstack([np.minimum.reduceat(xy, starts), np.maximum.reduceat(xy, starts)])
     if on_earth:
         _normalise(bounds)
+        seams = poles.seam_edges(Paths(xy, edges, owners))
+        bounds[owners[seams], ::2] = -180, 180
+        holds_pole = np.bincount(owners[seams & (edges >= paths.SHELL)], minlength=len(starts)) % 2 == 1
+        bounds[holds_pole & (lat < 0), 1], bounds[holds_pole & (lat > 0), 3] = -90, 90
         is_area = np.maximum.reduceat(edges, starts) >= paths.SHELL
         refuse(is_area & (reach > HEMISPHERE_REACH), "spans more than a hemisphere. Cut it into parts.")
     outlines = Outlines.prepare(vertices, edges, np.append(starts, len(owners)), reach, on_earth)

@@ -20,6 +20,9 @@ SHORT_EDGE = 150.0
 """Metres. No edge this short strays from its chord by more than MOST_BEND."""
 LONGEST_EDGE = 4000.0
 MOST_BEND = 0.002
+POLAR_LATITUDE = 85.0
+MOST_POLAR_BEND = 0.05
+"""Metres. Near a pole, edges are also cut until a line in degrees between their ends strays no further than this."""
 
 
 class Paths(NamedTuple):
@@ -39,7 +42,7 @@ def of_boxes(boxes: Floats) -> Paths:
 def of_geometries(geometries: Geometries) -> Paths:
     import shapely
 
-    parts, owners = _simple_parts(_mended(geometries))
+    parts, owners = simple_parts(_mended(geometries))
     is_area = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
     has_holes = shapely.get_num_interior_rings(parts) > 0
     rings, polygons = shapely.get_rings(parts[has_holes], return_index=True)
@@ -73,7 +76,7 @@ def _mended(geometries: Geometries) -> Geometries:
     return geometries
 
 
-def _simple_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
+def simple_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
     import shapely
 
     owners = np.arange(len(geometries))
@@ -100,7 +103,7 @@ def unwrapped(geometries: Geometries) -> Geometries:
 
 def on_earth(paths: Paths, crs: str) -> Paths:
     """The paths in longitude and latitude, with vertices added until chords follow the edges that the CRS draws."""
-    for _ in range(3):  # an edge that bends unevenly needs more than one round
+    for _ in range(5):  # an edge that bends unevenly needs more than one round
         lon, lat = earth.lon_lat(paths.xy[:, 0], paths.xy[:, 1], crs)
         if (lost := earth.off_earth(lon, lat)).any():
             raise earth.FootprintError(int(paths.owners[lost.argmax()]), earth.OFF_EARTH)
@@ -120,10 +123,15 @@ def _pieces(paths: Paths, lon_lat: Floats, crs: str) -> Ints:
     x, y = (paths.xy[long] + paths.xy[long + 1]).T / 2
     middle = earth.earth_centred(*earth.lon_lat(x, y, crs))
     across = np.cross(start, stop - start)
-    bend = np.abs(((middle - start) * across).sum(axis=1)) / np.maximum(np.linalg.norm(across, axis=1), 1)
+    across /= np.maximum(np.linalg.norm(across, axis=1, keepdims=True), 1)
+    bend = np.abs(((middle - start) * across).sum(axis=1)) / MOST_BEND
+    polar = np.flatnonzero(np.abs(lon_lat[long, 1]) > POLAR_LATITUDE)
+    lon, lat = (lon_lat[long[polar]] + earth.wrapped(lon_lat[long[polar] + 1] - lon_lat[long[polar]]) / 2).T
+    stray = np.abs(((earth.earth_centred(lon, lat) - start[polar]) * across[polar]).sum(axis=1))
+    bend[polar] = np.fmax(bend[polar], stray / MOST_POLAR_BEND)
     length = np.linalg.norm(middle - start, axis=1) + np.linalg.norm(stop - middle, axis=1)
     pieces = np.ones(len(lon_lat), np.int64)
-    pieces[long] = np.ceil(np.fmax(1, np.fmax(np.sqrt(bend / MOST_BEND), length / LONGEST_EDGE)))
+    pieces[long] = np.ceil(np.fmax(1, np.fmax(np.sqrt(bend), length / LONGEST_EDGE)))
     return pieces
 
 

@@ -1,5 +1,7 @@
 """From a footprint per row to one per item."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from geomoat.arrays import Ints
@@ -65,4 +67,5 @@ def _covers(footprints: Footprints, owners: Ints) -> Footprints:
         collections = shapely.geometrycollections(shapely.make_valid(shapes), indices=owners)
         covers = shapely.union_all(shapely.normalize(collections)[:, None], axis=1)
     frames = None if footprints.frames is None else footprints.frames[firsts]
-    return Footprints.from_geometries(covers, LON_LAT if footprints.unit == "m" else None, frames)
+    covered = Footprints.from_geometries(covers, LON_LAT if footprints.unit == "m" else None, frames)
+    return replace(covered, unit_metres=footprints.unit_metres)

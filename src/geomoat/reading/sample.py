@@ -15,6 +15,7 @@ from geomoat.arrays import Floats
 from geomoat.errors import InputError, import_extra, listing
 from geomoat.formats.cells import CellError, as_names
 from geomoat.formats.geometries import read_geometries
+from geomoat.ground import earth
 from geomoat.progress import tell
 
 if TYPE_CHECKING:
@@ -62,8 +63,7 @@ def _centroids(footprints: Footprints) -> Floats:
 
 def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats, Floats]:
     """The items' centroids in a layer's own coordinates, where its edges and pixels are exact."""
-    import pyproj
-
+    crs = crs if crs and not earth.is_local(crs) else None
     x, y = _centroids(footprints).T
     if footprints.unit == "" and not crs:
         return x, y
@@ -71,8 +71,7 @@ def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats,
         raise InputError(f"The items have no CRS, so they cannot be placed on {path}. Give theirs with --crs.")
     if not crs:
         raise InputError(f"{path} has no CRS, so the items cannot be placed on it. Save it with one.")
-    x, y = pyproj.Transformer.from_crs("OGC:CRS84", crs, always_xy=True).transform(x, y)
-    return np.asarray(x), np.asarray(y)
+    return earth.from_lon_lat(x, y, crs)
 
 
 def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.Array:
