@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import json
 import os
 import shlex
@@ -97,6 +98,8 @@ def execute(name: str, given: dict[str, Any]) -> int:
 
 
 def main(arguments: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # standard error already escapes what the console cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     name = chosen_command(arguments)
     given = vars(parser_for(name).parse_intermixed_args(arguments[1:]))
     try:

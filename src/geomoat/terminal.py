@@ -28,7 +28,7 @@ class _Progress(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self.spinner = Status("", console=self.console)
+        self.spinner = Status("", console=self.console, spinner="line" if self.console.options.ascii_only else "dots")
         self.step = ""
         self.done = threading.Event()
 
