@@ -60,7 +60,7 @@ def test_csv_keeps_its_values_and_separator(tmp_path):
 
 
 def test_csv_files_with_other_columns_are_pooled(tmp_path):
-    first = saved(tmp_path / "a.csv", "filename,class\na.jpg,é\n".encode("cp1252"))
+    first = saved(tmp_path / "a.csv", "filename,class\na.jpg,é\n")
     second = saved(tmp_path / "b.tsv", "Class\tscore\tFILENAME\n2\t0,5\tb.jpg\n")
     out = write(tmp_path / "out", (first, {"train": np.array([0])}), (second, {"train": np.array([0])}))
     rows = list(csv.reader((out / "train.csv").read_text().splitlines()))

@@ -66,9 +66,8 @@ def withheld_catalog(inputs: Sequence[object], settings: Settings, stored: Store
 
 def given_split(catalog: Catalog, settings: Settings, stored: Stored | None) -> GivenSplit:
     if settings.manifest is not None:
-        entries = _with_kinds(
-            catalog, reading.read_manifest(stored.folder if stored else settings.manifest, settings.encoding)
-        )
+        manifest = stored.folder if stored else settings.manifest
+        entries = _with_kinds(catalog, reading.read_manifest(manifest, settings.encoding, catalog.ids))
     elif settings.list:
         lists = [(name, reading.read_id_list(path, settings.encoding)) for name, path in settings.list]
         entries = pa.concat_tables(pa.table({"id": ids, "split": pa.repeat(name, len(ids))}) for name, ids in lists)

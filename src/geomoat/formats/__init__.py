@@ -23,9 +23,11 @@ FORMATS = [
     "delimited:DelimitedSource",
     "parquet:ParquetSource",
     "geojson:GeoJsonSource",
+    "json_lines:JsonLinesSource",
     "vector:SheetSource",
     "vector:VectorSource",
 ]
+TAKING_ENCODING = ("delimited:DelimitedSource", "vector:VectorSource")
 
 
 @contextmanager
@@ -55,21 +57,24 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
         return open_address(thing)
     path = Path(thing).expanduser()
     file, _, layer = path.name.partition(":")
-    if layer and not path.exists() and file.lower().endswith((".gpkg", ".xlsx")) and path.with_name(file).is_file():
+    suffix = Path(file).suffix.lower()
+    if layer and not path.exists() and suffix in (".gpkg", ".xlsx", ".zip") and path.with_name(file).is_file():
         from geomoat.formats.vector import SheetSource, VectorSource
 
-        return (VectorSource if file.lower().endswith(".gpkg") else SheetSource)(path.with_name(file), layer)
+        path = path.with_name(file)
+        return SheetSource(path, layer) if suffix == ".xlsx" else VectorSource(path, layer, encoding)
     if not path.exists():
         neighbours = [str(each) for each in path.parent.glob("*")]
         raise InputError(f"{thing} does not exist.{suggestion(str(path), neighbours)}")
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{thing} is empty. Copy or export it again.")
     for entry in FORMATS:
-        source: Source | None = resolve_name(f"{__name__}.{entry}").open(path)
+        kind = resolve_name(f"{__name__}.{entry}")
+        source: Source | None = kind.open(path, encoding) if entry in TAKING_ENCODING else kind.open(path)
         if source is not None:
             return source
     raise InputError(
-        f"{path} is in no format that geomoat reads. Give a table (.csv, .tsv, .parquet, .xlsx), "
+        f"{path} is in no format that geomoat reads. Give a table (.csv, .tsv, .parquet, .jsonl, .xlsx), "
         "a layer (.geojson, .gpkg, .shp) or the folder of a dataset."
     )
 

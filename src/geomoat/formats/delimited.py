@@ -1,15 +1,15 @@
-"""CSV and TSV files. Every value is text, and is written back as it was read."""
+"""CSV and TSV files. Every value is text, and is written back as it was read, in the same encoding."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
-from typing import BinaryIO, Self
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +17,7 @@ import pyarrow.csv
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError
+from geomoat.formats import text
 from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns
 from geomoat.formats.cells import holds
 from geomoat.formats.source import Source
@@ -26,17 +27,6 @@ SEPARATORS = "\t;,|"
 MOST_ROW_BYTES = 16 << 20
 MOST_COLUMNS = 20_000
 OPENING_LINES = 60
-
-
-def encoding_of(path: Path) -> str:
-    from charset_normalizer import from_path
-
-    found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False)
-    fitting = {name for match in found for name in match.could_be_from_charset}
-    for name, codec in (("utf_8", "utf-8-sig"), ("utf_16", "utf-16"), ("cp1252", "cp1252")):
-        if name in fitting and (name != "utf_16" or any(match.bom for match in found)):
-            return codec
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
 
 
 def header_position(records: Sequence[Sequence[str]]) -> int:
@@ -66,10 +56,11 @@ class DelimitedSource(Source):
     by_column = False
     path: Path
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.encoding = path, encoding_of(path)
-        with path.open(encoding=self.encoding, newline="") as file:
-            opening = file.read(1 << 20)
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.encoding = path, text.file_encoding(path, encoding)
+        opening = text.read_text(path, self.encoding, 1 << 20)
+        self.mark = text.MARK if opening.startswith(text.MARK) else ""
+        opening = opening.removeprefix(text.MARK)
         if "\0" in opening:
             raise InputError(f"{path} has zero bytes in it, so it is damaged or is not plain text. Save it as UTF-8.")
         if not opening.strip(SEPARATORS + ' "\r\n'):
@@ -87,8 +78,8 @@ class DelimitedSource(Source):
         self.schema = pa.schema([(name, pa.string()) for name in self.columns])
 
     @classmethod
-    def open(cls, path: Path) -> Self | None:
-        return cls(path) if path.suffix.lower() in SUFFIXES and path.is_file() else None
+    def open(cls, path: Path, encoding: str | None = None) -> Self | None:
+        return cls(path, encoding) if text.format_suffix(path) in SUFFIXES and path.is_file() else None
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Every row but those that are empty or repeat the header."""
@@ -105,12 +96,12 @@ class DelimitedSource(Source):
             block_size=MOST_ROW_BYTES,
             column_names=self.columns,
             skip_rows=self.header_line,
-            encoding="utf8" if self.encoding == "utf-8-sig" else self.encoding,
+            encoding="utf8" if self.encoding == text.ASCII else self.encoding.name,
         )
         parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge)
         converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
         try:
-            with pyarrow.csv.open_csv(self.path, reading, parsing, converting) as reader:
+            with pyarrow.csv.open_csv(text.opened(self.path), reading, parsing, converting) as reader:
                 for batch in reader:
                     self._check_quotes(batch)
                     yield self._without_filler(batch)
@@ -152,27 +143,41 @@ class DelimitedSource(Source):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         first = parts[0][0]
         schema = pooled_schema([source.schema for source, _ in parts])
+        encoding = text.pooled_encoding(source.encoding for source, _ in parts)
         with ExitStack() as stack:
-            files = {
-                split: stack.enter_context(first._begin(folder / f"{split}{first.path.suffix.lower()}", schema))
+            writers = {
+                split: stack.enter_context(first._writing(folder, split, schema, encoding))
                 for split in {split for _, rows in parts for split in rows}
             }
             for source, rows in parts:
                 for split, batch in dealt(source.batches(), rows):
-                    files[split].write(lines_of(conformed(batch, schema).columns, first.separator))
+                    writers[split](conformed(batch, schema).columns)
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         batches = with_columns(self.batches(), {name: values.cast(pa.string()) for name, values in columns.items()})
-        first, target = next(batches), folder / f"{stem}{self.path.suffix.lower()}"
-        with self._begin(target, first.schema) as file:
+        first = next(batches)
+        with self._writing(folder, stem, first.schema, text.pooled_encoding([self.encoding])) as write:
             for batch in chain([first], batches):
-                file.write(lines_of(batch.columns, self.separator))
+                write(batch.columns)
 
-    def _begin(self, target: Path, schema: pa.Schema) -> BinaryIO:
-        header = [*self.header, *schema.names[len(self.header) :]]
-        file = target.open("wb")
-        file.write(lines_of([pa.array([name]) for name in header], self.separator))
-        return file
+    @contextmanager
+    def _writing(
+        self, folder: Path, stem: str, schema: pa.Schema, encoding: text.Encoding
+    ) -> Iterator[Callable[[Sequence[pa.Array]], None]]:
+        """A new file like this one, with its header, and the function that adds rows to it."""
+
+        def write(columns: Sequence[pa.Array]) -> None:
+            lines = lines_of(columns, self.separator)
+            try:
+                file.write(lines if encoding == text.UTF_8 else str(lines, "utf-8").encode(encoding.name))
+            except UnicodeEncodeError as error:
+                raise text.lacks_character(target.name, error) from error
+
+        target = folder / f"{stem}{text.whole_suffix(self.path)}"
+        with text.created(target) as file:
+            file.write(self.mark.encode(encoding.name))
+            write([pa.array([name]) for name in (*self.header, *schema.names[len(self.header) :])])
+            yield write
 
 
 def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:

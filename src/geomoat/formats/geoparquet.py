@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from geomoat.formats.cells import Column, whole
+from geomoat.errors import InputError
+from geomoat.formats.cells import CellError, Column, whole
+from geomoat.formats.geometries import read_geometries
 
 LON_LAT = "OGC:CRS84"
 
@@ -82,7 +84,10 @@ def reprojected(batch: pa.RecordBatch, name: str, crs: str | None, target: str |
     import pyproj
     import shapely
 
-    shapes = shapely.from_wkb(batch[name].to_numpy(zero_copy_only=False))
+    try:
+        shapes = read_geometries(batch[name])
+    except CellError as error:
+        raise InputError(f"Column {name!r} cannot be put in the first input's CRS: {error.complaint}.") from error
     move = pyproj.Transformer.from_crs(crs, target, always_xy=True).transform
     moved = shapely.to_wkb(shapely.transform(shapes, move, include_z=None, interleaved=False))
     return batch.set_column(batch.schema.get_field_index(name), batch.field(name), pa.array(moved, batch[name].type))

@@ -1,10 +1,9 @@
 """Files that GDAL reads: GeoPackage, Shapefile, FlatGeobuf and workbooks."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy as replica
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,9 +12,11 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError, listing
+from geomoat.formats import shapefile, text
 from geomoat.formats.batches import conformed, dealt, pooled_schema, with_columns
 from geomoat.formats.cells import as_text
 from geomoat.formats.delimited import distinct_names, header_position
+from geomoat.formats.gdal import using_gdal, write_layer
 from geomoat.formats.geoparquet import GeometryColumn, reprojected
 from geomoat.formats.source import HEAD_ROWS, Layout, Source
 
@@ -26,24 +27,16 @@ DRIVERS = {
     ".fgb": ("FlatGeobuf", b"fgb"),
     ".xlsx": ("XLSX", b"PK"),
 }
-SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+CURVED = range(8, 13)
+"""The codes in WKB from CircularString to MultiSurface."""
+ARC_DEGREES = 1
+"""Chords of this angle stay within 0.004% of the radius from their arc."""
 
 
-@contextmanager
-def _gdal(path: Path, failure: str, kind: type[Exception] = InputError) -> Iterator[Any]:
-    import pyogrio
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield pyogrio
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException, UnicodeError) as error:
-        raise kind(f"{path} {failure}: {error}") from error
-
-
-def _driver(path: Path) -> str:
-    driver, opening = DRIVERS[path.suffix.lower()]
-    with path.open("rb") as file:
-        if file.read(len(opening)) != opening:
+def _driver(file: Path, path: Path) -> str:
+    driver, opening = DRIVERS[file.suffix.lower()]
+    with file.open("rb") as content:
+        if content.read(len(opening)) != opening:
             raise InputError(f"{path} is not a {driver} file. Export it again, or give it its right suffix.")
     return driver
 
@@ -64,36 +57,50 @@ class VectorSource(Source):
     format = "vector"
     path: Path
 
-    def __init__(self, path: Path, layer: str | None = None) -> None:
-        self.path, self.driver = path, _driver(path)
-        with _gdal(path, "cannot be read") as gdal:
-            layer = _chosen(path, [name for name, kind in gdal.list_layers(path.resolve()) if kind], layer)
-            self.fid = gdal.read_info(path.resolve(), layer=layer)["fid_column"]
-            meta, table = gdal.read_arrow(path.resolve(), layer=layer, return_fids=bool(self.fid))
-        self.kind, stored = meta["geometry_type"], meta["geometry_name"] or "wkb_geometry"
-        name = meta["geometry_name"] or (stored if "geometry" in table.column_names else "geometry")
-        self.geometry = GeometryColumn(name, "wkb", meta["crs"])
-        self.table = table.rename_columns({stored: name})
+    def __init__(self, path: Path, layer: str | None = None, encoding: str | None = None) -> None:
+        self.path, self.is_zipped = path, path.suffix.lower() in shapefile.ARCHIVES
+        choose = partial(_chosen, path, name=layer)
+        with (
+            shapefile.unzipped(path, choose) if self.is_zipped else nullcontext(path.absolute()) as file,
+            using_gdal(path, "cannot be read") as gdal,
+        ):
+            self.driver, self.fid, self.encoding = _driver(file, path), "", text.UTF_8
+            if self.driver == "ESRI Shapefile":
+                meta, table, self.encoding = shapefile.read_shapefile(gdal, file, encoding, path)
+            else:
+                layer = choose([name for name, kind in gdal.list_layers(file) if kind])
+                self.fid = gdal.read_info(file, layer=layer)["fid_column"]
+                meta, table = gdal.read_arrow(file, layer=layer, return_fids=bool(self.fid))
+            stored = meta["geometry_name"] or "wkb_geometry"
+            if stored not in table.column_names:
+                raise InputError(f"{path} has no geometries. Export it again.")
+            name = meta["geometry_name"] or (stored if "geometry" in table.column_names else "geometry")
+            self.table = self.straight = table.rename_columns({stored: name})
+            self.kind, self.geometry = meta["geometry_type"], GeometryColumn(name, "wkb", meta["crs"])
+            if self.driver != "ESRI Shapefile" and _has_curves(table[stored]):
+                place = table.schema.get_field_index(stored)
+                lines = _with_chords(gdal, file, layer).cast(table[stored].type)
+                self.kind, self.straight = "Unknown", self.table.set_column(place, self.table.field(place), lines)
         # A GeoPackage's feature ids are written back but not offered: they change when the layer is sorted and saved.
         self.columns = tuple(name for name in self.table.column_names if name != self.fid or name.lower() != "fid")
         self.layout = Layout(self.geometry.options())
 
     @classmethod
-    def open(cls, path: Path) -> Self | None:
-        return cls(path) if path.suffix.lower() in DRIVERS and path.is_file() else None
+    def open(cls, path: Path, encoding: str | None = None) -> Self | None:
+        is_known = path.suffix.lower() in (*DRIVERS, *shapefile.ARCHIVES)
+        return cls(path, None, encoding) if is_known and path.is_file() else None
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        return self.table.select(list(columns))
+        return self.straight.select(list(columns))
 
     def files(self) -> Sequence[Path]:
-        parts = map(self.path.with_suffix, SHAPEFILE_PARTS) if self.path.suffix == ".shp" else [self.path]
-        return [part for part in parts if part.exists()]
+        return list(shapefile.parts_of(self.path).values()) if self.path.suffix.lower() == ".shp" else [self.path]
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         first = parts[0][0]
         name, crs = first.geometry.name, first.geometry.crs
-        tables = [source.table if len(parts) == 1 else source.read(source.columns) for source, _ in parts]
+        tables = [source.table if len(parts) == 1 else source._for_pooling(crs) for source, _ in parts]
         tables = [
             table.rename_columns({source.geometry.name: name}) for table, (source, _) in zip(tables, parts, strict=True)
         ]
@@ -103,33 +110,48 @@ class VectorSource(Source):
             for split, batch in dealt(table.to_batches(), rows):
                 pieces[split].append(conformed(reprojected(batch, name, source.geometry.crs, crs), schema))
         kind = first.kind if all(source.kind == first.kind for source, _ in parts) else "Unknown"
+        encoding = text.pooled_encoding(source.encoding for source, _ in parts)
         for split, batches in pieces.items():
-            first._save(
-                pa.Table.from_batches(batches, schema),
-                kind,
-                folder / f"{split}{first.path.suffix.lower()}",
-                len(parts) == 1,
-            )
+            first._save(pa.Table.from_batches(batches, schema), kind, folder, split, encoding, len(parts) == 1)
+
+    def _for_pooling(self, crs: str | None) -> pa.Table:
+        """An arc is no arc in another CRS."""
+        return (self.table if self.geometry.crs == crs else self.straight).select(self.columns)
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
-        self._save(table, self.kind, folder / f"{stem}{self.path.suffix.lower()}")
+        self._save(table, self.kind, folder, stem, self.encoding)
 
-    def _save(self, table: pa.Table, kind: str, target: Path, keep_fids: bool = True) -> None:
-        options = {
-            "GPKG": {"GEOMETRY_NAME": self.geometry.name} | ({"FID": self.fid} if keep_fids else {}),
-            "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # the index would reorder the rows
-        }
-        with _gdal(target, "cannot be written", OSError) as gdal:
-            gdal.write_arrow(
-                table,
-                target,
-                driver=self.driver,
-                geometry_name=self.geometry.name,
-                geometry_type=kind,
-                crs=self.geometry.crs,
-                layer_options=options.get(self.driver),
-            )
+    def _save(
+        self, table: pa.Table, kind: str, folder: Path, stem: str, encoding: text.Encoding, keep_fids: bool = True
+    ) -> None:
+        name, target = self.geometry.name, folder / f"{stem}{self.path.suffix.lower()}"
+        write = partial(write_layer, driver=self.driver, geometry_name=name, geometry_type=kind, crs=self.geometry.crs)
+        if self.driver == "ESRI Shapefile":
+            file = folder / f"{stem}.shp"
+            shapefile.write_shapefile(write, table, file, encoding)
+            if self.is_zipped:
+                shapefile.move_into_archive(file, target)
+        elif self.driver == "GPKG":
+            write(table, target, layer_options={"GEOMETRY_NAME": name} | ({"FID": self.fid} if keep_fids else {}))
+        else:
+            write(table, target, layer_options={"SPATIAL_INDEX": "NO"})  # the index would reorder the rows
+
+
+def _has_curves(wkb: pa.ChunkedArray) -> bool:
+    starts = pc.binary_slice(wkb.cast(pa.large_binary()), 0, 5).unique().drop_null().to_pylist()
+    codes = (int.from_bytes(start[1:], "little" if start[0] else "big") for start in starts if start)
+    return any(code % 1000 in CURVED for code in codes)
+
+
+def _with_chords(gdal: Any, file: Path, layer: str | None) -> pa.Array:
+    """The geometries with straight edges, for Shapely. Only pyogrio's NumPy reader makes them."""
+    before = gdal.get_gdal_config_option("OGR_ARC_STEPSIZE")
+    gdal.set_gdal_config_options({"OGR_ARC_STEPSIZE": ARC_DEGREES})
+    try:
+        return pa.array(gdal.raw.read(file, layer=layer, columns=[])[2], pa.large_binary())
+    finally:
+        gdal.set_gdal_config_options({"OGR_ARC_STEPSIZE": before})
 
 
 class SheetSource(Source):
@@ -140,8 +162,8 @@ class SheetSource(Source):
     row_ids: pa.Array
 
     def __init__(self, path: Path, layer: str | None = None) -> None:
-        self.path, self.driver = path, _driver(path)
-        with _gdal(path, "cannot be read as a workbook") as gdal:
+        self.path, self.driver = path, _driver(path, path)
+        with using_gdal(path, "cannot be read as a workbook") as gdal:
             names = [str(name) for name, _ in gdal.list_layers(path.resolve())]
             sheets = {name: gdal.read_arrow(path.resolve(), layer=name, HEADERS="DISABLE")[1] for name in names}
         sheet = sheets[_chosen(path, [name for name in names if len(sheets[name])], layer)]
@@ -168,9 +190,9 @@ class SheetSource(Source):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         for split in {split for _, rows in parts for split in rows}:
             ids = pa.concat_arrays([source.row_ids.take(rows[split]) for source, rows in parts if split in rows])
-            (folder / f"{split}.txt").write_text("".join(f"{id}\n" for id in ids.unique().to_pylist()), "utf-8")
+            with text.created(folder / f"{split}.txt") as file:
+                file.write("".join(f"{id}\n" for id in ids.unique().to_pylist()).encode())
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
-        with _gdal(folder / f"{stem}.xlsx", "cannot be written", OSError) as gdal:
-            gdal.write_arrow(table, folder / f"{stem}.xlsx", driver=self.driver)
+        write_layer(table, folder / f"{stem}.xlsx", self.driver)

@@ -1,6 +1,9 @@
 """Ids: how they are read, and how those in a list find their items."""
 
+import os
+import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +16,8 @@ from geomoat.formats.tree import IMAGE_SUFFIXES, MOST_DEPTH
 from geomoat.reading.rows import Rows
 
 TOTALS = ("total", "totals", "grand total", "sum")
+MOST_PREFIXES = 8
+LONGEST_PREFIX = 200
 _SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))}|txt|xml|json|geojson|0+)$"
 
 
@@ -34,12 +39,18 @@ def with_slashes(ids: pa.Array) -> pa.Array:
 
 
 def match_ids(catalog_ids: pa.Array, listed_ids: cells.Column) -> Ints:
-    """The item of each listed id, or -1. A suffix or leading folders may be missing, if only one item then fits."""
+    """The item of each listed id, or -1. A suffix or leading folders may be missing, if only one item then fits.
+
+    Where no id fits at all, so may a prefix that every id of one side has, such as 'chip_'.
+    """
     listed = cells.as_text(listed_ids).dictionary_encode()
     known, wanted = catalog_ids.cast(pa.string()), listed.dictionary
     found = _places(wanted, known).copy()
     if (found < 0).any():
-        _forgive(cells.composed(with_slashes(known)), cells.composed(with_slashes(wanted)), found)
+        known, wanted = (cells.composed(with_slashes(ids)) for ids in (known, wanted))
+        _forgive(known, wanted, found)
+        if (found < 0).all():
+            _forgive_prefix(known, wanted, found)
     return np.append(found, -1)[listed.indices.fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
 
 
@@ -61,6 +72,27 @@ def _forgive(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
         item, place = item[fits_one], place[fits_one]
         is_clear = (np.bincount(item)[item] == 1) & ~np.isin(item, found)
         found[missing[place[is_clear]]] = item[is_clear]
+
+
+def _forgive_prefix(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
+    """Only if exactly one prefix makes most of the shorter list fit."""
+    pairs = chain(((ids, wanted) for ids in _unprefixed(known)), ((known, ids) for ids in _unprefixed(wanted)))
+    fitting = []
+    for items, listed in pairs:
+        _forgive(items, listed, trial := found.copy())
+        if np.count_nonzero(trial >= 0) * 2 > min(len(known), len(wanted)):
+            fitting.append(trial)
+    if len(fitting) == 1:
+        found[:] = fitting[0]
+
+
+def _unprefixed(ids: pa.Array) -> Iterator[pa.Array]:
+    """The ids without each prefix that all their base names share. A prefix ends with a word, never inside a number."""
+    ends = pc.min_max(pc.replace_substring_regex(ids, "^.*/", "") if cells.holds(ids, "/") else ids).as_py()
+    shared = os.path.commonprefix([ends["min"] or "", ends["max"] or ""])  # noqa: RUF071
+    start = (ends["min"] or "")[: min(len(shared), LONGEST_PREFIX) + 1]
+    for cut in islice(re.finditer(r"(?<=[_ :-])(?=[^\W_])|(?<=[^\W\d_])(?=\d)", start), MOST_PREFIXES):
+        yield pc.replace_substring_regex(ids, rf"^(.*/)?[^/]{{{cut.start()}}}", r"\1", max_replacements=1)
 
 
 def _tails(paths: pa.Array) -> Iterator[pa.Array]:

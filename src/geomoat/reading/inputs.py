@@ -6,6 +6,7 @@ from pathlib import Path
 
 from geomoat.errors import InputError
 from geomoat.formats import Source, open_source
+from geomoat.formats.text import ASCII, pooled_encoding
 from geomoat.formats.tree import split_of_file
 
 
@@ -15,6 +16,7 @@ def open_inputs(inputs: Sequence[object], encoding: str | None = None) -> tuple[
     if not named:
         raise InputError("There is no input. Give a file, a folder or a table.")
     sources, splits = [open_source(thing, encoding) for _, thing in named], [name for name, _ in named]
+    pooled_encoding(getattr(source, "encoding", ASCII) for source in sources)  # refuses guesses that disagree
     if not any(splits):
         paths = [source.path.resolve() for source in sources if source.path]
         if len(set(paths)) < len(paths):

@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError, listing, suggestion
-from geomoat.formats import cells, find_column, open_source
-from geomoat.formats.delimited import encoding_of
+from geomoat.formats import cells, find_column, open_source, text
 from geomoat.formats.tree import split_of_folder
 from geomoat.reading import guessing
 from geomoat.reading.counts import whole_numbers
-from geomoat.reading.ids import TOTALS, with_slashes
+from geomoat.reading.ids import TOTALS, match_ids, with_slashes
 from geomoat.reading.rows import Rows
 from geomoat.settings.stored import MANIFEST
 from geomoat.settings.values import split_names
@@ -65,12 +64,15 @@ def _filled(rows: Rows, column: str) -> pa.Array:
     return texts
 
 
-def read_manifest(thing: object, encoding: str | None = None) -> pa.Table:
-    """Columns id and split, and reason, group and kind where they are present. All are text."""
+def read_manifest(thing: object, encoding: str | None = None, known_ids: pa.Array | None = None) -> pa.Table:
+    """Columns id and split, and reason, group and kind where they are present. All are text.
+
+    `known_ids`, those of the data, tell which column holds the ids where its name does not.
+    """
     if isinstance(thing, str | os.PathLike) and (Path(thing) / MANIFEST).is_file():
         thing = Path(thing) / MANIFEST
     rows = Rows([open_source(thing, encoding)])
-    id_column, split_column = _manifest_columns(rows)
+    id_column, split_column = _manifest_columns(rows, known_ids)
     ids, splits = _filled(rows, id_column), cells.as_names(_filled(rows, split_column))
     if _lacks_header(id_column, split_column, splits):
         ids = pa.concat_arrays([pa.array([id_column.strip()]), ids])
@@ -83,19 +85,45 @@ def read_manifest(thing: object, encoding: str | None = None) -> pa.Table:
     )
 
 
-def _manifest_columns(rows: Rows) -> tuple[str, str]:
+def _manifest_columns(rows: Rows, known_ids: pa.Array | None) -> tuple[str, str]:
     columns = [name for name in rows.parts[0].plain if not name.startswith("(column ")]
-    named = guessing.shared(rows, [*guessing.USUAL_SPLITS, "set", "fold"])
+    named = guessing.shared(rows, [*guessing.USUAL_SPLITS, "set", "fold"])[:1]
+    splits = named or [name for name in columns if _holds_splits(rows, name)]
     if len(columns) == 2:
-        splits = named or [name for name in columns if split_of_folder(name.strip())]
-        split = splits[0] if splits else min(reversed(columns), key=lambda name: guessing.distinct(rows, name))
+        splits = splits or [name for name in columns if split_of_folder(name.strip())]
+        split = (
+            splits[0] if len(splits) == 1 else min(reversed(columns), key=lambda name: guessing.distinct(rows, name))
+        )
         return columns[1 - columns.index(split)], split
-    is_ours = all(map(rows.has, ("id", "reason")))
-    id_column = None if is_ours else guessing.image_id(rows)
-    id_column = id_column or next(iter(guessing.shared(rows, ["id"])), None) or guessing.unique_id(rows)
-    if not named or id_column is None:
-        raise InputError(f"{rows} needs the columns id and split. It has {listing(rows.columns, 12)}.")
-    return id_column, named[0]
+    ids = _id_columns(rows, [name for name in columns if name not in splits], known_ids) if len(splits) == 1 else []
+    if len(ids) != 1:
+        raise InputError(
+            f"{rows} needs the columns id and split. It has {listing(rows.columns, 12)}. "
+            "Give two of them those names, or remove the others."
+        )
+    return ids[0], splits[0]
+
+
+def _holds_splits(rows: Rows, column: str) -> bool:
+    """Whether most of its values are names such as train and valid."""
+    names = cells.as_text(rows.parts[0].head[column]).drop_null().to_pylist()
+    return sum(split_of_folder(name) is not None or name.lower() == "dropped" for name in names) * 2 > len(names)
+
+
+def _id_columns(rows: Rows, columns: Sequence[str], known_ids: pa.Array | None) -> list[str]:
+    """The columns that could be the ids: those that find the most items, and then by name or by being unique."""
+    if all(map(rows.has, ("id", "reason"))):
+        return guessing.shared(rows, ["id"])
+    if known_ids is not None:
+        found = {name: np.count_nonzero(np.unique(match_ids(known_ids, rows.text(name))) >= 0) for name in columns}
+        columns = [name for name in columns if found[name] == max(found.values())]
+        if len(columns) == 1:
+            return columns
+    usual = guessing.image_id(rows) or next(iter(guessing.shared(rows, ["id"])), None) or guessing.unique_id(rows)
+    if usual and usual in columns:
+        return [usual]
+    unique = [name for name in columns if guessing.distinct(rows, name) == len(rows)]
+    return [name for name in unique if cells.numbers_or_none(rows.text(name)) is None] or unique
 
 
 def _lacks_header(id_column: str, split_column: str, splits: pa.Array) -> bool:
@@ -109,5 +137,6 @@ def read_id_list(path: Path, encoding: str | None = None) -> pa.Array:
     """One id a line."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give a text file with one id a line.")
-    lines = pa.array(path.read_text(encoding_of(path)).splitlines(), pa.string())
+    content = text.read_text(path, text.file_encoding(path, encoding))
+    lines = pa.array(content.removeprefix(text.MARK).splitlines(), pa.string())
     return with_slashes(cells.as_text(lines).drop_null())

@@ -38,7 +38,9 @@ class Settings(Options):
     labels_id: str | None = WHAT.option("COL", "the column of --labels that holds the item's id")
     masks: Path | None = WHAT.option("DIR", "mask rasters, named like the items, to count class pixels in", values.path)
     where: str | None = WHAT.option("CONDITION", 'use only the rows that meet an SQL condition, as in "year > 2018"')
-    encoding: str | None = WHAT.option("NAME", "the encoding of text tables that are not in UTF-8, as in cp1250")
+    encoding: str | None = WHAT.option(
+        "NAME", "the encoding of text tables and shapefiles that are not in UTF-8, as in cp1250", values.encoding
+    )
 
     xy: tuple[str, ...] | None = WHERE.option("X,Y", "the columns of a point", values.columns(2))
     bbox: tuple[str, ...] | None = WHERE.option("W,S,E,N", "the columns of a box", values.columns(4))

@@ -24,7 +24,7 @@ class Option:
     def value_of(self, given: Any) -> Any:
         if not self.repeats:
             return None if given is None else self.parse(given)
-        if isinstance(given, Mapping):
+        if isinstance(given, Mapping) and self.parse is not values.table:  # a dict of columns is a table
             given = [f"{name}={value}" for name, value in given.items()]
         each = given if isinstance(given, list | tuple) else [] if given is None else [given]
         return tuple(map(self.parse, each))

@@ -1,5 +1,6 @@
 """Parsers from what users type to what the code uses. Each raises ValueError with the form that it expects."""
 
+import codecs
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -83,6 +84,15 @@ def text(value: Any) -> str:
 
 def path(value: Any) -> Path:
     return Path(text(value)).expanduser()
+
+
+def encoding(value: Any) -> str:
+    """Python's own name for an encoding, which may be given as windows-1250, CP1250 or 1250."""
+    try:
+        "a".encode(text(value))  # base64 and the like are codecs too, but not of text
+    except (LookupError, ValueError) as error:
+        raise ValueError("expected an encoding such as cp1250, cp1251, cp932, gbk or latin-1") from error
+    return codecs.lookup(text(value)).name
 
 
 def table(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Items as a map layer: each one's footprint, split and label counts."""
 
 import json
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from geomoat.arrays import Flags, Floats
 from geomoat.catalog import Catalog
+from geomoat.formats.gdal import write_layer
 from geomoat.ground import Footprints
 from geomoat.outcome import Outcome
 from geomoat.output import tables
@@ -79,16 +79,9 @@ def shapes_of(footprints: Footprints) -> Shapes:
 
 
 def write_with_gdal(layer: Layer, path: Path, driver: str) -> None:
-    import pyogrio
-
     kind = layer.kinds[0] if len(layer.kinds) == 1 else "Unknown"
     crs = "EPSG:4326" if layer.on_earth else None
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "'crs' was not provided")
-            pyogrio.write_arrow(layer.table, path, driver=driver, geometry_name=GEOMETRY, geometry_type=kind, crs=crs)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise OSError(f"{path.name}: {error}") from error
+    write_layer(layer.table, path, driver, GEOMETRY, geometry_type=kind, crs=crs)
 
 
 def json_counts(catalog: Catalog) -> pa.Array:
