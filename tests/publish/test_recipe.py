@@ -117,6 +117,6 @@ def test_requests_that_cannot_be_met():
     with pytest.raises(InputError, match="needs locations"):
         recipe(replace(problem, separation=Separation(np.arange(300))), 0)
     with pytest.raises(InfeasibleError, match="only 4 places"):
-        recipe(replace(problem, projects=(np.arange(300) < 4).astype(int)), 0)
+        recipe(replace(problem, projects=np.arange(300) // 4), 0)
     with pytest.raises(InfeasibleError, match="leaves nothing in val"):
         recipe(problem.with_buffer(1000), 0)

@@ -1,12 +1,14 @@
 """`geomoat hot`: the three publishing steps of HOT's hot-oam-dataset, on a local build."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from geomoat.commands import audit, split
 from geomoat.errors import GeomoatError, InputError, UnclearInputError, listing
@@ -18,6 +20,7 @@ from geomoat.outcome import Outcome
 from geomoat.output.hot.catalogue import created, write_catalogue
 from geomoat.output.hot.dataset import write_dataset
 from geomoat.output.hot.folder import updating
+from geomoat.output.hot.selection import published_splits
 from geomoat.progress import working
 from geomoat.reading import read_catalog
 from geomoat.result import Result
@@ -39,19 +42,22 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
                 splits.write(staged / SPLITS_FILE)
         else:
             splits, outcome = _stored_split(build, config)
+        if settings.generate_parquet or settings.generate_stac:
+            published = published_splits(build, splits, config.negative_ratio)
         if settings.generate_parquet:
             working("Writing the parquet files")
-            write_dataset(build, splits, outcome, config.card, staged)
+            write_dataset(build, splits, published, outcome, config, staged)
         if settings.generate_stac:
             working("Writing the STAC collection")
-            write_catalogue(build, splits, config.card, staged)
+            write_catalogue(build, published, config, staged)
     return Result(outcome)
 
 
 def _build_folder(config: HotConfig, settings: Settings) -> Path:
-    """The config's `output_dir`, or else where the user or the config is."""
+    """The config's `output_dir`, or else where the user or the config is, or HOT's default folder there."""
     homes = [Path(), *([settings.config.parent] if settings.config else [])]
-    places = [home / (config.output_dir or "") for home in homes]
+    names = [config.output_dir] if config.output_dir else [Path(), Path("dataset")]
+    places = [home / name for home in homes for name in names]
     return next(filter(project_folders, places), places[0].absolute())
 
 
@@ -75,6 +81,8 @@ def _new_split(build: HotBuild, config: HotConfig, settings: Settings) -> tuple[
     }
     if settings.method == "regions":
         options |= {key: chosen[key] for key in ("regions_per_project", "validation_regions", "test_regions")}
+    else:
+        options["pin"] = _small_projects(build, config)
     planned = Settings.parse("split", options)
     try:
         outcome = split.plan(read_catalog([build], planned), planned)
@@ -96,6 +104,14 @@ def _new_split(build: HotBuild, config: HotConfig, settings: Settings) -> tuple[
             excluded[row["id"]] = "shared_feature" if row["reason"] == "shared_feature" else "buffer"
     used = {"buffer_meters": outcome.figures["buffer"]} | chosen
     return Splits({key: used[key] for key in SPLIT_KEYS}, tiles, excluded, made), outcome
+
+
+def _small_projects(build: HotBuild, config: HotConfig) -> pa.Table | None:
+    """Pins to train for the projects with fewer tiles than regions, unless together they are more than its share."""
+    sizes, regions = Counter(tile.project.id for tile in build.tiles), config.split["regions_per_project"]
+    small = sorted({tile.id for tile in build.tiles if sizes[tile.project.id] < regions})
+    fits = len(small) * regions <= len({tile.id for tile in build.tiles}) * config.region_counts[0]
+    return pa.table({"id": small, "split": ["train"] * len(small)}) if small and fits else None
 
 
 def _in_own_terms(message: str) -> str:

@@ -86,6 +86,7 @@ def _region_counts(
 def _regions(problem: Problem, centres: Floats, count: int, seed: int) -> Ints:
     """Each item's region within its project. A group counts as one point, in its first item's project.
 
+    A project in fewer places than there are regions lies wholly in the last region, which is for training.
     Earth-centred metres stand in for UTM: they agree within a zone, and stay right for data wider than one.
     """
     groups = problem.separation.groups
@@ -94,14 +95,17 @@ def _regions(problem: Problem, centres: Floats, count: int, seed: int) -> Ints:
     projects = np.zeros(len(first), int) if problem.projects is None else problem.projects[first]
     order = np.argsort(projects, kind="stable")
     regions = np.empty(len(first), int)
+    most = 0
     for members in np.split(order, np.flatnonzero(np.diff(projects[order])) + 1):
-        regions[members] = k_means(points[members], count, seed)
-        if (places := regions[members].max() + 1) < count:
-            raise InfeasibleError(
-                f"{'The data' if problem.projects is None else 'A project'} has items or groups in only {places} "
-                f"places, too few for {count} regions. Use fewer regions per project, or --method search, "
-                "which holds out small projects whole."
-            )
+        clusters = k_means(points[members], count, seed)
+        regions[members] = clusters if clusters.max() + 1 == count else count - 1
+        most = max(most, clusters.max() + 1)
+    if most < count:
+        raise InfeasibleError(
+            f"{'The data' if problem.projects is None else 'The largest project'} has items or groups in only {most} "
+            f"places, too few for {count} regions. Use fewer regions per project, or --method search, "
+            "which holds out small projects whole."
+        )
     return regions[groups]
 
 

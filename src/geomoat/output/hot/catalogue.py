@@ -2,9 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,6 @@ import shapely
 
 from geomoat.errors import InputError
 from geomoat.formats.hot.build import HotBuild, Project, Tile
-from geomoat.formats.hot.splits_file import Splits
 from geomoat.formats.hot.tiles import BBOX, SPLITS, features_of
 from geomoat.formats.trainers.documents import Record, as_text, geometries, read_document, record
 from geomoat.output.hot.dataset import title_of
@@ -20,6 +18,7 @@ from geomoat.output.targets import card, geoparquet
 from geomoat.output.targets import stac_documents as documents
 from geomoat.output.targets.layer import Layer, layer_of
 from geomoat.output.targets.stac_documents import Document, Period
+from geomoat.settings.hot import OPENAERIALMAP, HotConfig
 
 STAC = "stac"
 _TILE_COLUMNS = ("tile_id", "project_id", "num_features", "class_counts")
@@ -41,50 +40,66 @@ def created(project: Project) -> Period:
         ) from error
 
 
-def write_catalogue(build: HotBuild, splits: Splits, texts: Mapping[str, Any], folder: Path) -> None:
-    """Excluded tiles are not part of the dataset, so they and their labels are left out."""
-    table = build.read([*_TILE_COLUMNS, *BBOX])
-    table = table.add_column(1, "split", pa.array([splits.tiles.get(tile.id) for tile in build.tiles], pa.string()))
+def write_catalogue(build: HotBuild, published: pa.Array, config: HotConfig, folder: Path) -> None:
+    """`published` is the split of each of the build's rows. Those with none are left out, as in the parquet."""
+    table = build.read([*_TILE_COLUMNS, *BBOX]).add_column(1, "split", published)
     layer = layer_of(table.drop_columns(list(BBOX)), [shapely.box(*(table[side].to_numpy() for side in BBOX))])
     kept, projects = np.asarray(table["split"].is_valid()), table["project_id"].to_numpy()
     items, periods = [], []
     for project in build.projects:
         if (chosen := kept & (projects == project.id)).any():
             tiles = [build.tiles[row] for row in np.flatnonzero(chosen)]
-            items.append(_project_item(project, tiles, layer.filter(chosen), splits, folder / STAC))
+            items.append(_project_item(project, tiles, layer.filter(chosen), config, folder / STAC))
             periods.append(created(project))
-    title = title_of(build, texts)
+    title, texts = title_of(build, config), config.card
+    credits = {"Imagery": OPENAERIALMAP, "Labels": config.label_source}
     fields = {
         "id": str(texts.get("repo_id") or title).replace("/", "-"),
         "title": title,
         "description": card.plain(texts.get("summary") or title),
         "stac_extensions": [documents.LABEL],
+        **({"version": config.dataset_version} if config.dataset_version else {}),
+        "license": config.label_source.license,
+        "providers": [
+            {"name": each.name, "description": card.plain(f"{part} © {each.attribution}"), "roles": ["licensor"]}
+            for part, each in credits.items()
+        ],
+        "links": [
+            {
+                "rel": "license",
+                "href": f"https://spdx.org/licenses/{each.license}.html",
+                "title": f"{part}: {each.license}",
+            }
+            for part, each in credits.items()
+        ],
     }
     documents.write_collection(fields, items, layer.bounds[kept], Period.over(periods), folder / STAC)
 
 
-def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, splits: Splits, stac: Path) -> Document:
+def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, config: HotConfig, stac: Path) -> Document:
     name = f"project-{project.id}"
     (stac / name).mkdir(parents=True)
     geoparquet.write_geoparquet(layer, stac / name / "tiles.parquet")
-    counts = _write_labels(tiles, splits, stac / name)
-    sizes = Counter(splits.tiles[tile.id] for tile in tiles)
-    description = card.plain(f"OpenStreetMap features by their {project.text('feature_type')} tag, cut to tiles.")
+    splits = layer.table["split"].to_pylist()
+    counts, sizes = _write_labels(tiles, splits, stac / name), Counter(splits)
+    source, tag = config.label_source.name, project.text("feature_type")
+    description = card.plain(f"{source} features by their {tag} tag, cut to tiles.")
     properties = {
         "title": project.text("name") or name,
         **documents.label_fields(description, ["class"], dict(sorted(counts.items()))),
+        **({"label:tasks": config.tasks} if config.tasks else {}),
         **{f"dataset:tiles_{split}": sizes[split] for split in SPLITS},
     }
     return documents.item(name, layer, created(project), properties, _ASSETS)
 
 
-def _write_labels(tiles: Sequence[Tile], splits: Splits, folder: Path) -> Counter[str]:
+def _write_labels(tiles: Sequence[Tile], splits: Sequence[str], folder: Path) -> Counter[str]:
     """The same features as GeoJSON and as GeoParquet. Returns the count of each class."""
     tables, shapes, separator = [], [], "\n"
     with (folder / "labels.geojson").open("w") as file:
         file.write('{"type": "FeatureCollection", "features": [')
-        for tile in tiles:
-            features = list(_features(tile, splits.tiles[tile.id]))
+        for tile, split in zip(tiles, splits, strict=True):
+            features = list(_features(tile, split))
             for feature in features:
                 file.write(separator + json.dumps(feature))
                 separator = ",\n"

@@ -92,7 +92,7 @@ def write_collection(
 ) -> None:
     """Each item goes into the folder of its id. `fields` has at least id, description and stac_extensions."""
     shared = {"stac_version": VERSION, "stac_extensions": fields["stac_extensions"]}
-    links = [{"rel": "root", "href": f"./{COLLECTION}", "type": "application/json"}]
+    links = [{"rel": "root", "href": f"./{COLLECTION}", "type": "application/json"}, *fields.get("links", ())]
     up = [
         {"rel": rel, "href": f"../{COLLECTION}", "type": "application/json"} for rel in ("root", "parent", "collection")
     ]
