@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
 from geomoat.arrays import Flags, Floats, Ints
+from geomoat.formats.fingerprints import Fingerprints
 
 if TYPE_CHECKING:
     from geomoat.formats.source import Source
@@ -35,6 +38,8 @@ class Catalog:
     """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
     features: csr_array | None = None
     """Items by the objects of --feature-id."""
+    keys: Mapping[str, tuple[pa.Array, csr_array]] = field(default_factory=dict)
+    """For each column of --group and --feature-id: its distinct values, and items by them. --extend remembers these."""
     projects: pa.Array | None = None
     """Each item's --within value."""
     splits: csr_array | None = None
@@ -53,3 +58,19 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints | None:
+        """Those of each item's image, where the input has images on disk."""
+        parts, places = [], np.full(len(self), -1)
+        for source, items in zip(self.sources, self.row_items, strict=True):
+            if column := source.layout.image_file:
+                files = source.read([column])[0].combine_chunks()
+                rows = np.flatnonzero((items >= 0) & np.asarray(files.is_valid()))
+                places[items[rows]] = sum(map(len, parts)) + rows
+                parts.append(files)
+        return (
+            Fingerprints(pa.chunked_array(parts).take(pa.array(places, mask=places < 0)).combine_chunks())
+            if parts
+            else None
+        )

@@ -68,5 +68,5 @@ class Outcome:
     """Curves to plot, by title: nearest distances, or a sample of them, as in 'test to train'."""
     range: RangeEstimate | None = None
     vanished: pa.Table | None = None
-    """What --extend remembers of items that the input no longer has: id, split and footprint."""
+    """What --extend remembers of items that the input no longer has as they were. See `output.memory.SCHEMA`."""
     exit_status: int = 0

@@ -83,19 +83,21 @@ def test_the_ground_of_a_vanished_test_item_never_trains(split, place):
 def test_a_vanished_id_comes_back_to_its_split(split):
     first = split(boxes(), "--ratios", "50/50", "--label", "none")
     tested = {id for id in first if first[id] == "test"}
-    split([row for row in boxes(60) if row["filename"] not in sorted(tested)[1:]], "--extend", "splits")
+    assert len(split([row for row in boxes() if row["filename"] not in sorted(tested)[1:]], "--extend", "splits")) == 16
     splits = split(boxes(60), "--extend", "splits")
     assert first.items() <= splits.items()
     assert not Path("splits/vanished_ids.csv").exists()
 
 
-def test_a_new_item_between_two_splits_is_dropped_until_one_is_gone(split):
+def test_a_new_item_between_two_splits_is_dropped_until_the_buffer_is_narrowed(split):
     old = pinned_row()
     split(old, "--pin", "pins.csv", "--buffer", "500m")
     assert split([*old, tile(6), tile(15)], "--extend", "splits")["t6_0"] == "dropped"
     assert splits_in("splits", "reason")["t6_0"] == "buffer"
-    splits = split([*old[:1], *old[3:4], old[5], tile(6), tile(15)], "--extend", "splits")
-    assert (splits["t6_0"], splits["t15_0"]) == ("val", "dropped")
+    left = [*old[:1], *old[3:4], old[5], tile(6), tile(15)]
+    split(left, "--extend", "splits")
+    assert splits_in("splits", "reason")["t6_0"] == "buffer"
+    assert split(left, "--extend", "splits", "--buffer", "300m")["t6_0"] != "dropped"
 
 
 def test_only_the_new_item_that_links_two_splits_is_dropped(split):

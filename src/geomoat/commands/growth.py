@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.arrays import DROPPED
+from geomoat.arrays import DROPPED, Flags
 from geomoat.catalog import Catalog
 from geomoat.commands import listed
-from geomoat.commands.extension import Extension, inherit
+from geomoat.commands.extension import Extension, earlier_run, inherit
 from geomoat.errors import InputError, listing
 from geomoat.formats.cells import as_names
 from geomoat.problem import Separation
-from geomoat.problem.fixed import Fixed, Limits, bridges
+from geomoat.problem.fixed import Fixed, Limits
+from geomoat.problem.overlaps import cut
 from geomoat.problem.pins import check_pins
 from geomoat.problem.separation import Links
 from geomoat.reading import match_ids, read_manifest
@@ -45,7 +46,7 @@ def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation:
     links, notes = Links.of(catalog, settings), []
     if extension:
         notes += extension.reserve(limits, max(separation.buffer, links.distance or 0))
-        dropped = bridges(links, separation.groups, limits.allowed, limits.pinned)
+        dropped = np.flatnonzero(cut(links, separation.groups, limits.allowed, limits.pinned))
         if len(dropped):
             limits.allow(dropped, np.zeros(len(splits), bool), "links_two_splits", "a link")
             separation = replace(separation, groups=links.groups(np.delete(np.arange(len(catalog)), dropped)))
@@ -74,20 +75,37 @@ def _pin(limits: Limits, catalog: Catalog, settings: Settings, extension: Extens
 
 
 def _keep(limits: Limits, catalog: Catalog, settings: Settings, extension: Extension | None) -> None:
-    """A kept split holds what the input, or else the earlier manifest, puts in it, and takes nothing more."""
+    """A kept split holds what the earlier manifest, or else the input, puts in it, and takes nothing more."""
     for name in settings.keep:
         label, source = listed.label_of(name, limits.splits, "--keep"), f"--keep {name}"
-        if extension and catalog.splits is None:
-            members = extension.labels == label
+        if extension and (catalog.splits is None or (extension.labels == label).any()):
+            members = limits.pinned == label
+            late = np.flatnonzero(_published_since(name, label, extension) & (limits.pinned < 0))
+            limits.allow(late, np.zeros(len(limits.splits), bool), "not_allowed", source)
         elif catalog.splits is None:
             raise InputError(
                 f"{source} needs the input's own split. Name its column with --split-column, or use --pin."
             )
         else:
-            members = catalog.splits[:, [listed.label_of(name, catalog.split_names, "--keep")]].toarray()[:, 0] > 0
+            members = _in_own_split(catalog, listed.label_of(name, catalog.split_names, "--keep"))
         limits.pin(np.flatnonzero(members), label, "kept", source)
-        others = ~members & (extension.labels != label) if extension else ~members
-        limits.allow(np.flatnonzero(others), np.arange(len(limits.splits)) != label, "not_allowed", source)
+        limits.allow(np.flatnonzero(~members), np.arange(len(limits.splits)) != label, "not_allowed", source)
+
+
+def _in_own_split(catalog: Catalog, position: int) -> Flags:
+    assert catalog.splits is not None
+    return np.asarray(catalog.splits[:, [position]].toarray()[:, 0] > 0)
+
+
+def _published_since(name: str, label: int, extension: Extension) -> Flags:
+    """What a published split, which the earlier run kept, has gained. The split is frozen, yet these must not train."""
+    catalog, stored, placed = extension.catalog, earlier_run(extension.settings), extension.labels >= 0
+    position = listed.find_label(name, catalog.split_names)
+    if stored and stored.settings.get("keep") and position is not None:
+        members = _in_own_split(catalog, position)
+        if np.array_equal(members[placed], extension.labels[placed] == label):
+            return members & ~placed
+    return np.zeros(len(catalog), bool)
 
 
 def _only(limits: Limits, catalog: Catalog, settings: Settings, extension: Extension | None) -> None:

@@ -37,17 +37,22 @@ def catalog_ids(table: pa.Table, catalog: Catalog, source: str) -> pa.Array:
     return pc.coalesce(catalog.ids.take(pa.array(items, mask=items < 0)).cast(pa.string()), ids)
 
 
-def label_of(name: str, splits: Sequence[str], source: str) -> int:
+def find_label(name: str, splits: Sequence[str]) -> int | None:
     """Letter case does not matter, and 'valid' or 'validation' finds 'val'."""
-    if name.lower() == "dropped":
-        return DROPPED
     for form in (str, str.lower, lambda each: split_of_folder(each) or each):
         if len(found := [label for label, split in enumerate(splits) if form(split) == form(name)]) == 1:
             return found[0]
-    raise InputError(
-        f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. "
-        "Correct it, or name the splits with --ratios or --folds."
-    )
+    return None
+
+
+def label_of(name: str, splits: Sequence[str], source: str) -> int:
+    label = DROPPED if name.lower() == "dropped" else find_label(name, splits)
+    if label is None:
+        raise InputError(
+            f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. "
+            "Correct it, or name the splits with --ratios or --folds."
+        )
+    return label
 
 
 def labels_of(names: pa.ChunkedArray, splits: Sequence[str], source: str) -> Ints:

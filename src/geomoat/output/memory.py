@@ -1,6 +1,6 @@
-"""What a folder remembers for --extend: the footprints of held-out items, and the items that have vanished.
+"""What a folder remembers for --extend: each item's split, footprint, bytes and keys, also after it has vanished.
 
-Footprints are stored at every run, because an input that has lost an item can no longer say where it was.
+They are stored at every run, because an input that has lost an item can no longer say what it was.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_array, hstack
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.catalog import Catalog
@@ -18,6 +19,7 @@ from geomoat.check.layout import training_splits
 from geomoat.errors import InputError
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output.csv import write_for_reading
+from geomoat.output.tables import split_names
 from geomoat.settings.stored import MEMORY, VANISHED
 
 if TYPE_CHECKING:
@@ -27,53 +29,94 @@ SIDES = ("west", "south", "east", "north")
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("id", "split", "unit", "frame")]
     + [(side, pa.float64()) for side in SIDES]
-    + [("shape", pa.large_binary())]
+    + [("shape", pa.large_binary()), ("sample", pa.uint64()), ("digest", pa.uint64())]
+    + [("keys", pa.large_list(pa.large_string())), ("renamed", pa.bool_())]
 )
-"""`unit` is null for an item without a footprint, and `shape` (WKB) for one that is exactly its box."""
+"""A file may lack a column, which is then null.
+
+`unit` is null for an item without a footprint, and `shape` (WKB) for one that is stored as its box. `sample` and
+`digest` are its image's `Fingerprints`, and `keys` its groups and features, as in 'site=A'. `renamed` marks, within a
+run only, an item that the input has under another id.
+"""
+MOST_TRAINING_SHAPES = 10_000
+"""WKB is slow to make. Smaller training footprints than these are stored as their boxes, which hold them."""
+_ROWS_A_BATCH = 1 << 20
 
 
 def entries(**columns: object) -> pa.Table:
     """Rows of the memory, null in the columns that are not given."""
-    given = pa.table(columns)
-    return pa.concat_tables(
-        [SCHEMA.empty_table(), given.cast(pa.schema(map(SCHEMA.field, columns)))], promote_options="default"
-    )
+    return complete(pa.table(columns))
+
+
+def complete(table: pa.Table) -> pa.Table:
+    """The table with every column of the schema, and no other."""
+    known = table.select([name for name in table.column_names if name in SCHEMA.names])
+    return pa.concat_tables([SCHEMA.empty_table(), _typed(known)], promote_options="default")
+
+
+def _typed(table: pa.Table) -> pa.Table:
+    return table.cast(pa.schema(map(SCHEMA.field, table.column_names)))
+
+
+def memory_of(outcome: Outcome, assignment: Assignment) -> pa.Table:
+    """The items, and then what earlier runs knew of others. It has only the columns that are in use."""
+    catalog, labels = outcome.catalog, assignment.labels
+    columns = {"id": catalog.ids, "split": split_names(assignment)}
+    if outcome.settings.command == "withhold":  # it flags what it drops, and so publishes it as withheld
+        columns["split"] = pc.if_else(labels == DROPPED, "withheld", columns["split"])
+    if catalog.footprints is not None:
+        columns |= _located(catalog.footprints, assignment)
+    if catalog.frames is not None:
+        columns["frame"] = catalog.frames
+    if catalog.fingerprints is not None:
+        columns |= {"sample": catalog.fingerprints.samples, "digest": catalog.fingerprints.digests}
+    if catalog.keys:
+        columns["keys"] = keys_of(catalog)
+    earlier = SCHEMA.empty_table() if outcome.vanished is None else outcome.vanished
+    earlier = earlier.filter(earlier["renamed"].is_null())
+    used = [name for name in earlier.column_names if earlier[name].null_count < len(earlier)]
+    return pa.concat_tables([_typed(pa.table(columns)), earlier.select(used)], promote_options="default")
 
 
 def write_memory(outcome: Outcome, assignment: Assignment, folder: Path) -> None:
-    catalog, parts = outcome.catalog, []
-    if catalog.footprints is not None and outcome.settings.command != "export":
-        labels = assignment.labels
-        if outcome.settings.command == "withhold":  # it flags what it drops, and so publishes it as withheld
-            labels = np.where(labels == DROPPED, assignment.names.index("withheld"), labels)
-        training = map(assignment.names.index, training_splits(assignment.sizes, assignment.exclusions))
-        held = np.flatnonzero(~np.isin(labels, [DROPPED, *training]))
-        parts.append(_located(catalog, catalog.footprints, held, pa.array(assignment.names).take(labels[held])))
-    if outcome.vanished is not None and len(outcome.vanished):
-        parts.append(outcome.vanished)
-        if len(gone := absent(outcome.vanished, catalog)):
-            write_for_reading(gone, folder / VANISHED)
-    if any(map(len, parts)):
+    if outcome.settings.command == "export":  # it carries over the memory of the split
+        return
+    if outcome.vanished is not None and len(gone := absent(outcome.vanished, outcome.catalog)):
+        write_for_reading(gone, folder / VANISHED)
+    table = memory_of(outcome, assignment)
+    if table.num_columns > 2 or len(table) > len(outcome.catalog):  # or the manifest says it all
         (folder / MEMORY).parent.mkdir(exist_ok=True)
-        table = pa.concat_tables(parts)
-        options = pa.ipc.IpcWriteOptions(compression="zstd")
-        with pa.ipc.new_file(str(folder / MEMORY), SCHEMA, options=options) as file:
-            file.write_table(table)
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_file(str(folder / MEMORY), table.schema, options=options) as file:
+            file.write_table(table, _ROWS_A_BATCH)
 
 
 def read_memory(folder: Path) -> pa.Table:
     if not (folder / MEMORY).exists():
         return SCHEMA.empty_table()
     try:
-        return pa.ipc.open_file((folder / MEMORY).read_bytes()).read_all().cast(SCHEMA)
+        return complete(pa.ipc.open_file((folder / MEMORY).read_bytes()).read_all())
     except (pa.ArrowException, ValueError, OSError) as error:
         raise InputError(f"{folder / MEMORY} is damaged ({error}). Restore it from a copy of the folder.") from error
 
 
 def absent(remembered: pa.Table, catalog: Catalog) -> pa.Table:
     """The id and split of each remembered item that the catalogue lacks."""
-    gone = remembered.filter(pc.invert(pc.is_in(remembered["id"], catalog.ids.cast(pa.string()))))
+    renamed = remembered["id"].filter(remembered["renamed"].is_valid())
+    present = pa.concat_arrays([catalog.ids.cast(pa.string()), *renamed.chunks])
+    gone = remembered.filter(pc.invert(pc.is_in(remembered["id"], present)))
     return gone.group_by(["id", "split"]).aggregate([]).sort_by([("id", "ascending"), ("split", "ascending")])
+
+
+def keys_of(catalog: Catalog) -> pa.Array:
+    """Each item's groups and features, as a list."""
+    text = pa.large_string()
+    names = [pa.array([], text)] + [
+        pc.utf8_replace_slice(values.cast(text), 0, 0, f"{column.casefold()}=")
+        for column, (values, _) in catalog.keys.items()
+    ]
+    held = hstack([csr_array((len(catalog), 0)), *(items for _, items in catalog.keys.values())], "csr")
+    return pa.LargeListArray.from_arrays(held.indptr, pa.concat_arrays(names).take(held.indices))
 
 
 def unmoved(remembered: pa.Table, catalog: Catalog, items: Ints) -> Flags:
@@ -87,6 +130,20 @@ def unmoved(remembered: pa.Table, catalog: Catalog, items: Ints) -> Flags:
     return same
 
 
+def comparable(remembered: pa.Table, catalog: Catalog) -> Flags:
+    """For each row: whether it has a footprint in the catalogue's own space."""
+    if catalog.footprints is None:
+        return np.zeros(len(remembered), bool)
+    found = np.asarray(pc.equal(remembered["unit"], catalog.footprints.unit).fill_null(False))
+    if catalog.footprints.frames is not None:
+        found = found & np.asarray(pc.is_in(remembered["frame"], _frame_names(catalog)))
+    return found
+
+
+def _frame_names(catalog: Catalog) -> pa.Array:
+    return pa.array([], pa.string()) if catalog.frames is None else catalog.frames.cast(pa.string())
+
+
 def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Footprints]:
     """The rows that lie in the catalogue's own space, and their footprints. The catalogue must be located."""
     import shapely
@@ -95,11 +152,9 @@ def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Foo
 
     assert catalog.footprints is not None
     own, frames = catalog.footprints, None
-    rows = remembered.filter(pc.equal(remembered["unit"], own.unit)).sort_by("shape")
+    rows = remembered.filter(comparable(remembered, catalog)).sort_by("shape")
     if own.frames is not None:
-        names = pa.array([], pa.string()) if catalog.frames is None else catalog.frames.cast(pa.string())
-        rows = rows.filter(pc.is_in(rows["frame"], names))
-        frames = own.frames[np.asarray(pc.index_in(rows["frame"], names))]
+        frames = own.frames[np.asarray(pc.index_in(rows["frame"], _frame_names(catalog)))]
     crs, shaped = earth.LON_LAT if own.on_earth else None, len(rows) - rows["shape"].null_count
     parts = [own.take(np.arange(0))]
     if shaped:
@@ -111,15 +166,21 @@ def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Foo
     return rows, Footprints.concatenate(parts[1:] or parts)
 
 
-def _located(catalog: Catalog, footprints: Footprints, items: Ints, splits: pa.Array) -> pa.Table:
-    columns = dict(zip(SIDES, footprints.bounds[items].T, strict=True))
+def _located(footprints: Footprints, assignment: Assignment) -> dict[str, object]:
+    columns = {
+        "unit": pa.repeat(footprints.unit, len(footprints)),
+        **dict(zip(SIDES, footprints.bounds.T, strict=True)),
+    }
     if footprints.outlines is not None:
         import shapely
 
-        columns["shape"] = pa.array(shapely.to_wkb(footprints.take(items).geometries()), pa.large_binary())
-    if catalog.frames is not None:
-        columns["frame"] = catalog.frames.take(items)
-    return entries(id=catalog.ids.take(items), split=splits, unit=pa.repeat(footprints.unit, len(items)), **columns)
+        training = [assignment.names.index(name) for name in training_splits(assignment.sizes, assignment.exclusions)]
+        trained = np.flatnonzero(np.isin(assignment.labels, [DROPPED, *training]))
+        is_boxed = np.zeros(len(footprints), bool)
+        is_boxed[trained[np.argsort(-footprints.reach[trained], kind="stable")[MOST_TRAINING_SHAPES:]]] = True
+        shapes = pa.array(shapely.to_wkb(footprints.take(np.flatnonzero(~is_boxed)).geometries()), pa.large_binary())
+        columns["shape"] = shapes.take(pa.array((~is_boxed).cumsum() - 1, mask=is_boxed))
+    return columns
 
 
 def _bounds(remembered: pa.Table) -> Floats:

@@ -10,7 +10,6 @@ from geomoat.catalog import Catalog
 from geomoat.problem.fixed import bridges
 from geomoat.problem.problem import Separation
 from geomoat.problem.separation import Links, refuse_distances
-from geomoat.problem.withholding import TRAIN, WITHHELD
 from geomoat.settings import Settings
 
 OFO_LINK_METRES = 20.0
@@ -49,12 +48,13 @@ def open_to_group(groups: Ints, allowed: Flags) -> Flags:
 def cut(links: Links, groups: Ints, allowed: Flags, pins: Ints) -> Flags:
     """The items to drop, so that every group that remains has a split open to all its members.
 
-    An item with one split open acts as a pin, unless it is linked directly to a pin of the other split.
+    An item with one split open acts as a pin, unless it is linked directly to a pin of another split.
     """
     pins, dropped = pins.copy(), np.asarray(~allowed.any(axis=1))
-    for split, other in ((WITHHELD, TRAIN), (TRAIN, WITHHELD)):
-        bound = np.flatnonzero((pins < 0) & allowed[:, split] & ~allowed[:, other])
-        clashing = links.reached(bound, np.flatnonzero(pins == other))
+    has_one = (pins < 0) & (allowed.sum(axis=1) == 1)
+    for split in reversed(range(allowed.shape[1])):  # the held-out splits come last, and have the first claim
+        bound = np.flatnonzero(has_one & allowed[:, split])
+        clashing = links.reached(bound, np.flatnonzero((pins >= 0) & (pins != split)))
         dropped[bound[clashing]], pins[bound[~clashing]] = True, split
     dropped[bridges(links, groups, allowed & ~dropped[:, None], pins)] = True
     return dropped
