@@ -62,7 +62,8 @@ class Catalog:
     @cached_property
     def fingerprints(self) -> Fingerprints | None:
         """Those of each item's image, where the input has images on disk."""
-        parts, places = [], np.full(len(self), -1)
+        parts: list[pa.Array] = []
+        places = np.full(len(self), -1)
         for source, items in zip(self.sources, self.row_items, strict=True):
             if column := source.layout.image_file:
                 files = source.read([column])[0].combine_chunks()

@@ -47,6 +47,8 @@ def inherit(settings: AnySettings) -> AnySettings:
     """The settings, with the earlier run's in place of those that were not given."""
     if settings.extend is None:
         return settings
+    if not isinstance(settings.extend, Path | Result):  # a table is read once, since it may be lazy or a stream
+        settings = settings.changed(extend=_manifest(settings))
     stored = earlier_run(settings)
     defaults = {} if stored is None else handed_down(stored, settings)
     if stored is None:
