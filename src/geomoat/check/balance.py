@@ -1,6 +1,6 @@
 """How near an assignment comes to its goal, worked out from the manifest alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,13 @@ from geomoat.arrays import DROPPED, Floats, Ints
 from geomoat.errors import listing
 from geomoat.outcome import Balance
 from geomoat.problem import ITEMS, Problem
+from geomoat.problem.build import ValueSum
 from geomoat.problem.cost import cost_of
 
 
 class BalanceFindings(NamedTuple):
     balance: Balance
-    figures: dict[str, float]
+    figures: dict[str, Any]
     misses: tuple[str, ...]
 
 
@@ -22,13 +23,20 @@ def judge_balance(problem: Problem, measure_names: tuple[str, ...], labels: Ints
     # What each split would hold, had it the whole dataset's mix.
     ideal = np.outer(goal.target[:, ITEMS] / len(problem), problem.measures.sum(axis=0, dtype=float)) * kept
     relative = np.abs(actual - ideal) / np.where(ideal > 0, ideal, np.nan)
-    figures = {
+    figures: dict[str, Any] = {
         "error": cost_of(goal, actual, kept).error,
         "mix_error": float(np.nanmean(relative)) if kept else 1.0,
         "size_error": float(np.nanmax(relative[:, ITEMS])) if kept else 1.0,
     }
     misses = (*_off_size(problem, measure_names, actual, kept), *_absent_classes(problem, measure_names, actual))
-    return BalanceFindings(Balance(measure_names, actual, goal.target * kept), figures, misses)
+    target = goal.target * kept
+    for measure, name in enumerate(measure_names):
+        if isinstance(name, ValueSum):
+            sums = np.bincount(labels - DROPPED, np.nan_to_num(name.values), len(problem.splits) + 1)
+            actual[:, measure] = sums[1:]
+            target[:, measure] *= sums.sum() / goal.target[:, measure].sum()
+            figures.setdefault("sums", {})[name.column] = dict(zip(problem.splits, sums[1:].tolist(), strict=True))
+    return BalanceFindings(Balance(tuple(map(str, measure_names)), actual, target), figures, misses)
 
 
 def imbalance(problem: Problem, totals: Floats) -> float:

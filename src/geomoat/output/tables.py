@@ -99,7 +99,8 @@ def _dropped_last(assignment: Assignment) -> Ints:
 
 def _amounts(values: Floats, length: int) -> pa.Array:
     """Whole numbers where all are whole, and null for the rows that have no value."""
-    rounded = np.round(values, 3)
+    largest = np.abs(values).max(initial=0)
+    rounded = np.round(values, 3 if not 0 < largest < 1 else 4 - int(np.log10(largest)))  # a --value may be tiny
     whole = np.all(np.isfinite(rounded) & (rounded == np.round(rounded)))
     amounts = pa.array(rounded.astype(np.int64) if whole else rounded)
     return pa.concat_arrays([amounts, pa.nulls(length - len(values), amounts.type)])

@@ -21,6 +21,14 @@ DROP_WEIGHT = 0.65
 """Dropping 1% of the items is as bad as missing every target by this many percent."""
 
 
+class ValueSum(str):
+    """The name of the measure for a --value's sum. The measure is shifted and scaled, so this has the true values."""
+
+    __slots__ = ("column", "values")
+    column: str
+    values: Floats
+
+
 def build_problem(
     catalog: Catalog, settings: Settings, separation: Separation, shares: Mapping[str, float] | None = None
 ) -> tuple[Problem, tuple[str, ...]]:
@@ -110,7 +118,9 @@ def _measures(catalog: Catalog, settings: Settings) -> tuple[tuple[str, ...], cs
     for name, values in catalog.values.items():  # bins alone would leave a long tail to chance
         above = np.nan_to_num(values - np.nanmin(values, initial=0))
         if above.any():
-            names.append(f"{name}: sum" if np.nanmin(values) >= 0 else f"{name}: sum above its least")
+            measure = ValueSum(f"{name}: sum")
+            measure.column, measure.values = name, values
+            names.append(measure)
             blocks.append(csr_array(above[:, None] * max(1, 1 / above.mean())))
     return tuple(names), sparse.hstack(blocks, "csr"), sizes
 

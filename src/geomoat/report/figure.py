@@ -119,8 +119,8 @@ def _draw_balance(ax: Axes, outcome: Outcome) -> None:
     balance, colours = outcome.balance, split_colours(outcome.assignment.names)
     shown = np.r_[0, 1 + np.argsort(-balance.actual[:, 1:].sum(axis=0), kind="stable")[:MOST_ROWS]]
     actual, target = (
-        100 * each[:, shown] / np.maximum(each[:, shown].sum(axis=0), 1e-12)
-        for each in (balance.actual, balance.target)
+        100 * each / np.maximum(each.sum(axis=0), 1e-300)
+        for each in np.abs([balance.actual[:, shown], balance.target[:, shown]])  # a --value may be negative
     )
     rows = np.arange(len(shown))
     for share, end, colour in zip(actual, actual.cumsum(axis=0), colours.values(), strict=True):

@@ -235,8 +235,8 @@ def _balance(outcome: Outcome) -> Iterator[str]:
     settings, catalog = outcome.settings, outcome.catalog
     measured = [counted(len(catalog.classes), "class", "classes")] * bool(catalog.classes)
     measured += [*catalog.values, *settings.balance, *settings.size_by]
-    aimed = balance.target > 0
-    miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / balance.target[aimed]))
+    aimed = balance.target != 0
+    miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / np.abs(balance.target[aimed])))
     found = f"differed from their targets by {percent(miss)} on average" if miss else "met their targets"
     if abs(figures.get("mix_error", miss) - miss) > 0.001:  # a rare class cannot be divided in the exact ratios
         found += f", and were {percent(figures['mix_error'])} on average from exact shares of the whole dataset"

@@ -54,11 +54,13 @@ def balance_table(outcome: Outcome) -> Table | None:
     balance, assignment = outcome.balance, outcome.assignment
     if balance is None or assignment is None:
         return None
-    misses = (balance.actual - balance.target) / np.maximum(balance.target, 1)
-    targets = np.where(balance.target < 10, balance.target.round(1), balance.target.round())
+    are_counts = (balance.actual % 1 == 0).all(axis=0)  # the sums of a --value may be small or negative
+    misses = (balance.actual - balance.target) / np.maximum(np.abs(balance.target), np.where(are_counts, 1, 1e-300))
+    rounded = np.where(np.abs(balance.target) < 10, balance.target.round(1), balance.target.round())
+    targets = np.where(are_counts, rounded, balance.target)
     splits, turned = assignment.names, len(assignment.names) > MOST_ACROSS
     most = MOST_ACROSS if turned else MOST_ROWS + 1
-    commonest = 1 + np.argsort(-balance.target[:, 1:].sum(axis=0), kind="stable")
+    commonest = 1 + np.argsort(-np.abs(balance.target[:, 1:]).sum(axis=0), kind="stable")
     worst = np.abs(misses).max(axis=0)
     furthest = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst)]
     chosen = list(dict.fromkeys([0, *commonest[: most // 2], *furthest, *commonest]))[:most]
