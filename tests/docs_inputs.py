@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import fia_tables
 import forests
 import geopandas
 import hot_builds
@@ -83,10 +84,9 @@ def _layer(rows):
 
 
 def _inventories(folder):
-    plots, trees = pd.read_csv(folder / "plots.csv", dtype={"plot_id": str}), pd.DataFrame(forests.trees(PLOTS))
-    plots[["plot_id", "lon", "lat"]].rename(columns={"plot_id": "PLT_CN"}).to_csv(folder / "fia_plots.csv", index=False)
-    fia = {"PLT_CN": trees.plot_id, "SPCD": trees.species_code, "DIA": trees.dbh / 2.54, "HT": 60, "STATUSCD": 1}
-    pd.DataFrame(fia).to_csv(folder / "fia_trees.csv", index=False)
+    plots = pd.read_csv(folder / "plots.csv", dtype={"plot_id": str})
+    for name, table in zip(("fia_plots.csv", "fia_trees.csv"), fia_tables.tables(), strict=True):
+        table.to_csv(folder / name, index=False)
     prepared = {"site": plots.index // 2, "trees": 10 + plots.index % 7, "density": plots.biomass}
     plots[["plot_id"]].assign(forest_type=plots.species, **prepared).to_csv(folder / "prepared.csv", index=False)
 

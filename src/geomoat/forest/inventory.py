@@ -11,12 +11,13 @@ from scipy.sparse import block_diag, csr_array, hstack
 from geomoat.arrays import Ints
 from geomoat.catalog import Catalog
 from geomoat.errors import InputError, listing
+from geomoat.forest import fia
 from geomoat.forest.layer import MISSION, PLOT, Layer, beside_plots, column, read_layer
 from geomoat.formats import Source, find_column, open_source
 from geomoat.ground import Footprints
-from geomoat.reading import properties
+from geomoat.reading import properties, spelling
 from geomoat.reading.inputs import open_inputs
-from geomoat.reading.items import encode, tally
+from geomoat.reading.items import tally
 from geomoat.reading.rows import Rows
 from geomoat.reading.sample import sample_layer
 from geomoat.settings import Settings
@@ -50,7 +51,9 @@ def read_inventory(inputs: Sequence[object], settings: WithholdSettings) -> Inve
     pairs, notes = _read_pairs(layers.get(MISSION), settings) if settings.pairs is not None else (None, [])
     catalog = _joined(list(layers.values()))
     restricted = {
-        name: pa.concat_arrays([attributes[kind][name].cast(pa.string()) for kind in layers])
+        name: properties.as_restricted(
+            pa.concat_arrays([attributes[kind][name].cast(pa.string()) for kind in layers]), name, settings
+        )
         for _, name, _ in settings.only
     }
     links = list(_links(layers, pairs, settings))
@@ -104,7 +107,8 @@ def _attributes(layer: Layer, samples: Mapping[str, pa.Array], settings: Withhol
     found = {name: values[layer.span] for name, values in samples.items()}
     given = settings.project if layer.kind == PLOT else settings.mission_project
     if project := column(rows, given, "project_name", "project", "project_id"):
-        found[PROJECT] = layer.items.commonest(rows.names(project))
+        names = spelling.unified(rows.names(project), spelling.same_group, project, settings.thin or ())
+        found[PROJECT] = layer.items.commonest(names)
     wanted = [factor for spec in settings.balance for factor in rows.factors(spec)]
     wanted += ["precipitation", "ecoregion"] * (not settings.balance)
     own = Settings(
@@ -141,8 +145,12 @@ def _links(layers: Mapping[str, Layer], pairs: Ints | None, settings: WithholdSe
     for spec in settings.group:
         having = [layer for layer in layers.values() if all(map(layer.rows.has, layer.rows.factors(spec)))]
         having = having or list(layers.values())  # reading the column then says what is wrong
-        keys, codes = encode(pa.concat_arrays([layer.rows.keys(spec) for layer in having]))
-        yield tally(np.concatenate([layer.items.of_row + layer.start for layer in having]), codes, (count, len(keys)))
+        factors = [pa.concat_arrays(each) for each in zip(*(layer.rows.keys(spec) for layer in having), strict=True)]
+        keys, codes = spelling.encode_keys(factors, spelling.same_group, spec)
+        yield tally(np.concatenate([layer.items.of_row + layer.start for layer in having]), codes, (count, keys))
+    if plots := layers.get(PLOT):
+        for rows, keys, codes in fia.visits(plots.rows, plots.items):
+            yield tally(plots.items.of_row[rows] + plots.start, codes, (count, keys))
     if pairs is not None and len(pairs):
         yield tally(pairs.ravel() + layers[MISSION].start, np.arange(len(pairs)).repeat(2), (count, len(pairs)))
 

@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Ints
 from geomoat.catalog import Catalog
+from geomoat.errors import InputError
+from geomoat.forest import fia
 from geomoat.formats import Source, find_column
-from geomoat.reading import match_ids, read_catalog
+from geomoat.reading import read_catalog, spelling
 from geomoat.reading.guessing import is_none
 from geomoat.reading.items import Items
 from geomoat.reading.rows import Rows
@@ -50,24 +52,13 @@ class Layer:
 
     def find(self, ids: pa.Array) -> Ints:
         """The item of each id, or -1. A spreadsheet turns 0052 into 52, which is forgiven where one item fits."""
-        found = match_ids(self.catalog.ids, ids)
-        if (found < 0).any():
-            known = _as_whole_numbers(self.catalog.ids)
-            codes = known.dictionary_encode().indices.to_numpy()
-            clear = pc.if_else(np.bincount(codes)[codes] == 1, known, None)
-            loose = pc.index_in(_as_whole_numbers(ids), clear, skip_nulls=True).fill_null(-1).to_numpy()
-            found = np.where(found < 0, loose, found)
-        return found
+        return spelling.find_ids(self.catalog.ids, ids)
 
     def listed(self, rows: Rows, columns: Sequence[str]) -> Ints:
         """The items that these columns name, rows by columns. A header that is all ids is the list's first row."""
         found = np.column_stack([self.find(rows.text(name)) for name in columns])
         header = self.find(pa.array([name.strip() for name in columns]))
         return np.vstack([header, found]) if (header >= 0).all() and rows.parts[0].source.path else found
-
-
-def _as_whole_numbers(ids: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(ids.cast(pa.string()), r"^0*(\d+)([.,]0+)?$", r"\1")
 
 
 def column(rows: Rows, given: str | None, *usual: str) -> str | None:
@@ -80,7 +71,8 @@ def column(rows: Rows, given: str | None, *usual: str) -> str | None:
 def read_layer(kind: str, sources: Sequence[Source], settings: Settings, start: int) -> Layer:
     """Ids, places and labels. What may come from either file, or from neither, is left to the inventory."""
     has_labels = settings.label or settings.counts or settings.labels or settings.masks
-    id_column = settings.id or find_column(sources[0].columns, f"{kind}_id")
+    named = settings.id or find_column(sources[0].columns, f"{kind}_id")
+    id_column = fia.id_column(sources[0].columns, named) or named
     own = replace(
         settings,
         given={**settings.given, **({"id": id_column} if id_column else {})},
@@ -93,6 +85,11 @@ def read_layer(kind: str, sources: Sequence[Source], settings: Settings, start: 
         only=(),
     )
     catalog = read_catalog(sources, own)
+    if rounded := catalog.ids.filter(pc.match_substring_regex(catalog.ids, r"^\d[.,]\d{1,5}E\+\d\d$")):
+        raise InputError(
+            f"{sources[0]} has ids such as {rounded[0]}: a spreadsheet has rounded long numbers, so that several "
+            f"{kind}s may have one id. Use the file as it was published."
+        )
     return Layer(kind, catalog, str(id_column or catalog.inferred.get("id", f"{kind}_id")), start)
 
 

@@ -1,6 +1,5 @@
 """From a row per tree to the structure and the species of each plot."""
 
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +8,13 @@ import pyarrow.compute as pc
 
 from geomoat.arrays import Flags, Floats, Ints
 from geomoat.errors import InputError, listing
+from geomoat.forest import fia
 from geomoat.forest.layer import Layer, column
 from geomoat.forest.roles import all_named
 from geomoat.formats import cells, open_source
 from geomoat.ground import Footprints
 from geomoat.progress import tell
+from geomoat.reading import spelling
 from geomoat.reading.items import Items, encode, tally
 from geomoat.reading.rows import Rows
 from geomoat.settings.values import METRES
@@ -42,8 +43,7 @@ class Stands:
 
 def read_stands(plots: Layer, settings: WithholdSettings) -> Stands:
     rows = Rows([open_source(settings.trees, settings.encoding)])
-    plot_ids = rows.text(column(rows, settings.tree_plot_id, plots.id_column, "plot_id") or plots.id_column)
-    owners = plots.find(plot_ids)
+    plot_ids, owners = _plots_of(rows, plots, settings)
     if not (owners >= 0).any():
         raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check --tree-plot-id and the ids.")
     dbh = _diameters(rows, settings)
@@ -71,6 +71,18 @@ def read_stands(plots: Layer, settings: WithholdSettings) -> Stands:
     )
 
 
+def _plots_of(rows: Rows, plots: Layer, settings: WithholdSettings) -> tuple[pa.Array, Ints]:
+    """Each tree's plot, as written and as an item.
+
+    Under the name of the plots' id column, such as `id` or `CN`, trees may have ids of their own. So the column is the
+    one that finds the most plots, and of equals the one whose values repeat most.
+    """
+    usual = (plots.id_column, f"plot_{plots.id_column}", "plot_id", fia.PLOT_ID)
+    names = dict.fromkeys(filter(None, (column(rows, settings.tree_plot_id, name) for name in usual)))
+    found = [(ids, plots.find(ids)) for ids in map(rows.text, names or [plots.id_column])]
+    return max(found, key=lambda each: (np.count_nonzero(each[1] >= 0), -len(each[0].unique())))
+
+
 def _diameters(rows: Rows, settings: WithholdSettings) -> Floats:
     """Centimetres: measured, or else estimated from the height, or else NaN."""
     dbh, height = column(rows, settings.dbh or "dbh"), column(rows, settings.height, "height")
@@ -95,8 +107,7 @@ def _species_column(rows: Rows, settings: WithholdSettings) -> str | None:
 def _as_codes(names: pa.Array) -> pa.Array:
     """Field crews type one code in several ways: PIPO, pipo, Pipo."""
     encoded = names.dictionary_encode()
-    plain = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in encoded.dictionary.to_pylist()]
-    return pa.array(plain, pa.string()).take(encoded.indices)
+    return spelling.keys(encoded.dictionary).take(encoded.indices)
 
 
 def _are_live(rows: Rows, settings: WithholdSettings) -> Flags:
@@ -104,7 +115,7 @@ def _are_live(rows: Rows, settings: WithholdSettings) -> Flags:
         return np.ones(len(rows), bool)
     statuses = _as_codes(rows.names(name)).fill_null(UNKNOWN_STATUS[0])
     live = np.asarray(pc.is_in(statuses, _as_codes(cells.as_names(pa.array(settings.live_codes, pa.string())))))
-    unknown = np.asarray(pc.is_in(statuses, pa.array(UNKNOWN_STATUS)))
+    unknown = np.asarray(pc.is_in(statuses, _as_codes(pa.array(UNKNOWN_STATUS))))
     dead_codes = listing(statuses.filter(~live & ~unknown).unique().sort().to_pylist())
     if dead_codes and not live.any():
         raise InputError(f"{name} in {rows} has {dead_codes}, and no live code. Name the live ones with --live-codes.")
@@ -117,7 +128,7 @@ def _common_species(rows: Rows, owners: Ints, plots: int, settings: WithholdSett
     """Plots by common species: the number of trees. A tree whose owner is -1 does not count."""
     if (name := _species_column(rows, settings)) is None:
         return np.zeros((plots, 0))
-    species, codes = encode(_as_codes(rows.names(name)))
+    species, codes = encode(_as_codes(spelling.unified(rows.names(name), spelling.same_group, name)))
     counts = tally(owners, np.where(owners < 0, -1, codes), (plots, len(species)))
     return np.asarray(counts[:, counts.sum(axis=0) > settings.common_species].toarray(), float)
 

@@ -63,7 +63,7 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
         frames=properties.frames(rows, items, footprints, settings),
         links=links,
         features=properties.features(rows, items, objects, settings.feature_id),
-        projects=items.commonest(rows.names(settings.within, optional=True)) if settings.within else None,
+        projects=properties.projects(rows, items, settings.within),
         splits=splits,
         split_names=split_names,
         unlabelled=properties.unlabelled(rows, items),
@@ -168,7 +168,8 @@ def _counts(
     if declared and with_declared and not (objects or settings.masks):
         names = tuple(as_names(pa.array(declared)).drop_null().to_pylist())
         parts.append(counts.Counts(names, csr_array((len(items), len(names)), dtype=np.int32)))
-    return counts.pooled(parts, len(items))
+    every = (*rows.parts, *(part for each in objects for part in each.rows.parts))
+    return counts.unified(counts.pooled(parts, len(items)), (part.source.layout.classes for part in every))
 
 
 def _row_items(rows: Rows, items: Items) -> tuple[Ints, ...]:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +16,10 @@ from geomoat.arrays import Flags, Ints
 from geomoat.errors import InputError, listing
 from geomoat.formats import cells
 from geomoat.formats.cells import CellError, Column
+from geomoat.progress import tell
+from geomoat.reading import spelling
 from geomoat.reading.items import Items, encode, tally
+from geomoat.reading.labels import classes_in
 from geomoat.reading.rows import Rows
 from geomoat.workers import has_cluster, on_threads, on_workers
 
@@ -44,6 +48,25 @@ def pooled(parts: Iterable[Counts], items: int) -> Counts:
     return Counts(tuple(classes), (hstack([part.matrix for part in parts], "csr") @ merge).sorted_indices())
 
 
+def unified(counts: Counts, declared: Iterable[Collection[str]]) -> Counts:
+    """With one spelling for each class. Those that one input declares side by side stay apart."""
+    distinct = []
+    for own in declared:
+        names = cells.as_names(pa.array(own, pa.string())).drop_null().unique()
+        things = spelling.same_class(names)
+        distinct += names.filter(np.bincount(things)[things] > 1).to_pylist()
+    names = pa.array(counts.classes, pa.string())
+    things = spelling.same_class(names)
+    if len(set(things)) < len(names):  # only then are the totals worth a pass over the counts
+        chosen = spelling.spellings(names, counts.matrix.sum(axis=0), spelling.same_class, "the classes", set(distinct))
+        if chosen is not None:
+            counts = pooled([Counts(tuple(chosen.to_pylist()), counts.matrix)], counts.matrix.shape[0])
+    cases = Counter(name.lower() for name in counts.classes)
+    if apart := [name for name in counts.classes if cases[name.lower()] > 1 and name not in distinct]:
+        tell(f"{listing(sorted(apart, key=str.lower), 4)} look like codes in which case matters, so each is a class.")
+    return counts
+
+
 def of_objects(labels: pa.Array, items: Ints, total: int, column: str, amounts: Ints | None = None) -> Counts:
     """Counts of labelled objects, given the item of each."""
     classes, codes = encode(labels)
@@ -59,10 +82,15 @@ def _limit(classes: int, column: str) -> None:
         )
 
 
-def object_labels(rows: Rows, column: str) -> pa.Array:
-    """Each row's class; null for a row that only says that its image is empty."""
-    labels, empty = rows.names(column, optional=True), _four_zeros(rows)
-    return pc.if_else(empty, None, labels) if empty.any() else labels
+def of_labels(rows: Rows, column: str, items: Ints, total: int) -> Counts:
+    """Counts of the classes in a column, given each row's item. A row that marks an empty image counts for nothing."""
+    found = rows.each(column, partial(classes_in, column), optional=True)
+    labels, empty = cells.whole(pa.chunked_array([names for _, names in found])), _four_zeros(rows)
+    if any(row is not None for row, _ in found):
+        numbers = zip(rows.divided(np.arange(len(rows))), found, strict=True)
+        places = np.concatenate([every if row is None else every[row] for every, (row, _) in numbers])
+        items, empty = items[places], empty[places]
+    return of_objects(pc.if_else(empty, None, labels) if empty.any() else labels, items, total, column)
 
 
 def _four_zeros(rows: Rows) -> Flags:
@@ -89,7 +117,7 @@ def of_rows(rows: Rows, items: Items, label: str | None, globs: Sequence[str]) -
 
 
 def _counted(label: str | None, nested: list[str], plain: dict[str, str], rows: Rows, items: Items) -> list[Counts]:
-    parts = [of_objects(object_labels(rows, label), items.of_row, len(items), label)] if label else []
+    parts = [of_labels(rows, label, items.of_row, len(items))] if label else []
     parts += [_of_nested(rows, items, column) for column in nested]
     if plain:
         columns = sorted(plain, key=lambda column: (plain[column], column))

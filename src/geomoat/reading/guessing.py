@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ import pyarrow.compute as pc
 
 from geomoat.errors import UnclearInputError
 from geomoat.formats import cells
+from geomoat.formats.parquet import ParquetSource
+from geomoat.formats.source import plain_columns
 from geomoat.formats.tree import IMAGE_SUFFIXES, split_of_folder
+from geomoat.reading import labels
 from geomoat.reading.items import encode
 from geomoat.reading.rows import Rows
 from geomoat.settings import Settings
@@ -20,7 +24,14 @@ IMAGE_FILE = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))})$"
 USUAL_IDS = ("filename", "file_name", "image_path", "img_path", "tile_id", "chip_id")
 OTHER_IMAGE_IDS = ("image_id", "imageid", "image_name", "img_name", "image", "img", "file", "file_path", "filepath")
 USUAL_LABELS = ("class", "label", "class_name", "category", "class_id", "category_id")
+OTHER_LABELS = (
+    *("labels", "classes", "categories", "label_name", "label_names", "class_names", "classname", "class_label"),
+    *("class_labels", "category_name", "category_names", "label_id", "label_ids", "class_ids", "category_ids"),
+)
+"""These may also hold files, shapes or remarks, so their values are looked at first."""
 USUAL_SPLITS = ("split", "subset", "partition")
+_NO_CLASS = rf"[{{}}]|\d\.\d*[1-9]|{IMAGE_FILE}|\.(txt|xml|json|geojson|npy)$"
+_JSON_COUNTS = r"""^\{(\s*["'][^{}:]*["']\s*:\s*\d+(\.0)?\s*,?)*\}$"""
 _CLASS_CODE = re.compile(r"(class|label|category|species|taxon)_?id")
 
 
@@ -111,7 +122,7 @@ def label_options(rows: Rows) -> dict[str, Any]:
         return {"counts": cells.find_column(rows.columns, "class_counts")}
     usual = shared(rows, USUAL_LABELS[:2]) or shared(rows, USUAL_LABELS)[:1]
     if not usual:
-        return {}
+        return next(filter(None, (_other_labels(rows, name) for name in (*USUAL_LABELS, *OTHER_LABELS))), {})
     if len(usual) > 1 and not _alike(rows, usual):
         raise UnclearInputError(
             f"Both {usual[0]} and {usual[1]} could be the class in {rows}.", *({"label": name} for name in usual)
@@ -124,6 +135,29 @@ def label_options(rows: Rows) -> dict[str, Any]:
             {"label": usual[0]},
         )
     return {"label": usual[0]}
+
+
+def _other_labels(rows: Rows, name: str) -> dict[str, Any]:
+    """The option under which a column gives classes, if it does: singly, in lists or as counts."""
+    if not all(part.find(name) for part in rows.parts):
+        return {}
+    first = rows.parts[0]
+    name = str(first.find(name))
+    schema = first.source.schema if isinstance(first.source, ParquetSource) else pa.schema([])
+    kind = schema.field(name).type if name in schema.names else first.column(name).type  # masks are dear to read
+    if pa.types.is_struct(kind) or pa.types.is_map(kind):
+        amounts = [kind.item_type] if pa.types.is_map(kind) else [field.type for field in kind]
+        return {"counts": name} if all(map(pa.types.is_integer, amounts)) else {}
+    if not plain_columns(pa.schema({name: kind.value_type if labels.is_list(kind) else kind})):
+        return {}
+    if kind in (pa.string(), pa.large_string()):
+        is_counts = pc.match_substring_regex(cells.as_text(first.column(name).unique()), _JSON_COUNTS)
+        if pc.all(is_counts).as_py():
+            return {"counts": name}
+    classes = first.converted(name, partial(labels.classes_in, name))[1].drop_null()
+    names = classes.unique()
+    are_classes = 2 * pc.match_substring_regex(names, _NO_CLASS).true_count < len(names) <= max(20, len(classes) // 2)
+    return {"label": name} if are_classes else {}
 
 
 def count_glob(rows: Rows) -> str | None:

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
+from scipy.sparse import csr_array
 
 from geomoat.arrays import Ints
 from geomoat.errors import InputError, UnclearInputError, listing
 from geomoat.formats import open_source
 from geomoat.ground import Footprints, intersecting
-from geomoat.reading import guessing
-from geomoat.reading.counts import Counts, object_labels, of_objects
+from geomoat.reading import guessing, spelling
+from geomoat.reading.counts import Counts, of_labels
 from geomoat.reading.ids import match_ids
-from geomoat.reading.items import Items
+from geomoat.reading.items import Items, tally
 from geomoat.reading.locations import row_footprints
 from geomoat.reading.rows import Rows
 from geomoat.settings import Settings
@@ -36,13 +36,15 @@ def read_objects(thing: object, items: Items, footprints: Footprints | None, set
     layout = rows.parts[0].source.layout
     column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
     if column is None or guessing.is_none(settings.label):
-        labels = pa.repeat(ONE_CLASS, len(rows))
+        classes, by_row = Counts((ONE_CLASS,), csr_array(np.ones((len(rows), 1), np.int32)))
     else:
-        labels = object_labels(rows, str(column))
+        classes, by_row = of_labels(rows, str(column), np.arange(len(rows)), len(rows))
     owners, members = _pairs(rows, items, footprints, settings)
-    unmatched = labels.is_valid().to_numpy(zero_copy_only=False).copy()
+    unmatched = np.diff(by_row.indptr) > 0
     unmatched[members] = False
-    counts = of_objects(labels.take(members), owners, len(items), str(column))
+    matrix = tally(owners, members, (len(items), len(rows))) @ by_row
+    present = np.flatnonzero(matrix.sum(axis=0))
+    counts = Counts(tuple(classes[place] for place in present), matrix[:, present].sorted_indices())
     return Objects(rows, owners, members, counts, int(unmatched.sum()))
 
 
@@ -60,7 +62,7 @@ def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: Se
         column = settings.id if settings.id and rows.has(settings.id) else guessing.image_id(rows)
     if column is None:
         raise _unmatchable(rows, items)
-    owners = match_ids(items.ids, rows.text(str(column)))
+    owners = spelling.find_ids(items.ids, rows.text(str(column)))
     return owners[owners >= 0], np.flatnonzero(owners >= 0)
 
 

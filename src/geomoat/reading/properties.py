@@ -8,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
-from geomoat.arrays import Flags, Floats, Ints
+from geomoat.arrays import Flags, Floats
 from geomoat.errors import InputError, listing
 from geomoat.formats import cells
 from geomoat.ground import Footprints
+from geomoat.progress import tell
+from geomoat.reading import labels, spelling
 from geomoat.reading.copies import copy_links
 from geomoat.reading.guessing import is_none
-from geomoat.reading.items import Items, encode, tally
+from geomoat.reading.items import Items, tally
 from geomoat.reading.names import CROP
 from geomoat.reading.objects import Objects
 from geomoat.reading.rows import Rows
@@ -45,24 +47,50 @@ def frames(rows: Rows, items: Items, footprints: Footprints | None, settings: Se
     if footprints is None or footprints.frames is None:
         return None
     return (
-        items.commonest(rows.text(settings.frame))
+        items.commonest(spelling.unified(rows.text(settings.frame), spelling.same_group, settings.frame))
         if settings.frame
         else pc.extract_regex(items.ids, CROP).field("scene")
     )
 
 
 def links(rows: Rows, items: Items, files: pa.Array | None, located: bool, settings: Settings) -> csr_array | None:
-    keys = [rows.keys(name) for name in settings.group]
-    for name, key in zip(settings.group, keys, strict=True):
-        if key.null_count == len(key):
+    found = []
+    for name in settings.group:
+        count, codes = spelling.encode_keys(rows.keys(name), spelling.same_group, name)
+        if not count:
             raise InputError(f"--group {name} is empty in every row of {rows}. Name another column.")
-    found = [items.having(key)[1] for key in (*keys, _format_column(rows, "copies")) if key is not None]
+        found.append(tally(items.of_row, codes, (len(items), count)))
+    if (originals := _format_column(rows, "copies")) is not None:
+        found.append(items.having(originals)[1])
     if settings.group_pattern:
-        captured, codes = encode(_captures(items.ids, settings.group_pattern))
-        found.append(tally(np.arange(len(items)), codes, (len(items), len(captured))))
+        captured = _captures(items.ids, settings.group_pattern)
+        count, codes = spelling.encode_keys([captured], spelling.same_group, "what --group-pattern captures")
+        found.append(tally(np.arange(len(items)), codes, (len(items), count)))
+    if (alike := _alike_ids(rows, items, located, settings)) is not None:
+        found.append(alike)
     if (copies := copy_links(items.ids, files, located)) is not None:
         found.append(copies)
     return csr_array(hstack(found, "csr"), dtype=bool) if found else None
+
+
+def _alike_ids(rows: Rows, items: Items, located: bool, settings: Settings) -> csr_array | None:
+    """Ids that may be one, spelt in two ways. They may also be two files, so they stay two items and are linked."""
+    may_repeat = not items.are_rows or ("id" in settings.given and not located)
+    if not settings.id or is_none(settings.id) or not may_repeat or all(p.source.layout.known for p in rows.parts):
+        return None
+    things = spelling.same_id(items.ids)
+    sizes = np.bincount(things)
+    if len(sizes) == len(items):
+        return None
+    example = listing(items.ids.filter(things == things[(sizes[things] > 1).argmax()])[:2].to_pylist())
+    tell(f"{sizes[sizes > 1].sum():,} ids in {settings.id} differ only in spelling, as {example}, and are linked.")
+    return tally(np.arange(len(items)), things, (len(items), len(sizes)))
+
+
+def projects(rows: Rows, items: Items, name: str | None) -> pa.Array | None:
+    if not name:
+        return None
+    return items.commonest(spelling.unified(rows.names(name, optional=True), spelling.same_group, name))
 
 
 def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> pa.Array:
@@ -78,22 +106,15 @@ def features(rows: Rows, items: Items, objects: Sequence[Objects], name: str | N
     if name is None or is_none(name):
         return None
     if objects and not all(map(rows.has, rows.factors(name))):
-        found = [(each.items, each.rows.keys(name).take(each.members)) for each in objects]
+        found = [(each.items, [keys.take(each.members) for keys in each.rows.keys(name)]) for each in objects]
     elif rows.has(name):
-        pairs = zip(rows.divided(items.of_row), rows.each(name, _listed), strict=True)
-        found = [(of_row[row], keys) for of_row, (row, keys) in pairs]
+        pairs = zip(rows.divided(items.of_row), rows.each(name, labels.members), strict=True)
+        found = [(of_row[row], [keys]) for of_row, (row, keys) in pairs]
     else:
         found = [(items.of_row, rows.keys(name))]
-    distinct, codes = encode(pa.concat_arrays([keys for _, keys in found]))
-    return tally(np.concatenate([owners for owners, _ in found]), codes, (len(items), len(distinct))).astype(bool)
-
-
-def _listed(column: cells.Column) -> tuple[Ints, pa.Array]:
-    """Every value with its row, where a row may hold a list of them."""
-    column = cells.whole(column)
-    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        return column.value_parent_indices().to_numpy(), cells.as_names(column.flatten())
-    return np.arange(len(column)), cells.as_names(column)
+    factors = [pa.concat_arrays(each) for each in zip(*(keys for _, keys in found), strict=True)]
+    count, codes = spelling.encode_keys(factors, spelling.same_id, name)
+    return tally(np.concatenate([owners for owners, _ in found]), codes, (len(items), count)).astype(bool)
 
 
 def splits(
@@ -135,8 +156,11 @@ def attributes(
         if footprints is None:
             raise InputError(f"--sample {name} needs the items' locations, and there are none. Give --xy or --bbox.")
         found[name] = sample_layer(footprints, name, path)
-    for _, name, _ in settings.only:
-        found[name] = cells.as_names(found[name]) if name in found else items.only(rows.names(name), name)
+    for name in dict.fromkeys(name for _, name, _ in settings.only):
+        if name in found:
+            found[name] = as_restricted(cells.as_names(found[name]), name, settings)
+        else:
+            found[name] = items.only(as_restricted(rows.names(name), name, settings), name)
     for name in settings.size_by:
         if name not in found:
             numbers = rows.numbers(name)
@@ -149,9 +173,16 @@ def attributes(
     return found
 
 
+def as_restricted(names: pa.Array, column: str, settings: Settings) -> pa.Array:
+    """A column of --only, spelt as its values are."""
+    wanted = [value for _, name, values in settings.only if name == column for value in values]
+    fixed = cells.as_names(pa.array(wanted, pa.string())).drop_null().unique().to_pylist()
+    return spelling.unified(names, spelling.same_class, column, fixed)
+
+
 def _attribute(rows: Rows, items: Items, name: str) -> pa.Array:
     try:
         numbers = rows.numbers(name)
     except InputError:
-        return items.commonest(rows.names(name))
+        return items.commonest(spelling.unified(rows.names(name), spelling.same_class, name))
     return pa.array(items.mean(np.where(np.isinf(numbers), np.nan, numbers)), from_pandas=True)

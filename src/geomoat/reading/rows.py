@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from geomoat.arrays import Flags, Floats, Ints
 from geomoat.errors import InputError, listing, suggestion
@@ -143,9 +142,9 @@ class Rows:
         """The columns of `A*B`, or the one column that is meant."""
         return [name] if self.has(name) else [factor.strip() for factor in name.split("*")]
 
-    def keys(self, name: str) -> pa.Array:
-        """The value of a column or of `A*B`; null where any part of it is."""
-        return pc.binary_join_element_wise(*map(self.names, self.factors(name)), "\x1f")
+    def keys(self, name: str) -> list[pa.Array]:
+        """The names in a column, or in each column of `A*B`."""
+        return list(map(self.names, self.factors(name)))
 
     def place(self, row: int) -> str:
         for part in self.parts[:-1]:
