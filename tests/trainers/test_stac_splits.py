@@ -36,7 +36,9 @@ PLACES = {
 def test_items_take_the_split_of_their_collection(cli, place):
     train = PLACES[place]("train", [item(0), item(1, properties={KEY: "test"})])
     val = PLACES[place]("validate", [item(2)])
-    collection("collection", [item(0), train, val, item(3)], summaries={KEY: ["train", "validate", "test"]})
+    collection(
+        "collection", [item(0), train, val, item(3) | {"rel": "Item"}], summaries={KEY: ["train", "validate", "test"]}
+    )
     assert set(rows("set", "filename", "split")) == {("i0", "train"), ("i1", "test"), ("i2", "val"), ("i3", None)}
 
 

@@ -103,6 +103,10 @@ class Stac(Dataset):
         write_id_lists(parts, folder)
 
 
+def _relation(link: Record) -> str:
+    return (as_text(link.get("rel")) or "").strip().lower()
+
+
 def _local(file: Path, link: Record) -> Path | None:
     """The file that a link or an asset names, unless it is elsewhere or missing."""
     href = (as_text(link.get("href")) or "").removeprefix("file://").replace("\\", "/")
@@ -120,7 +124,7 @@ def _items(path: Path, root: Record) -> list[Item]:
     read = cache(lambda file: root if file == start else read_document(file))
 
     def add(file: Path, position: int, feature: Record, inherited: str | None) -> None:
-        links = (link for link in records(feature, "links", file) if link.get("rel") == "collection")
+        links = (link for link in records(feature, "links", file) if _relation(link) == "collection")
         above = (_split(read(target), target) for link in links if (target := _local(file, link)))
         split = _split(feature, file) or inherited or next(above, None)
         items.setdefault((file, position), Item(file, feature, set())).splits.update([split] if split else [])
@@ -141,7 +145,7 @@ def _items(path: Path, root: Record) -> list[Item]:
         for position, feature in enumerate(records(document, "features", file)):
             add(file, position, feature, split)
         for link in records(document, "links", file):
-            if link.get("rel") in ("child", "item"):
+            if _relation(link) in ("child", "item"):
                 if (target := _local(file, link)) is None:
                     raise InputError(
                         f"{file} links to {as_text(link.get('href'))!r}, which is not a file here. Nothing is "
@@ -174,7 +178,7 @@ def _without_sources(items: Sequence[Item]) -> list[Item]:
     """A label item stands for its imagery too: the items that it links as sources, or 'X' for 'X-labels'."""
     files, names = set(), set()
     for item in (item for item in items if item.is_label):
-        sources = [link for link in records(item.document, "links", item.file) if link.get("rel") == "source"]
+        sources = [link for link in records(item.document, "links", item.file) if _relation(link) == "source"]
         files.update({_local(item.file, link) for link in sources} - {item.file})
         names.add((item.collection, re.sub(_LABELS_ENDING, "", item.id)))
     return [item for item in items if item.is_label or not (item.file in files or (item.collection, item.id) in names)]

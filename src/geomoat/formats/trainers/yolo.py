@@ -220,7 +220,9 @@ def _entry(entry: str, config: YoloConfig) -> list[Pair]:
     """The files, by their whole paths, of a folder or a list."""
     place = _locate(entry, config)
     if place is None:
-        raise InputError(f"{config.path} names {entry!r}, which does not exist. Mend it, or give the dataset's folder.")
+        raise InputError(
+            f"{config.path} names {entry!r}, which does not exist. Mend it or 'path', or give the dataset's folder."
+        )
     if Path(place).is_file():
         return [_listed_pair(line, Path(place)) for line in read_list(Path(place))]
     folders = [f"{place}/", _label_path(f"{place}/")]
