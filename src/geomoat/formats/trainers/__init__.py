@@ -12,11 +12,15 @@ FORMATS = [
     "yolo:Yolo",
     "voc:Voc",
     "dota:Dota",
+    "cvat:Cvat",
+    "labelme:LabelMe",
+    "label_studio:LabelStudio",
+    "metadata_folder:MetadataFolder",
     "hub:HubFolder",
     "image_folder:ImageFolder",
     "label_folder:LabelFolder",
 ]
-_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".xml")
+_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".txt", ".xml")
 
 
 class AnyDataset:

@@ -1,25 +1,64 @@
-"""JSON files, and the plain fields of their records as columns."""
+"""JSON and XML files, and the plain fields of their records as columns."""
 
 import json
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
 from geomoat.errors import InputError
 from geomoat.formats.trainers.dataset import Columns, texts
-from geomoat.settings.documents import read_json
+from geomoat.formats.trainers.pairing import folder_of
+from geomoat.formats.tree import Tree
+from geomoat.settings.documents import MOST_NESTING, read_json, too_deep
 
 Record = dict[str, Any]
+_SAMPLE = 200
 
 
 def mentions(path: Path, pattern: bytes) -> bool:
     """Whether the start of a file matches, in any of JSON's encodings."""
     with path.open("rb") as file:
         return re.search(pattern, file.read(1 << 16).replace(b"\0", b"")) is not None
+
+
+def folders_mentioning(tree: Tree, suffix: str, pattern: bytes) -> list[str]:
+    """All the files with a suffix, in each folder where some of them match. Large folders are sampled."""
+    folders = groupby(sorted(tree.having(suffix), key=folder_of), folder_of)
+    found = []
+    for paths in (list(paths) for _, paths in folders):
+        if any(mentions(tree.root / path, pattern) for path in paths[:: len(paths) // _SAMPLE + 1]):
+            found += paths
+    return found
+
+
+class _PlainBuilder(ElementTree.TreeBuilder):
+    def doctype(self, *_: object) -> NoReturn:
+        raise ValueError("it has a DOCTYPE, which could declare entities")
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    try:
+        root = ElementTree.parse(path, ElementTree.XMLParser(target=_PlainBuilder())).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path} is not plain XML: {error}. Mend it, or save it again as UTF-8.") from error
+    level = [root]
+    for _ in range(MOST_NESTING):
+        if not (level := [child for element in level for child in element if len(child)]):
+            return root
+    raise InputError(f"{path} is nested more than {MOST_NESTING} levels deep.")
+
+
+def write_json(path: Path, document: object) -> None:
+    try:
+        path.write_text(json.dumps(document), "ascii")
+    except RecursionError as error:
+        raise too_deep("The input") from error
 
 
 def read_document(path: Path) -> Record:

@@ -39,19 +39,17 @@ class ImageFolder(Dataset):
         self._has_split_folders = len(found) != 2 or None not in found  # a lone 'train' beside 'bus' is a class
         splits = splits_of(tree, ids) if self._has_split_folders or self._is_output else {}
         classes = {folder: self._class_of(folder) for folder in set(folders)}
-        objects = None
-        if len(set(classes.values()) - {None}) > 1:
-            labelled = [at for at, folder in enumerate(folders) if classes[folder]]
-            objects = Objects(np.array(labelled), texts([classes[folders[at]] for at in labelled], tree.root))
+        has_classes = len(set(classes.values()) - {None}) > 1
+        self.classes = {at: name for at, folder in enumerate(folders) if has_classes and (name := classes[folder])}
+        """By position, for the images in class folders."""
+        labels = texts(list(self.classes.values()), tree.root)
+        objects = Objects(np.array(list(self.classes)), labels) if has_classes else None
         super().__init__(tree.root, Images(ids, list(map(tree.full, ids)), splits), objects)
         self.companions = self._companions()
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
-        ids = pictures(tree)
-        stems = set(map(without_suffix, ids))
-        masks = {mask for mask in stems if (stem := _MASK_ENDING.sub("", mask)) != mask and stem in stems}
-        ids = [image for image in ids if without_suffix(image) not in masks] if masks else ids
+        ids = unmasked_pictures(tree)
         return cls(tree, ids) if ids else None
 
     def _without_split(self, path: str) -> str:
@@ -96,6 +94,14 @@ class ImageFolder(Dataset):
             stems = distinct([without_suffix(member.source._without_split(member.id)) for member in members])
             files = (file for member, stem in zip(members, stems, strict=True) for file in _files(member, stem))
             place_files(files, folder / split, copy=copy)
+
+
+def unmasked_pictures(tree: Tree) -> list[str]:
+    """The images, without masks such as 'a_mask.png' beside 'a.png'."""
+    ids = pictures(tree)
+    stems = set(map(without_suffix, ids))
+    masks = {mask for mask in stems if (stem := _MASK_ENDING.sub("", mask)) != mask and stem in stems}
+    return [image for image in ids if without_suffix(image) not in masks] if masks else ids
 
 
 def _files(member: Member, stem: str) -> Iterator[tuple[str, str]]:
