@@ -136,6 +136,12 @@ def test_partitions_are_columns_and_are_written(writer):
     assert sorted(pd.read_parquet("splits/data")["id"]) == sorted(expected)
 
 
+def test_partitions_are_read_from_an_address():
+    pq.write_to_dataset(plots(label=["car", "van"] * 15), "set", ["label"])
+    split(Path("set").absolute().as_uri())
+    assert totals() == {"car": 15, "van": 15}
+
+
 def test_partitions_reach_every_output_and_load_under_a_card_that_omits_them():
     table = plots(label=["car", "van"] * 15)
     pq.write_to_dataset(table, "set/data", ["label"])
@@ -154,8 +160,9 @@ def test_partitions_that_are_named_one_by_one_keep_their_column(pattern):
     assert totals() == {"car": 15, "van": 15} == Counter(written()["label"].to_pylist())
 
 
-def test_a_split_partition_is_the_given_split(cli):
-    pq.write_to_dataset(plots(split=["train"] * 24 + ["test"] * 6), "set", ["split"])
+@pytest.mark.parametrize("name", ["part-{i}.parquet", "part-0000{i}-of-00001.parquet"])
+def test_a_split_partition_is_the_given_split(cli, name):
+    pq.write_to_dataset(plots(split=["train"] * 24 + ["test"] * 6), "set", ["split"], basename_template=name)
     assert cli("audit", "set", "--buffer", "100km", "--no-report").status == 1
     split("set", keep="test")
     assert manifest()["test"] >= {f"p{n}" for n in range(24, 30)}

@@ -34,8 +34,10 @@ class HubFolder(ParquetSource):
         self.card = card
         layout, counts = self.layout, self.derived
         self.derived = dict(self._image_names()) | counts
-        if any(shards.values()):
-            name = "shard_split" if find_column(self.schema.names, "split") else "split"
+        has_column = find_column(self.schema.names, "split") is not None
+        # Where every shard is in one split, a column or a partition says more.
+        if len(set(shards.values()) - {None}) > has_column:
+            name = "shard_split" if has_column else "split"
             splits = pa.array(shards.values(), pa.string()).take(np.repeat(range(len(shards)), self.sizes))
             self.derived[name], layout = splits, replace(layout, options={**layout.options, "split_column": name})
             if self._lacks_labels(is_test := pc.equal(splits, "test"), counts):
