@@ -4,13 +4,10 @@ import random
 import shutil
 from pathlib import Path
 
-import geopandas as gpd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from hot_builds import town as hot_town
-from hot_builds import write_project
-from output_folders import listing, rows_of, save, shapes_of, splits_in, town
+from every_format import class_folders, coco_folder, hot_build, table
+from output_folders import listing, rows_of, save, splits_in, town
 from trainer_datasets import chip, coco, picture, put, voc, write_json, yolo
 
 import geomoat
@@ -36,38 +33,6 @@ def assert_refused(cli, *arguments, folder="ds"):
 def first_split(cli, *arguments):
     run = cli("split", *arguments, "-o", "ds", *QUICK)
     assert run.status == 0, run.err
-
-
-def coco_folder(root):
-    for number in range(20):
-        picture(root / "images" / f"img_{number}.png")
-    return write_json(root / "all.json", coco(range(20)))
-
-
-def class_folders(root):
-    for number in range(20):
-        picture(root / ("oak", "fir")[number % 2] / f"img_{number}.png")
-    return root
-
-
-def hot_build(root):
-    write_project(root, 1, hot_town(0, 8, 6, 0))
-    return root
-
-
-def table(suffix):
-    def make(root):
-        tiles, path = town(8, 6), root / f"tiles{suffix}"
-        root.mkdir()
-        if suffix == ".csv":
-            save(path, tiles)
-        elif suffix == ".parquet":
-            pq.write_table(pa.Table.from_pylist(tiles), path)
-        else:
-            gpd.GeoDataFrame({"id": range(len(tiles))}, geometry=shapes_of(tiles), crs=4326).to_file(path)
-        return path
-
-    return make
 
 
 # How each format is made, and the parts of its output that are inputs in their turn.

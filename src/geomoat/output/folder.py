@@ -14,12 +14,14 @@ from pathlib import Path
 from geomoat.errors import GeomoatError, InputError, listing
 from geomoat.output.csv import read_assignments
 from geomoat.output.inputs import protect_inputs
-from geomoat.output.swap import exchange, locked
-from geomoat.settings.stored import INVENTORY, MANIFEST, PREVIOUS_MANIFEST
+from geomoat.output.swap import exchange, flush, locked
+from geomoat.settings.stored import EXCLUSIONS, HIDDEN, INVENTORY, MANIFEST, PREVIOUS_MANIFEST, RECORD, VANISHED
 
 CLUTTER = {".DS_Store", ".gitignore", ".gitkeep", ".ipynb_checkpoints", "Thumbs.db", "desktop.ini", "lost+found"}
 """A folder with nothing else in it counts as empty."""
 STAGING = ".geomoat-partial-"
+IRREPLACEABLE = (MANIFEST, PREVIOUS_MANIFEST, RECORD, EXCLUSIONS, VANISHED, f"{HIDDEN}/")
+"""What `export` cannot write again."""
 
 Inputs = Callable[[Collection[str]], Iterable[str | Path]]
 """Lists the files that a run reads, given the names of those that it would replace."""
@@ -117,10 +119,16 @@ def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool]) -> None:
     _refuse_to_change(folder, staged, new, present - old)
     (staged / INVENTORY).parent.mkdir(exist_ok=True)
     (staged / INVENTORY).write_text(json.dumps(sorted(new), indent=0) + "\n")
+    _flush(staged, new)
     if not folder.exists():
         staged.rename(folder)
     elif not _exchanged(staged, folder, old):
         _move_in(staged, folder, old, new)
+    flush([folder, folder.parent])
+
+
+def _flush(folder: Path, names: set[str]) -> None:
+    flush([*(folder / name for name in sorted(names, reverse=True) if name.startswith(IRREPLACEABLE)), folder])
 
 
 def _entries(folder: Path, prefix: str = "") -> set[str]:
@@ -204,6 +212,7 @@ def _move_in(staged: Path, folder: Path, old: set[str], new: set[str]) -> None:
     shutil.rmtree(arrived, ignore_errors=True)
     try:
         shutil.move(staged, arrived)
+        _flush(arrived, new)  # it may have been copied from another disk
         if PREVIOUS_MANIFEST in new:
             (arrived / PREVIOUS_MANIFEST).replace(folder / PREVIOUS_MANIFEST)
         for name in sorted(old - {INVENTORY, PREVIOUS_MANIFEST}, reverse=True):

@@ -1,10 +1,10 @@
-"""What the operating system offers for replacing a folder safely: a lock, and an exchange of two names."""
+"""What the operating system offers for replacing a folder safely: a lock, a flush, and an exchange of two names."""
 
 import ctypes
 import errno
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +20,21 @@ def exchange(first: Path, second: Path) -> None:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
     if call(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), EXCHANGE):  # absolute paths ignore the descriptors
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def flush(paths: Iterable[Path]) -> None:
+    """Wait until the files, and the folders' lists of names, are on the disk. Else a power cut can leave them empty."""
+    for path in paths:
+        is_folder = path.is_dir()
+        try:
+            descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EINVAL) or not is_folder:  # Windows and SMB flush no folder
+                raise
 
 
 @contextmanager

@@ -4,8 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from geomoat.errors import GeomoatError
@@ -14,7 +13,7 @@ from geomoat.formats.hot.splits_file import SPLITS_FILE
 from geomoat.output.hot.catalogue import STAC
 from geomoat.output.hot.dataset import CARD, PARQUET
 from geomoat.output.inputs import protect_inputs
-from geomoat.output.swap import locked
+from geomoat.output.swap import flush, locked
 from geomoat.progress import tell
 
 DERIVED = (PARQUET, CARD, "samples.png", STAC)
@@ -22,7 +21,7 @@ PREVIOUS_SPLITS = "splits.previous.json"
 _STAGING = ".geomoat-partial"
 # What geomoat or HOT's own tool makes from a split. That tool's mosaics and samples show only the tiles that are kept.
 _OUTPUT = re.compile(
-    rf"{CARD}|samples\.png|{PARQUET}/.*\.parquet|{STAC}/(collection\.json|split_map\.png)"
+    rf"{CARD}|samples\.png|{PARQUET}(/.*\.parquet)?|{STAC}(/collection\.json|/split_map\.png)?"
     rf"|{STAC}/(?P<item>project-\d+[\w-]*)/((?P=item)\.json|labels\.(geojson|parquet)|tiles\.parquet|imagery\.tif)"
 )
 
@@ -37,8 +36,8 @@ def updating(build: Path, inputs: Sequence[Path]) -> Iterator[Path]:
     with locked(build):
         try:
             shutil.rmtree(staging, ignore_errors=True)  # left by a run that was killed
-            (staging / "new").mkdir(parents=True)
-            yield staging / "new"
+            staging.mkdir()
+            yield staging
             _commit(staging, build, inputs)
         except OSError as error:
             raise GeomoatError(f"Cannot update {build} ({error}). Mend that, and run this again.") from error
@@ -47,42 +46,39 @@ def updating(build: Path, inputs: Sequence[Path]) -> Iterator[Path]:
 
 
 def _commit(staging: Path, build: Path, inputs: Sequence[Path]) -> None:
-    """What is out of date leaves before anything new comes, so that two splits never stand side by side."""
-    new, splits = staging / "new", build / SPLITS_FILE
-    is_new_split, last_change = (new / SPLITS_FILE).exists(), max(file.stat().st_mtime for file in inputs)
-    leaving, stale = {}, []
+    """What is out of date leaves before anything new comes, so that two splits never stand side by side.
+
+    The user's own files among the outputs are never moved.
+    """
+    is_new_split, last_change = (staging / SPLITS_FILE).exists(), max(file.stat().st_mtime for file in inputs)
+    if is_new_split and (build / SPLITS_FILE).is_file():
+        shutil.copyfile(build / SPLITS_FILE, staging / PREVIOUS_SPLITS)
+    leaving, stale = [], []
     for name in DERIVED:
         outputs = list(filter(_OUTPUT.fullmatch, _files(build, name)))
-        if (new / name).exists():
-            leaving[name] = outputs
+        if (staging / name).exists():
+            leaving += outputs
         elif any(is_new_split or (build / file).lstat().st_mtime < last_change for file in outputs):
-            leaving[name] = outputs
+            leaving += outputs
             stale.append(name)
-    replaced = [*chain(*leaving.values()), *((SPLITS_FILE, PREVIOUS_SPLITS) if is_new_split else ())]
+    coming = [file for name in (PREVIOUS_SPLITS, SPLITS_FILE, *DERIVED) for file in _files(staging, name)]
     remedy = f"Keep the projects' files outside {PARQUET}/ and {STAC}/."
-    protect_inputs([*inputs, *project_folders(build)], build, replaced, remedy)
+    protect_inputs([*inputs, *project_folders(build)], build, leaving + coming, remedy)
+    flush(staging / name for name in (PREVIOUS_SPLITS, SPLITS_FILE) if name in coming)
     for name in stale:
         tell(f"Removing {name}, which was made from {'another split' if is_new_split else 'earlier labels'}.")
-    for name, outputs in leaving.items():
-        _carry_over(build, name, outputs, new)
-    if is_new_split and splits.is_file():
-        shutil.copyfile(splits, new / PREVIOUS_SPLITS)
-    for name in leaving:
-        if os.path.lexists(build / name):
-            (build / name).rename(staging / name)
-    for name in (PREVIOUS_SPLITS, SPLITS_FILE, *DERIVED):
-        if (new / name).exists():
-            (new / name).replace(build / name)
+    for file in leaving:
+        (build / file).unlink()
+        with suppress(OSError):
+            os.removedirs((build / file).parent)  # while they are empty, which the build is not
+    for file in coming:
+        (build / file).parent.mkdir(parents=True, exist_ok=True)
+        (staging / file).replace(build / file)
+    flush([build])
 
 
-def _files(build: Path, name: str) -> list[str]:
-    """The file of that name, or the files and links in the folder, by their paths within the build."""
-    found = (build / name).rglob("*") if (build / name).is_dir() else [build / name]
-    return [path.relative_to(build).as_posix() for path in found if path.is_file() or path.is_symlink()]
-
-
-def _carry_over(build: Path, name: str, outputs: list[str], new: Path) -> None:
-    """Files in an output folder that are not outputs are the user's own, and stay."""
-    for file in set(_files(build, name)).difference(outputs):
-        (new / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(build / file, new / file, follow_symlinks=False)
+def _files(folder: Path, name: str) -> list[str]:
+    """The files and links at or below a name, by their paths within the folder. Links are not followed."""
+    top = folder / name
+    found = sorted(top.rglob("*")) if top.is_dir() and not top.is_symlink() else [top]
+    return [path.relative_to(folder).as_posix() for path in found if path.is_file() or path.is_symlink()]
