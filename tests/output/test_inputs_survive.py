@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from every_format import class_folders, coco_folder, hot_build, table
 from output_folders import listing, rows_of, save, splits_in, town
+from PIL import Image
 from trainer_datasets import chip, coco, picture, put, voc, write_json, yolo
 
 import geomoat
@@ -59,7 +60,7 @@ def by_a_chain_of_links(path, number):
     for link, target in ((middle, path.absolute()), (last, ".." / middle)):
         link.parent.mkdir(parents=True)
         link.symlink_to(target)
-    return last if path.suffix not in (".yaml", ".json") and ":" not in path.name else path
+    return last if path.suffix not in (".yaml", ".json", ".shp") and ":" not in path.name else path
 
 
 def through_a_linked_folder(path, number):
@@ -221,3 +222,14 @@ def test_hot_does_not_remove_labels_that_lie_among_its_outputs(cli):
     before = state()
     run = cli(*steps, "--config", "config.yaml")
     assert (run.status, REFUSAL in run.err, state()) == (2, True, before)
+
+
+def test_masks_that_a_dataset_finds_in_the_folder_are_inputs(cli):
+    for number in range(12):
+        picture(Path(f"data/images/train/img_{number}.png"))
+        Path("data/masks/train").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (16, 16), number % 2).save(f"data/masks/train/img_{number}.png")
+    first_split(cli, put(Path("data/data.yaml"), "train: images/train\nmasks_dir: masks\nnames: [a, b]\n"), "--copy")
+    shutil.rmtree("data/masks/train")
+    Path("data/masks/train").symlink_to(Path("ds/train/masks").absolute())
+    assert_refused(cli, "split", "data/data.yaml", "--copy")

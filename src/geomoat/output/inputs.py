@@ -21,6 +21,7 @@ from geomoat.formats.links import Sidecars
 from geomoat.formats.memory import MemorySource
 from geomoat.formats.source import HEAD_ROWS, Source
 from geomoat.formats.trainers import AnyDataset
+from geomoat.formats.trainers.dataset import Dataset
 from geomoat.formats.tree import IMAGE_SUFFIXES, is_output, suffix_of
 from geomoat.reading.guessing import adopting
 from geomoat.settings import Settings
@@ -94,6 +95,9 @@ def inputs_of(settings: Settings, catalog: Catalog | None, leaving: Collection[s
     for source in sources:
         yield from [source.path] if source.path else ()
         yield from source.files()
+        if isinstance(source, Dataset):  # its masks, which a folder may name from its root
+            root = source.path if source.path and source.path.is_dir() else ""
+            yield from (os.path.join(root, file) for files in source.companions.values() for file in files)
     if any(suffix_of(name) in IMAGE_SUFFIXES for name in leaving):  # or large tables would be read again for nothing
         sidecars = Sidecars()
         for image in (image for source in sources for image in _named_images(source)):
