@@ -97,6 +97,14 @@ def test_without_fingerprints_the_end_of_a_path_tells_namesakes_apart(split):
     assert by_number(ids, split("data", "--extend", "splits", "--seed", 5)) == first
 
 
+def test_without_fingerprints_namesakes_are_known_in_the_output(split):
+    photos(lambda n: f"{'abc'[n % 3]}/{word(n // 3)}.png")
+    first = {id.replace("/", "_"): name for id, name in split("data").items()}
+    without_fingerprints()
+    split("splits", "--extend", "splits", "-o", "again", "--seed", 5)
+    assert {Path(id).name: name for id, name in splits_in("again").items()} == first
+
+
 def test_new_copies_join_an_image_that_has_long_vanished(split):
     first = by_number(photos(plain), split("data"))
     gone = [min(n for n in first if first[n] == name) for name in ("train", "val", "test")]
@@ -151,7 +159,7 @@ def test_blank_chips_are_known_by_their_ground(split):
 @pytest.mark.parametrize("kept", [0, 15])
 def test_ids_that_change_with_nothing_to_tie_them_stop_the_run(split, kept):
     first = split(save("data.csv", boxes()))
-    rows = [row | {"filename": f"x{row['filename']}"} if n >= 2 * kept else row for n, row in enumerate(boxes())]
+    rows = [row | {"filename": f"x{row['filename'][::-1]}"} if n >= 2 * kept else row for n, row in enumerate(boxes())]
     run = split(save("data.csv", rows), "--extend", "splits")
     assert (run.status, f"has {30 - kept} ids that the input lacks" in run.err) == (2, True)
     assert splits_in("splits") == first
@@ -160,10 +168,10 @@ def test_ids_that_change_with_nothing_to_tie_them_stop_the_run(split, kept):
 @pytest.mark.xfail(reason="needs the option --allow-vanished", strict=True)
 def test_the_offered_command_takes_them_as_new_for_one_run(split):
     split(save("data.csv", boxes()))
-    rows = [row | {"filename": f"x{row['filename']}"} for row in boxes()]
+    rows = [row | {"filename": f"x{row['filename'][::-1]}"} for row in boxes()]
     offered = split(save("data.csv", rows), "--extend", "splits").err.splitlines()[-1].split()
     assert len(split(*offered[2:])) == len(rows_of("splits/vanished_ids.csv")) == 30
-    rows = [row | {"filename": f"y{row['filename']}"} for row in boxes()]
+    rows = [row | {"filename": f"y{row['filename'][::-1]}"} for row in boxes()]
     assert split(save("data.csv", rows), "--extend", "splits").status == 2
 
 
@@ -213,6 +221,13 @@ def test_an_earlier_split_in_memory_is_extended(tmp_path, caplog, form):
     earlier = {row["id"]: row["split"] for row in first.manifest.to_pylist()}
     assert earlier.items() <= splits_in(tmp_path / "out").items()
     assert "reason" not in caplog.text
+
+
+@pytest.mark.parametrize("ratios", [None, "80/20"])
+def test_a_table_of_folds_is_extended_as_folds(ratios):
+    first = geomoat.split(pd.DataFrame(map(tile, range(30))), folds=3, ratios=ratios, buffer="150m")
+    later = geomoat.split(pd.DataFrame(map(tile, range(40))), extend=first.manifest, buffer="150m")
+    assert later.indices.keys() == first.indices.keys()
 
 
 def test_a_result_hands_down_its_buffer_and_its_ground():

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -57,7 +58,7 @@ def inherit(settings: AnySettings) -> AnySettings:
         defaults.setdefault("buffer", stored.buffer)
     if settings.command == "split" and not (defaults.keys() | settings.given.keys()) & {"ratios", "targets", "folds"}:
         has_usual_ratios = stored and stored.command == "split" and "targets" not in stored.settings
-        defaults |= {} if has_usual_ratios else {"ratios": _sizes(settings)}
+        defaults |= {} if has_usual_ratios else _sizes(settings)
     if stored and settings.group:
         earlier = settings.changed(group=stored.settings.get("group")).group
         defaults["group"] = list(dict.fromkeys([*earlier, *settings.group]))
@@ -74,9 +75,9 @@ def earlier_run(settings: Settings) -> Stored | None:
     return Stored(Path(), {}, outcome.settings.command, outcome.settings.record(), splits, folds, dict(outcome.figures))
 
 
-def _manifest(settings: Settings) -> pa.Table:
+def _manifest(settings: Settings, ids: pa.Array | None = None) -> pa.Table:
     given = settings.extend
-    return read_manifest(given.manifest if isinstance(given, Result) else given, settings.encoding)
+    return read_manifest(given.manifest if isinstance(given, Result) else given, settings.encoding, ids)
 
 
 def _memory(settings: Settings) -> pa.Table:
@@ -117,15 +118,20 @@ def _tell_of(defaults: dict[str, Any], settings: Settings) -> None:
         tell(f"From {origin}: {shlex.join(as_words(dict(chosen)))}")
 
 
-def _sizes(settings: Settings) -> dict[str, int]:
-    """The earlier splits' sizes, as ratios."""
+def _sizes(settings: Settings) -> dict[str, Any]:
+    """The earlier splits' sizes, as the options --ratios and --folds."""
     counts = pc.value_counts(_manifest(settings)["split"]).to_pylist()
     sizes = sorted((-each["counts"], each["values"]) for each in counts if each["values"].lower() != "dropped")
     try:
         split_names([name for _, name in sizes])
     except ValueError as error:
         raise InputError(f"{_source(settings)}: {error}. Correct it, or give --ratios.") from error
-    return {name: -size for size, name in sizes}
+    ratios = {name: -size for size, name in sizes}
+    folds = list(takewhile(ratios.__contains__, (f"fold_{number}" for number in count(1))))
+    if len(folds) < 2 or "train" in ratios:
+        return {"ratios": ratios}
+    train = sum(map(ratios.pop, folds))
+    return {"folds": len(folds)} | ({"ratios": {"train": train, **ratios}} if ratios else {})
 
 
 @dataclass(frozen=True)
@@ -149,7 +155,7 @@ class Extension:
 
     @classmethod
     def read(cls, catalog: Catalog, settings: Settings, splits: Sequence[str]) -> Self:
-        source, table = _source(settings), _manifest(settings)
+        source, table = _source(settings), _manifest(settings, catalog.ids)
         named = listed.labels_of(table["split"], splits, source)
         # withhold flags what it drops, and so has published it as withheld
         published = (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +18,6 @@ from geomoat.reading.items import tally
 
 Keys = tuple[Ints, pa.Array]
 """Rows or items, and a text for each. One may have several, or none."""
-
-_PATH_PARTS = (3, 2, 1)
-"""How much of the end of a path is compared, since a whole folder may have moved."""
 
 
 def recognise(earlier: pa.Table, catalog: Catalog, contents: pa.Array) -> Ints:
@@ -50,9 +48,10 @@ def recognise(earlier: pa.Table, catalog: Catalog, contents: pa.Array) -> Ints:
     is_edited = (items < 0) & (by_id >= 0) & ~is_known[by_id]
     items[is_edited] = by_id[is_edited]
 
-    for parts in _PATH_PARTS:
+    ends = [partial(file_names, parts=parts) for parts in (3, 2, 1)]  # a whole folder may have moved
+    for old_name, new_name in (*zip(ends, ends, strict=True), (_flattened, ends[-1])):
         rows, free = unmatched(np.asarray(stored.is_null()) | (contents.null_count == len(contents)), ~is_known)
-        left, right = _pairs(file_names(ids.take(rows), parts), file_names(present.take(free), parts))
+        left, right = _pairs(old_name(ids.take(rows)), new_name(present.take(free)))
         accept(rows[left], free[right])
     return items
 
@@ -81,6 +80,11 @@ def file_names(ids: pa.Array, parts: int = 1) -> pa.Array:
     suffixes = "|".join(sorted([*IMAGE_SUFFIXES, "txt", "xml", "json"]))
     pattern = rf"(?i)(?:^|/)(?P<name>(?:[^/]+/){{{parts - 1}}}[^/]+)\.(?:{suffixes})$"
     return pc.struct_field(pc.extract_regex(ids, pattern), "name").cast(pa.string())
+
+
+def _flattened(ids: pa.Array) -> pa.Array:
+    """The names that output folders give to files of the same name: 'batch_1_0006'."""
+    return file_names(pc.replace_substring(ids, "/", "_"))
 
 
 def link_keys(ids: pa.Array, keys: pa.Array, pattern: re.Pattern[str] | None) -> Iterator[Keys]:
