@@ -166,7 +166,7 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
 
 def _fixed(outcome: Outcome) -> Iterable[str]:
     given = {name: getattr(outcome.settings, name) for name in FIXING}
-    return [FIXING[name] for name, value in given.items() if value is not None and value != ()]
+    return [FIXING[name] for name, value in given.items() if (value if isinstance(value, tuple) else value is not None)]
 
 
 def _buffer_choice(outcome: Outcome) -> Iterator[str]:
