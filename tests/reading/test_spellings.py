@@ -1,10 +1,12 @@
 """One group, class or id that is spelt in several ways."""
 
+import json
 import logging
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import trainer_datasets as trainers
 from table_builders import counts_of, facts, read
@@ -102,6 +104,13 @@ def test_classes_that_one_file_declares_stay_apart(tmp_path):
     assert {"car", "CAR"} <= set(read(coco("a.json", range(9), "car", "CAR")).classes)
     pooled = read(coco("a.json", range(9), "car"), coco("b.json", range(9, 18), "CAR"))
     assert len({"car", "CAR"} & set(pooled.classes)) == 1
+
+
+def test_classes_that_a_class_label_declares_stay_apart(tmp_path):
+    features = {"info": {"features": {"label": {"names": ["car", "CAR"], "_type": "ClassLabel"}}}}
+    stored = pa.table({"id": ["a", "b"], "label": [0, 1]}, metadata={"huggingface": json.dumps(features)})
+    pq.write_table(stored, tmp_path / "train.parquet")
+    assert read(tmp_path).classes == ("CAR", "car")
 
 
 def test_projects_attributes_and_restrictions():

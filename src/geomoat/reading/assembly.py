@@ -169,7 +169,7 @@ def _counts(
         names = tuple(as_names(pa.array(declared)).drop_null().to_pylist())
         parts.append(counts.Counts(names, csr_array((len(items), len(names)), dtype=np.int32)))
     every = (*rows.parts, *(part for each in objects for part in each.rows.parts))
-    return counts.unified(counts.pooled(parts, len(items)), (part.source.layout.classes for part in every))
+    return counts.unified(counts.pooled(parts, len(items)), (part.declared_classes(label) for part in every))
 
 
 def _row_items(rows: Rows, items: Items) -> tuple[Ints, ...]:

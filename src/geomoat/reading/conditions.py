@@ -41,6 +41,9 @@ class DateColumn:
     @classmethod
     def of(cls, name: str, texts: pa.Array, condition: str) -> "DateColumn | None":
         """None unless most rows that have a value have a date."""
+        some = texts[:: 1 + len(texts) // 1000].unique()
+        if len(some) > 100 and all(each.null_count == len(some) for each in read_dates(some).readings.values()):
+            return None  # which spares a pass over millions of ids
         encoded = texts.dictionary_encode()
         distinct = encoded.dictionary
         readings = read_dates(distinct, in_utc=bool(re.search(_WITH_ZONE, condition))).readings

@@ -12,6 +12,8 @@ from geomoat.errors import InputError, listing, suggestion
 from geomoat.formats import Source, cells, find_column
 from geomoat.formats.batches import within
 from geomoat.formats.cells import CellError, Column
+from geomoat.formats.hub_features import class_names, object_classes
+from geomoat.formats.parquet import ParquetSource
 from geomoat.formats.source import HEAD_ROWS
 
 Converted = TypeVar("Converted")
@@ -75,6 +77,14 @@ class Part:
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             fault = "more than 2 GiB of text" if "overflow" in str(error) else "neither text nor numbers"
             raise InputError(f"{self.source}, column {name!r} holds {fault}. Name another.") from error
+
+    def declared_classes(self, label: str | None) -> list[str]:
+        """Those that the format lists, or that Hugging Face's features do for the objects or the label column."""
+        declared = list(self.source.layout.classes)
+        if isinstance(self.source, ParquetSource):
+            schema, column = self.source.schema, self.find(label) if label else None
+            declared += class_names(schema, object_classes(schema) or ()) + class_names(schema, [column or ""])
+        return declared
 
     def numbers(self, name: str) -> Floats:
         return self.converted(name, cells.as_numbers)
