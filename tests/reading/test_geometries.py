@@ -67,6 +67,7 @@ def test_deep_nesting_is_refused_with_its_row(tmp_path):
         lambda shapes: shapely.to_wkb(shapely.force_3d(shapes), byte_order=0, flavor="iso"),
         lambda shapes: shapely.to_wkb(shapely.set_srid(shapely.force_3d(shapes), 4326), hex=True, include_srid=True),
         shapely.to_wkt,
+        lambda shapes: [text and f"SRID=4326;{text}" for text in shapely.to_wkt(shapes)],
         shapely.to_geojson,
     ],
 )
@@ -80,7 +81,13 @@ def test_thousands_of_parts_are_read(write):
 
 
 @pytest.mark.parametrize(
-    "bad", ["POLYGON ((0 0, 1 0, 1 1))", "CIRCULARSTRING (0 0, 1 1, 2 0)", "POINT (" + "1" * 10_000]
+    "bad",
+    [
+        "POLYGON ((0 0, 1 0, 1 1))",
+        "CIRCULARSTRING (0 0, 1 1, 2 0)",
+        "GEOMETRYCOLLECTION (CIRCULARSTRING (0 0, 1 1, 2 0))",
+        "POINT (" + "1" * 10_000,
+    ],
 )
 def test_an_unreadable_cell_is_named(bad):
     with pytest.raises(CellError) as error:

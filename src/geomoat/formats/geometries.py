@@ -40,6 +40,8 @@ def read_geometries(column: Column) -> NDArray[Any]:
             parse, depth = shapely.from_geojson, _text_depth
         elif pc.match_substring_regex(column, WKT).true_count:
             parse, depth = shapely.from_wkt, _text_depth
+            if cells.holds(column, ";"):  # PostGIS puts a code in front, which GEOS cannot read
+                column = pc.replace_substring_regex(column, r"(?i)^SRID=\d+;", "")
     elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
         raise CellError(0, "it holds no geometries in WKT or WKB; name another column")
     raw = column.cast(pa.large_binary())
@@ -57,9 +59,14 @@ def read_geometries(column: Column) -> NDArray[Any]:
 
 
 def _parsed(parse: Any, values: NDArray[Any], first_row: int = 0) -> NDArray[Any]:
+    import shapely
+
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(parse(values, on_invalid="ignore"))
+            parts = shapes = np.asarray(parse(values, on_invalid="ignore"))
+        while len(parts := parts[shapely.get_type_id(parts) == shapely.GeometryType.GEOMETRYCOLLECTION]):
+            parts = shapely.get_parts(parts)  # curves within a collection are noticed only when it is opened
+        return shapes
     except NotImplementedError:  # Shapely does not say which value has curves
         if len(values) == 1:
             raise CellError(first_row, "it has curves; convert them, as with ogr2ogr -nlt CONVERT_TO_LINEAR") from None

@@ -108,16 +108,19 @@ def _datum_shift(datum: CRS) -> Transformer:
     """
     import pyproj
 
-    def rank(shift: Transformer) -> tuple[bool, float, float, str]:
+    def rank(shift: Transformer) -> tuple[float, float, str]:
         west, south, east, north = shift.area_of_use.bounds if shift.area_of_use else (0, 0, 0, 0)
         area = ((east - west) % 360 or 360) * (north - south)
-        return shift.accuracy < 0, -area, shift.accuracy, shift.definition
+        return -area, shift.accuracy, shift.definition
 
     with warnings.catch_warnings(action="ignore"):  # of missing grids
         shifts = pyproj.transformer.TransformerGroup(datum, LON_LAT, always_xy=True).transformers
-    best = min((shift for shift in shifts if "grids=" not in shift.definition), key=rank, default=None)
-    if best is None:
-        return pyproj.Transformer.from_crs(datum, LON_LAT, always_xy=True)
+    known = [shift for shift in shifts if shift.accuracy >= 0 and "grids=" not in shift.definition]
+    best = min(known, key=rank) if known else pyproj.Transformer.from_crs(datum, LON_LAT, always_xy=True)
+    if "proj=" not in best.definition:  # PROJ found several by way of other datums: take that for the datum's middle
+        west, south, east, north = datum.area_of_use.bounds if datum.area_of_use else (0, 0, 0, 0)
+        best.transform(west + (east - west) % 360 / 2, (south + north) / 2)
+        best = best.get_last_used_operation()
     return pyproj.Transformer.from_pipeline(best.definition)  # the group's own cannot be shared by threads
 
 

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from geomoat.arrays import Floats
 from geomoat.formats import cells
 from geomoat.formats.tile_ids import HOT_TILE, all_match
+from geomoat.ground.earth import in_degrees
+from geomoat.reading.guessing import is_none
 from geomoat.reading.rows import Part
 
 USUAL_BOXES = (("bbox_west", "bbox_south", "bbox_east", "bbox_north"), ("west", "south", "east", "north"))
@@ -42,11 +44,35 @@ _AXES = (
     ("utme", "utmn"),
     ("x", "y"),
 )
+_CORNER = re.compile("(?i)left|right|west|off|min|max")
 _FAR_SIDES = (("min", "max"), ("west", "east"), ("left", "right"), ("1", "2"), ("0", "1"), ("ul", "lr"), ("ll", "ur"))
 
 
-def usual_place(part: Part) -> dict[str, Any]:
-    """The option that a usual column name stands for, if there is one."""
+def usual_place(part: Part, crs: str | None = None) -> dict[str, Any]:
+    """The option that a usual column name stands for, if there is one. A user's --crs says that there must be."""
+    usual = _usual_place(part)
+    if crs is None or usual.keys() & {"geometry", "tile_id"} or (usual and not _is_projected(part, crs)):
+        return usual
+    found = [names for names in lookalikes(part) if len(names) == 4 or not _CORNER.search(names[0])]
+    if _is_projected(part, crs):
+        found = [names for names in found if not _are_degrees(part, names)]
+    return {"bbox" if len(found[0]) == 4 else "xy": ",".join(found[0])} if len(found) == 1 else usual
+
+
+def _is_projected(part: Part, crs: str) -> bool:
+    return not (is_none(crs) or part.find(crs) or in_degrees(crs_code(crs)))
+
+
+def _are_degrees(part: Part, names: Sequence[str]) -> bool:
+    x, y = (cells.numbers_or_none(part.head[name]) for name in names[:2])
+    return says_degrees(names[0]) and (x is None or y is None or fit_degrees(x, y))
+
+
+def crs_code(crs: str) -> str:
+    return f"EPSG:{crs.strip()}" if crs.strip().isdigit() else crs
+
+
+def _usual_place(part: Part) -> dict[str, Any]:
     for name in filter(None, map(part.find, USUAL_GEOMETRIES)):
         if name not in part.plain or cells.numbers_or_none(part.head[name]) is None:
             return {"geometry": name}

@@ -12,8 +12,9 @@ from geomoat.arrays import Floats
 from geomoat.errors import InputError, import_extra, listing
 from geomoat.formats.links import sidecars
 from geomoat.formats.tree import IMAGE_SUFFIXES, TIFF_SUFFIXES, Finder, Tree, suffix_of
-from geomoat.ground import Footprints
+from geomoat.ground import Footprints, earth
 from geomoat.progress import tell, working
+from geomoat.reading.control_points import by_coefficients, by_control_points
 from geomoat.reading.names import crop_footprints, hot_tile_footprints
 from geomoat.workers import on_threads
 
@@ -27,7 +28,8 @@ _FILES_SAMPLED = 100
 
 
 class Header(NamedTuple):
-    corners: Floats
+    points: Floats
+    """The footprint is their convex hull."""
     crs: str | None
 
 
@@ -58,7 +60,7 @@ def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) 
 
 
 def image_footprints(paths: Sequence[Path], crs: str | None = None) -> Footprints:
-    """`crs` is for images that state none, such as those with only a world file."""
+    """`crs` is for images that state none on Earth, such as those with only a world file."""
     return _footprints(paths, read_rasters(_header, paths), crs)
 
 
@@ -99,33 +101,42 @@ def read_rasters(read: Callable[[Any], Answer], paths: Sequence[Path]) -> list[A
 
 def _header(raster: Any) -> Header | None:
     if raster.transform.is_identity:
-        return None
+        if raster.gcps[0]:
+            return Header(*by_control_points(raster))
+        return Header(*by_coefficients(raster)) if raster.rpcs else None
     pixels = np.array([[0, 0, 1], [raster.width, 0, 1], [raster.width, raster.height, 1], [0, raster.height, 1]])
     return Header(pixels @ np.reshape(raster.transform[:6], (2, 3)).T, raster.crs.to_wkt() if raster.crs else None)
 
 
 def _footprints(names: Sequence[object], headers: Sequence[Header | None], crs: str | None) -> Footprints:
-    headers = [header and header._replace(crs=header.crs or crs) for header in headers]
-    on_earth = any(header and header.crs for header in headers)
-    if any(headers) and not on_earth:
+    headers = [header._replace(crs=crs) if header and crs and not _on_earth(header) else header for header in headers]
+    on_earth = any(map(_on_earth, headers))
+    if any(header and not header.crs for header in headers) and not on_earth:
         tell("The images state no CRS, so distances are in the units of their coordinates. --crs can name one.")
     by_crs: dict[str | None, dict[int, Floats]] = {}
     for item, header in enumerate(headers):
-        if header is None or (on_earth and header.crs is None):
+        if header is None or on_earth != _on_earth(header):
             raise InputError(
                 f"{names[item]} has no georeferenced image, so it cannot be kept apart from the other items. "
                 "Georeference it, remove it, or pass --no-locations."
             )
-        by_crs.setdefault(header.crs, {})[item] = header.corners
-    parts = [_outlines(np.array(list(corners.values())), own) for own, corners in by_crs.items()]
-    return Footprints.concatenate(parts).take(np.argsort([item for corners in by_crs.values() for item in corners]))
+        by_crs.setdefault(header.crs, {})[item] = header.points
+    parts = [_outlines(list(points.values()), own) for own, points in by_crs.items()]
+    return Footprints.concatenate(parts).take(np.argsort([item for points in by_crs.values() for item in points]))
 
 
-def _outlines(corners: Floats, crs: str | None) -> Footprints:
-    is_upright = (corners[:, 0, 1] == corners[:, 1, 1]) & (corners[:, 1, 0] == corners[:, 2, 0])
-    if is_upright.all():
-        (west, south), (east, north) = corners.min(axis=1).T, corners.max(axis=1).T
-        return Footprints.from_boxes(west, south, east, north, crs)
+def _on_earth(header: Header | None) -> bool:
+    return header is not None and header.crs is not None and not earth.is_local(header.crs)
+
+
+def _outlines(points: Sequence[Floats], crs: str | None) -> Footprints:
+    sizes = np.array([len(each) for each in points])
+    if (sizes == 4).all():
+        corners = np.array(points)
+        if ((corners[:, 0, 1] == corners[:, 1, 1]) & (corners[:, 1, 0] == corners[:, 2, 0])).all():
+            (west, south), (east, north) = corners.min(axis=1).T, corners.max(axis=1).T
+            return Footprints.from_boxes(west, south, east, north, crs)
     import shapely
 
-    return Footprints.from_geometries(shapely.polygons(corners), crs)
+    clouds = shapely.multipoints(np.concatenate(points), indices=np.arange(len(sizes)).repeat(sizes))
+    return Footprints.from_geometries(shapely.convex_hull(clouds), crs)

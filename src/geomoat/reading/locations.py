@@ -12,13 +12,15 @@ from geomoat.formats.cells import CellError, Column
 from geomoat.formats.geometries import read_geometries
 from geomoat.formats.tile_ids import tile_bounds
 from geomoat.ground import FootprintError, Footprints
-from geomoat.ground.earth import LON_LAT, in_degrees
-from geomoat.reading import coordinates
+from geomoat.ground.earth import LON_LAT, in_degrees, is_local
+from geomoat.reading import coordinates, placeholders
+from geomoat.reading.coordinates import crs_code as crs_code
 from geomoat.reading.guessing import adopting, is_none
 from geomoat.reading.items import encode
 from geomoat.reading.rows import Part, Rows
 from geomoat.settings import Settings
 
+MOST_CONDITIONS = 20
 PLACE_OPTIONS = ("xy", "bbox", "geometry", "tile_id")
 
 
@@ -32,7 +34,7 @@ def place_options(part: Part, settings: Settings) -> dict[str, Any]:
     if given and not (settings.geometry and part.find(settings.geometry) == own.get("geometry")):
         own = {}
     elif not own.keys() & PLACE_OPTIONS and not layout.known:
-        own |= coordinates.usual_place(part)
+        own |= coordinates.usual_place(part, settings.crs)
     if (
         (given or own)
         and not (settings.frame or layout.known or "crs" in own)
@@ -93,6 +95,8 @@ def _footprints(
         # With one CRS, each column is let go as soon as it is copied.
         some = [sides.pop(0)[found] for _ in range(len(sides))] if len(groups) == 1 else [side[found] for side in sides]
         codes = None if frames is None else frames[found]
+        if not options.tile_id:
+            _refuse_placeholders(part, options, crs, some, found)
         _check(part, options, crs, some, found)
         pa.default_memory_pool().release_unused()
         try:
@@ -180,10 +184,6 @@ def _by_crs(part: Part, options: Settings, sides: list[Floats], present: Flags) 
     return [(crs_code(known[code].as_py()), present & (codes == code)) for code in np.unique(codes[present])]
 
 
-def crs_code(crs: str) -> str:
-    return f"EPSG:{crs.strip()}" if crs.strip().isdigit() else crs
-
-
 def _columns(options: Settings) -> tuple[str, ...]:
     return options.xy or options.bbox or (options.geometry or options.tile_id or "",)
 
@@ -201,6 +201,67 @@ def _implied_crs(part: Part, options: Settings, sides: list[Floats]) -> str:
     )
 
 
+def _refuse_placeholders(part: Part, options: Settings, crs: str | None, sides: list[Floats], rows: Ints) -> None:
+    on_earth = crs is not None and not is_local(crs)
+    space = placeholders.Space(on_earth, crs is not None and in_degrees(crs), bool(options.frame))
+    found = np.flatnonzero(placeholders.placeholder_rows(sides, space))
+    if not len(found):
+        return
+    found = found[np.argsort(rows[found])]
+    values = np.column_stack([side[found] for side in sides])
+    cause = (
+        f"{part.place(int(rows[found[0]]))}: {', '.join(f'{value:.10g}' for value in values[0])} in "
+        f"{listing(_columns(options))} looks like a placeholder for a missing location (such rows: {len(found):,}), "
+        "and what has no location cannot be kept apart from the rest. Fill it in, or leave the row out. "
+        "If the place is real, move it by a centimetre."
+    )
+    # A second file is read without the user's options, and --where does not reach it.
+    if options.given and (condition := _leaving_out(part, options, values, rows[found])):
+        raise UnclearInputError(cause, {"where": f"({options.where}) AND {condition}" if options.where else condition})
+    raise InputError(cause)
+
+
+def _leaving_out(part: Part, options: Settings, values: Floats, rows: Ints) -> str | None:
+    """A short SQL condition that these rows fail: by their placeholders, or else by their ids."""
+
+    def quoted(name: str, mark: str = '"') -> str:
+        return mark + name.strip().replace(mark, 2 * mark) + mark
+
+    names = [part.find(name) for name in _columns(options)]
+    is_usual = np.isin(values, placeholders.USUAL)
+    if not options.geometry and is_usual.any(axis=1).all() and set(names) <= set(part.plain):
+        patterns = np.unique(np.where(is_usual, values, np.inf), axis=0)[:MOST_CONDITIONS].tolist()
+        tests = (
+            [f"{quoted(str(name))} = {value:.17g}" for name, value in zip(names, each, strict=True) if value < np.inf]
+            for each in patterns
+        )
+        return " AND ".join(f"NOT ({' AND '.join(each)})" for each in tests)
+    column = cells.find_column(part.plain, options.id or "")
+    if column is None or len(rows) > MOST_CONDITIONS:
+        return None
+    ids = part.converted(column, cells.as_text).take(rows).unique().drop_null().to_pylist()
+    literals = (quoted(id, "'") for id in ids)
+    return f"{quoted(column)} NOT IN ({', '.join(literals)})"
+
+
+def _refuse_exchanged_sides(part: Part, names: tuple[str, ...], sides: list[Floats], rows: Ints) -> None:
+    """West above east crosses the antimeridian. With the two exchanged, a box runs the long way round the Earth."""
+    west, south, east, north = sides
+    across = east - west
+    is_thin_band = (across > 270) & (across < 360) & (north - south < 10) & (np.abs(south + north) < 160)
+    exchanged = ((across < 0) & (across > -180)) | (across <= -360) | is_thin_band
+    if not exchanged.any():
+        return
+    row = int(exchanged.argmax())
+    cause = (
+        f"{part.place(int(rows[row]))}: from {names[0]} {west[row]:.10g} to {names[2]} {east[row]:.10g} is "
+        f"{across[row] % 360 or 360:.6g} degrees eastwards, so the two may be exchanged."
+    )
+    if exchanged.all():
+        raise UnclearInputError(cause, {"bbox": ",".join(names[side] for side in (2, 1, 0, 3))})
+    raise InputError(f"{cause} Correct it or, if the box is that wide, cut it into two rows.")
+
+
 def _check(part: Part, options: Settings, crs: str | None, sides: list[Floats], rows: Ints) -> None:
     """Refuse numbers that cannot be what they are taken for."""
     names, x, y = _columns(options), sides[0], sides[1]
@@ -211,6 +272,8 @@ def _check(part: Part, options: Settings, crs: str | None, sides: list[Floats], 
         )
     if crs is None:
         return
+    if options.bbox and in_degrees(crs) and coordinates.fit_degrees(x, y) and coordinates.fit_degrees(*sides[2:]):
+        _refuse_exchanged_sides(part, names, sides, rows)
     if crs.upper() not in (LON_LAT, "OGC:CRS84"):
         if coordinates.says_degrees(names[0]) and coordinates.fit_degrees(x, y) and not in_degrees(crs):
             raise UnclearInputError(f"{listing(names)} in {part.source} are degrees, not {crs}.", {"crs": LON_LAT})
