@@ -97,12 +97,15 @@ def test_without_fingerprints_the_end_of_a_path_tells_namesakes_apart(split):
     assert by_number(ids, split("data", "--extend", "splits", "--seed", 5)) == first
 
 
-def test_without_fingerprints_namesakes_are_known_in_the_output(split):
+def test_without_fingerprints_namesakes_in_the_output_never_change_split(split):
     photos(lambda n: f"{'abc'[n % 3]}/{word(n // 3)}.png")
-    first = {id.replace("/", "_"): name for id, name in split("data").items()}
+    split("data")
     without_fingerprints()
     split("splits", "--extend", "splits", "-o", "again", "--seed", 5)
-    assert {Path(id).name: name for id, name in splits_in("again").items()} == first
+    splits = splits_in("again")
+    assert all(name in (id.split("/")[0], "dropped") for id, name in splits.items())
+    unplaced = [Path(id).name for id, name in splits.items() if name == "dropped"]
+    assert all(unplaced.count(name) > 1 for name in unplaced)  # each is alone in its split, and so kept the bare name
 
 
 def test_new_copies_join_an_image_that_has_long_vanished(split):

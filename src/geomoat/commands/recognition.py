@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -48,10 +47,11 @@ def recognise(earlier: pa.Table, catalog: Catalog, contents: pa.Array) -> Ints:
     is_edited = (items < 0) & (by_id >= 0) & ~is_known[by_id]
     items[is_edited] = by_id[is_edited]
 
-    ends = [partial(file_names, parts=parts) for parts in (3, 2, 1)]  # a whole folder may have moved
-    for old_name, new_name in (*zip(ends, ends, strict=True), (_flattened, ends[-1])):
+    # An output folder joins the path of a file whose name is not unique, and a whole folder may have moved.
+    for separator, parts in (("_", 1), ("/", 3), ("/", 2), ("/", 1)):
         rows, free = unmatched(np.asarray(stored.is_null()) | (contents.null_count == len(contents)), ~is_known)
-        left, right = _pairs(old_name(ids.take(rows)), new_name(present.take(free)))
+        paths = pc.replace_substring(ids.take(rows), "/", separator)
+        left, right = _pairs(file_names(paths, parts), file_names(present.take(free), parts))
         accept(rows[left], free[right])
     return items
 
@@ -80,11 +80,6 @@ def file_names(ids: pa.Array, parts: int = 1) -> pa.Array:
     suffixes = "|".join(sorted([*IMAGE_SUFFIXES, "txt", "xml", "json"]))
     pattern = rf"(?i)(?:^|/)(?P<name>(?:[^/]+/){{{parts - 1}}}[^/]+)\.(?:{suffixes})$"
     return pc.struct_field(pc.extract_regex(ids, pattern), "name").cast(pa.string())
-
-
-def _flattened(ids: pa.Array) -> pa.Array:
-    """The names that output folders give to files of the same name: 'batch_1_0006'."""
-    return file_names(pc.replace_substring(ids, "/", "_"))
 
 
 def link_keys(ids: pa.Array, keys: pa.Array, pattern: re.Pattern[str] | None) -> Iterator[Keys]:
