@@ -205,3 +205,9 @@ def test_label_studio_results_with_one_id_are_one_region(cli):
     assert rows("export.json", "class") == {("van",): 6, ("car",): 6}
     split(cli, "export.json", "--where", "class = 'car'")
     assert json.loads(Path("splits/val/tasks.json").read_bytes())[0]["annotations"] == [{"result": [result("car", 0)]}]
+
+
+def test_an_empty_cvat_export_is_no_plain_folder(tmp_path):
+    put(cvat(tmp_path) / "annotations.xml", "")
+    with pytest.raises(InputError, match="is empty"):
+        open_source(tmp_path)

@@ -152,3 +152,12 @@ def test_only_the_default_config_is_read(tmp_path):
     configs = "[{config_name: default, data_dir: small}, {config_name: large, data_dir: large}]"
     put(tmp_path / "README.md", f"---\nconfigs: {configs}\n---\n")
     assert rows(tmp_path, "filename") == {("small/a.png",): 1}
+
+
+@pytest.mark.parametrize("header", ["File Name, Label", " FILE_NAME ,label", "filename,label"])
+def test_a_table_typed_by_hand_keeps_its_labels(cli, header):
+    put(Path("set/Metadata.CSV"), "\n".join([header, *(f"{n}.png,{CLASSES[n % 2]}" for n in NUMBERS)]))
+    for number in NUMBERS:
+        picture(Path(f"set/{number}.png"))
+    split(cli, "set")
+    assert summary()["car"].sum() == 10

@@ -39,6 +39,9 @@ class Cvat(Annotated):
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
+        for path in tree.named("annotations.xml"):
+            if not (tree.root / path).stat().st_size:
+                raise InputError(f"{tree.root / path} is empty. Copy or export it again.")
         if not (documents := _documents([tree.root / path for path in folders_mentioning(tree, "xml", _START)])):
             return None
         images = pictures(tree)

@@ -21,14 +21,14 @@ from geomoat.formats.trainers.documents import Record
 from geomoat.formats.trainers.pairing import read_lines
 from geomoat.progress import tell
 
-NAMES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+SUFFIXES = ("jsonl", "csv", "parquet")
 _NUMBERS = {r"^-?(0|[1-9]\d{0,17})$": pa.int64(), r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?$": pa.float64()}
 
 
 class MetadataFile:
     def __init__(self, path: Path) -> None:
-        self.path, self.source = path, open_source(path)
-        self.schema = pq.read_schema(path) if path.suffix == ".parquet" else pa.schema([])
+        self.path, self.suffix, self.source = path, path.suffix.lower(), open_source(path)
+        self.schema = pq.read_schema(path) if self.suffix == ".parquet" else pa.schema([])
         names = class_names(self.schema, found) if (found := object_classes(self.schema)) else []
         self.object_names = {str(number): name for number, name in enumerate(names)}
         """The class of each number, where the objects have a ClassLabel."""
@@ -41,10 +41,10 @@ class MetadataFile:
 
     def rows(self) -> list[Record]:
         """Every value as it is stored."""
-        if self.path.suffix == ".parquet":
+        if self.suffix == ".parquet":
             return list(pq.read_table(self.path).to_pylist())
         lines = read_lines(self.path)  # which refuses all but UTF-8, as `datasets` does
-        if self.path.suffix == ".jsonl":
+        if self.suffix == ".jsonl":
             return [json.loads(line) for line in lines if line]
         return list(self.source.read(self.source.columns).to_pylist())
 
@@ -58,8 +58,8 @@ def pooled_column(files: Sequence[MetadataFile], name: str, length: int) -> pa.A
 
 def write_metadata(splits: Mapping[Path, Sequence[Record]], inputs: Sequence[MetadataFile]) -> None:
     """Write each folder's rows in the first input's form, unless `datasets` could not load them together."""
-    suffix = inputs[0].path.suffix
-    if len({file.path.suffix for file in inputs}) > 1:
+    suffix = inputs[0].suffix
+    if len({file.suffix for file in inputs}) > 1:
         suffix = ".jsonl"
     if suffix == ".parquet":
         schema = pooled_schema([file.schema for file in inputs])

@@ -12,18 +12,18 @@ import numpy as np
 
 from geomoat.arrays import Flags, Ints
 from geomoat.errors import InputError
-from geomoat.formats.cells import find_column
+from geomoat.formats.cells import find_column, header_key
 from geomoat.formats.links import place_files
 from geomoat.formats.trainers.annotated import Annotated, Chosen, Entry, Object, own_split, with_unlisted
 from geomoat.formats.trainers.documents import Record, as_text
 from geomoat.formats.trainers.hub_card import Card
 from geomoat.formats.trainers.image_folder import ImageFolder, unmasked_pictures
 from geomoat.formats.trainers.image_search import image_at
-from geomoat.formats.trainers.metadata_file import NAMES, MetadataFile, pooled_column, write_metadata
+from geomoat.formats.trainers.metadata_file import SUFFIXES, MetadataFile, pooled_column, write_metadata
 from geomoat.formats.trainers.pairing import folder_of
-from geomoat.formats.tree import Tree, split_of_folder
+from geomoat.formats.tree import Tree, base_name, split_of_folder
 
-_FILE_NAMES = re.compile(r"(.*_)?file_names?")
+_FILE_NAMES = re.compile(r"(?i)\s*((.*[_ ])?file[_ ]names?|filename)\s*")
 _OBJECTS = ("objects", "annotations")
 _CLASSES = ("category", "categories", "label", "labels", "category_id", "class", "class_name", "class_id")
 
@@ -76,14 +76,14 @@ class MetadataFolder(Annotated):
 
 def _metadata_paths(tree: Tree) -> dict[str, str | None]:
     """Those of one config, where a card has configs, each with any split that the card gives it."""
-    paths = [path for name in NAMES for path in tree.named(name)]
+    paths = [path for path in tree.having(*SUFFIXES) if base_name(path).lower().rpartition(".")[0] == "metadata"]
     declared = Card.read(tree.root / "README.md").for_files(paths).files(paths) if paths else []
     return {path: split and (split_of_folder(split) or split) for split, path in declared} or dict.fromkeys(paths)
 
 
 def _file_keys(row: Record) -> list[str]:
     """`file_name` first, since it names the item."""
-    return sorted(filter(_FILE_NAMES.fullmatch, row), key=lambda key: key != "file_name")
+    return sorted(filter(_FILE_NAMES.fullmatch, row), key=lambda key: header_key(key) not in ("file_name", "filename"))
 
 
 def _without_splits(name: str) -> str:
