@@ -168,3 +168,9 @@ def test_a_layer_or_a_table_in_a_local_crs_is_on_a_plane(cli):
     for given in (["pair.gpkg"], ["pair.csv", "--crs", LOCAL]):
         runs = [cli("audit", *given, "--buffer", buffer, "--overwrite") for buffer in (99, 101, "30m", "31m")]
         assert [run.status for run in runs] == [0, 1, 0, 1]
+
+
+def test_a_crs_does_not_turn_the_pixel_boxes_of_a_labels_file_into_places():
+    tiles = pd.DataFrame({"filename": ["a.png", "b.png"], "x": [10, 500], "y": [10, 500]})
+    objects = pd.DataFrame({"filename": ["b.png"], "xmin": [5], "ymin": [5], "xmax": [20], "ymax": [20]})
+    assert read(tiles, crs="none", labels=objects).counts.toarray().tolist() == [[0], [1]]

@@ -34,7 +34,8 @@ def place_options(part: Part, settings: Settings) -> dict[str, Any]:
     if given and not (settings.geometry and part.find(settings.geometry) == own.get("geometry")):
         own = {}
     elif not own.keys() & PLACE_OPTIONS and not layout.known:
-        own |= coordinates.usual_place(part, settings.crs)
+        # A second file only inherits the CRS, and its boxes may be pixels.
+        own |= coordinates.usual_place(part, settings.crs if "crs" in settings.given else None)
     if (
         (given or own)
         and not (settings.frame or layout.known or "crs" in own)
