@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
 from geomoat.arrays import Flags, Floats, Ints
-from geomoat.formats.fingerprints import Fingerprints
 
 if TYPE_CHECKING:
+    from geomoat.formats.fingerprints import Fingerprints
     from geomoat.formats.source import Source
     from geomoat.ground import Footprints
+
+
+class Keys(NamedTuple):
+    """The distinct values of a column, and items by them."""
+
+    names: pa.Array
+    items: csr_array
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,10 @@ class Catalog:
     """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
     features: csr_array | None = None
     """Items by the objects of --feature-id."""
-    keys: Mapping[str, tuple[pa.Array, csr_array]] = field(default_factory=dict)
-    """For each column of --group and --feature-id: its distinct values, and items by them. --extend remembers these."""
+    keys: Mapping[str, Keys] = field(default_factory=dict)
+    """Each column of --group and --feature-id, for --extend to remember."""
+    fingerprints: Fingerprints | None = None
+    """Those of each item's image, where the input has images on disk."""
     projects: pa.Array | None = None
     """Each item's --within value."""
     splits: csr_array | None = None
@@ -59,19 +66,14 @@ class Catalog:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @cached_property
-    def fingerprints(self) -> Fingerprints | None:
-        """Those of each item's image, where the input has images on disk."""
-        parts: list[pa.Array] = []
-        places = np.full(len(self), -1)
-        for source, items in zip(self.sources, self.row_items, strict=True):
-            if column := source.layout.image_file:
-                files = source.read([column])[0].combine_chunks()
-                rows = np.flatnonzero((items >= 0) & np.asarray(files.is_valid()))
-                places[items[rows]] = sum(map(len, parts)) + rows
-                parts.append(files)
-        return (
-            Fingerprints(pa.chunked_array(parts).take(pa.array(places, mask=places < 0)).combine_chunks())
-            if parts
-            else None
+    def take(self, items: Ints) -> Catalog:
+        """Some of the items, with all that a problem is made from. They are no longer tied to rows."""
+        return Catalog(
+            self.ids.take(items),
+            self.classes,
+            self.counts[items],
+            {name: values[items] for name, values in self.values.items()},
+            {name: values.take(items) for name, values in self.attributes.items()},
+            None if self.footprints is None else self.footprints.take(items),
+            projects=None if self.projects is None else self.projects.take(items),
         )

@@ -31,6 +31,8 @@ class Assignment:
     """For each split that is a fold, the items cut from its training side: the other folds."""
     columns: Mapping[str, pa.Array] = field(default_factory=dict)
     """More columns for the manifest, such as `kind`. One named `id` replaces the catalogue's ids."""
+    training: str | None = None
+    """The split that was meant to train, where the sizes that came out might suggest another."""
 
     @property
     def sizes(self) -> dict[str, int]:

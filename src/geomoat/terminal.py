@@ -100,5 +100,8 @@ def _largest(balance: Balance, most: int) -> list[int]:
 
 def _beside_targets(actual: Floats, target: Floats) -> list[str]:
     """Counts of pixels are given in millions, so that a row fits a terminal."""
-    unit, form = (1e6, "{:,.1f}M") if target.max() >= 1e7 else (1, "{:,.0f}")
+    largest = abs(target).max()
+    unit, form = (1e6, "{:,.1f}M") if largest >= 1e7 else (1, "{:,.0f}")
+    if (actual % 1).any() and largest < 1000:  # the sums of a --value
+        form = "{:.4g}"
     return [" / ".join(map(form.format, pair)) for pair in zip(actual / unit, target / unit, strict=True)]

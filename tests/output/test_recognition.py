@@ -64,9 +64,8 @@ def without_fingerprints():
 )
 def test_an_image_keeps_its_split(split, later):
     first = by_number(photos(plain), split("data"))
-    Path("splits").rename("old")
     ids = photos(later, range(40))
-    assert first.items() <= by_number(ids, split("data", "--extend", "old")).items()
+    assert first.items() <= by_number(ids, split("data", "--extend", "splits")).items()
 
 
 def test_renamed_images_have_not_vanished_and_stay_frozen(split):
@@ -168,7 +167,6 @@ def test_ids_that_change_with_nothing_to_tie_them_stop_the_run(split, kept):
     assert splits_in("splits") == first
 
 
-@pytest.mark.xfail(reason="needs the option --allow-vanished", strict=True)
 def test_the_offered_command_takes_them_as_new_for_one_run(split):
     split(save("data.csv", boxes()))
     rows = [row | {"filename": f"x{row['filename'][::-1]}"} for row in boxes()]

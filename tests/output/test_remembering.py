@@ -7,8 +7,6 @@ from output_folders import listing, save, splits_in, tile
 
 from geomoat.output import memory
 
-needs_keys = pytest.mark.xfail(reason="needs Catalog.keys to be filled", strict=True)
-
 
 @pytest.fixture
 def split(cli):
@@ -72,16 +70,18 @@ def test_an_item_on_trained_ground_that_links_to_test_is_dropped_alone(split):
 @pytest.mark.parametrize(
     ("command", "options"),
     [
-        pytest.param("split", ("--group", "site"), marks=needs_keys),
-        pytest.param("split", ("--feature-id", "site"), marks=needs_keys),
-        pytest.param("split", ("--group", "site", "--folds", 3), marks=needs_keys),
-        pytest.param("withhold", ("--group", "site"), marks=needs_keys),
+        ("split", ("--group", "site")),
+        ("split", ("--feature-id", "site")),
+        ("split", ("--group", "site", "--folds", 3)),
+        ("withhold", ("--group", "site")),
+        ("split", ("--group", "site*site")),
         ("split", ("--group-pattern", "(.*)-")),
     ],
 )
 def test_a_vanished_group_or_feature_keeps_its_split(split, command, options):
     def visit(number, sites):
-        return [{"plot_id": f"s{site}-{number}", "site": f"s{site}"} for site in sites]
+        spelt = "Site" if number == 1 else "site"
+        return [{"plot_id": f"s{site}-{number}", "site": f"{spelt} {site}"} for site in sites]
 
     first = split(visit(1, range(40)), "--id", "plot_id", *options, command=command)
     for _ in range(2):

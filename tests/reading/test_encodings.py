@@ -144,3 +144,12 @@ def test_the_code_page_of_a_shapefile(tmp_path, encoding, cpg, language, named):
     assert read(tmp_path / "train.shp").classes == classes
     if named or cpg == "1250" or language == 200:
         assert gpd.read_file(tmp_path / "train.shp")["class"].tolist() == list(classes)
+
+
+def test_a_guess_is_handed_down_so_that_ids_stay_the_same(cli, tmp_path):
+    first = table(("crème", "b", "c")).encode("cp1252")
+    saved(tmp_path / "a.csv", first)
+    saved(tmp_path / "more.csv", first + table(POLISH).encode("cp1250").partition(b"\n")[2].replace(b"\xb9", b"a"))
+    assert cli("split", "a.csv", *QUICK).status == 0
+    assert cli("split", "more.csv", "--extend", "splits", "-o", "grown", *QUICK).status == 0
+    assert manifest("splits").items() < manifest("grown").items()

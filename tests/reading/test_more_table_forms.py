@@ -211,7 +211,14 @@ def test_options_as_tables_in_memory(tmp_path, convert):
     items = {"id": [f"chip_{n}" for n in range(20)]}
     labels = convert(items | {"class": ["oak", "fir"] * 10})
     pin = convert({"chip": [3, 4], "role": ["test", "val"]})
-    geomoat.split(convert(items), labels=labels, pin=pin, effort=0.05, output_dir=tmp_path / "out", no_report=True)
+    geomoat.split(convert(items), labels=labels, pin=pin, effort=0.05, output_dir=tmp_path / "out")
     splits = pd.read_csv(tmp_path / "out/split_manifest.csv", index_col="id").split
     assert splits[["chip_3", "chip_4"]].tolist() == ["test", "val"]
     assert pd.read_csv(tmp_path / "out/split_summary.csv").oak.sum() == 10
+
+
+def test_plots_are_not_taken_for_missions_with_their_numbers(cli, tmp_path):
+    saved(tmp_path / "a.csv", "id,height\nplot_1,3\nplot_2,4\n")
+    saved(tmp_path / "m.csv", "id,split,kind\nplot_1,train,plot\nplot_2,test,plot\n1,test,mission\n2,train,mission\n")
+    assert cli("export", "a.csv", "--manifest", "m.csv").status == 0
+    assert Path("export/test.csv").read_text() == "id,height\nplot_2,4\n"

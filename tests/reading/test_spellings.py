@@ -134,3 +134,8 @@ def test_the_short_cut_for_regular_names_misses_no_pair():
     for _ in range(300):
         names = pa.array(sorted({"t{}_{}".format(*random.choice(["0", "1", "01", "00", "10"], 2)) for _ in range(3)}))
         assert len(set(spelling.same_group(names))) == len(spelling.keys(names).unique())
+
+
+def test_a_frame_spelt_in_two_ways_is_one(cli):
+    table(scene=["Scene 1", "scene_1"], x=[0, 10], y=0, split=["train", "test"]).to_csv("a.csv", index=False)
+    assert cli("audit", "a.csv", "--xy", "x,y", "--frame", "scene", "--size", "64px", "--no-report").status == 1

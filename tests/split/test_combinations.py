@@ -128,7 +128,7 @@ COLLECTION_OF_ONE = bytes.fromhex("010700000001000000")
     ids=["wkt", "wkb", "hex"],
 )
 def test_a_geometry_nested_beyond_the_limit_is_refused(nested):
-    with pytest.raises(geomoat.InputError, match="over 1,000 geometry collections"):
+    with pytest.raises(geomoat.InputError, match="over 1,000 levels deep"):
         geomoat.split(pd.DataFrame({"id": ["a"], "shape": [nested]}), geometry="shape", crs="none")
 
 
@@ -141,5 +141,5 @@ def test_inherited_options_are_shown_as_they_are_typed(cli):
 def test_a_manifest_of_too_many_splits_is_not_extended(tmp_path):
     table = in_small_projects(1001)
     table.assign(split=table["id"]).to_csv(tmp_path / "old.csv", index=False)
-    with pytest.raises(geomoat.InputError, match=r"^The splits of --extend .* not 1001"):
+    with pytest.raises(geomoat.InputError, match=r"old.csv: .* not 1001"):
         geomoat.split(table, extend=tmp_path / "old.csv")

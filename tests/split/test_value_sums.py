@@ -22,3 +22,9 @@ def test_sums_are_true(cli, low, high):
     assert summary["cover: sum_target"]["train"] == pytest.approx(0.8 * plots.cover.sum(), rel=1e-2)
     assert json.loads(run.out)["sums"]["cover"] == pytest.approx(sums)
     assert f"<td>{brief(sums['test'])} <small>" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_the_terminal_shows_small_sums(cli):
+    pd.DataFrame({"id": [f"p{n}" for n in range(60)], "cover": 0.001}).to_csv("plots.csv", index=False)
+    shown = " ".join(cli("split", "plots.csv", "--value", "cover", "--no-report").out.split())
+    assert "cover: sum 0.048 / 0.048 0.006 / 0.006" in shown

@@ -211,3 +211,16 @@ def test_an_empty_cvat_export_is_no_plain_folder(tmp_path):
     put(cvat(tmp_path) / "annotations.xml", "")
     with pytest.raises(InputError, match="is empty"):
         open_source(tmp_path)
+
+
+def test_label_files_that_no_format_reads_are_not_counted_as_objects(cli):
+    for number in NUMBERS:
+        write_json(picture(Path(f"set/{number}.png")).with_suffix(".json"), {"regions": []})
+    run = cli("split", "set", "--labels", "set")
+    assert (run.status, "no labels that geomoat reads" in run.err) == (2, True)
+
+
+def test_label_studio_uploads_label_their_originals_wherever_those_are(tmp_path):
+    shutil.move(label_studio(tmp_path / "export") / "images", tmp_path / "originals")
+    found = geomoat.split(tmp_path / "originals", labels=tmp_path / "export/project-3.json").summary.to_pydict()
+    assert {name: sum(found[name]) for name in CLASSES} == classes_in(f"a_{n}" for n in NUMBERS)

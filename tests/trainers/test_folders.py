@@ -130,7 +130,10 @@ def test_urban_trees_labels_go_by_name_although_the_ground_recurs(cli, data):
     assert dict(zip(catalog.ids.to_pylist(), catalog.counts.sum(axis=1), strict=True)) == trees
     splits = split(cli, images, "--labels", labels, "--buffer", "200m")
     assert sorted(len({name.partition("_")[0] for name in ids}) for ids in splits.values()) == [1, 1, 1]
-    assert audit(cli, data / "urban-trees").status == 1
+    Path("published").mkdir()
+    for name in ("images", "json", "train.txt", "val.txt", "test.txt"):
+        Path("published", name).symlink_to(data / "urban-trees" / name)
+    assert audit(cli, "published").status == 1
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from trainer_datasets import chip, picture, put, raster
 
 from geomoat import ground
 from geomoat.errors import InputError
+from geomoat.formats.fingerprints import Fingerprints
 from geomoat.formats.tile_ids import tile_bounds
 from geomoat.reading.copies import copy_links
 from geomoat.reading.images import find_images, image_footprints, implied_footprints
@@ -112,5 +113,5 @@ def test_only_files_that_are_alike_to_the_end_are_copies(tmp_path):
     contents = [b"a" * 50_000, b"a" * 49_999 + b"b", b"", b"", b"a" * 50_000]
     files = pa.array([str(put(tmp_path / f"{at}.png", content)) for at, content in enumerate(contents)] + [None])
     ids = pa.array(list("abcdef"))
-    assert copy_links(ids, files, located=False).toarray().ravel().tolist() == [1, 0, 0, 0, 1, 0]
-    assert copy_links(ids, files, located=True) is None
+    assert copy_links(ids, Fingerprints(files), located=False).toarray().ravel().tolist() == [1, 0, 0, 0, 1, 0]
+    assert copy_links(ids, Fingerprints(files), located=True) is None

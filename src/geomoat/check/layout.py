@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,11 +13,6 @@ from geomoat.outcome import Assignment
 from geomoat.settings.roles import training_split
 
 
-def training_splits(sizes: Mapping[str, int], folds: Iterable[str]) -> tuple[str, ...]:
-    """The splits that a model learns from: the folds, or else the training split."""
-    return tuple(folds) or (training_split(sizes),)
-
-
 @dataclass(frozen=True)
 class Layout:
     count: int
@@ -25,6 +20,8 @@ class Layout:
     """Each split's items, ascending. A split from elsewhere may have an item in several."""
     cuts: Mapping[str, Ints] = field(default_factory=dict)
     """For each fold: the items of other folds that it does not train on."""
+    chosen: str | None = None
+    """The training split, if it is not to be told from the sizes."""
 
     @classmethod
     def of(cls, assignment: Assignment) -> Layout:
@@ -32,11 +29,12 @@ class Layout:
         order = np.argsort(labels.astype(np.int16), kind="stable")
         ends = np.bincount(labels + 1, minlength=len(assignment.names) + 1).cumsum()
         members = dict(zip(assignment.names, np.split(order, ends[:-1])[1:], strict=True))
-        return cls(len(labels), members, assignment.exclusions)
+        return cls(len(labels), members, assignment.exclusions, assignment.training)
 
     @cached_property
     def train(self) -> tuple[str, ...]:
-        return training_splits({name: len(items) for name, items in self.members.items()}, self.cuts)
+        sizes = {name: len(items) for name, items in self.members.items()}
+        return tuple(self.cuts) or (self.chosen or training_split(sizes),)
 
     @property
     def held_out(self) -> list[str]:

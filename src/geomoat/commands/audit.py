@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from geomoat.progress import working
 from geomoat.reading.repeats import repeated_rows
 from geomoat.result import Result, finish
 from geomoat.settings import Settings
+from geomoat.settings.roles import training_split
 from geomoat.workers import cluster
 
 if TYPE_CHECKING:
@@ -73,9 +75,11 @@ def _run(inputs: Sequence[object], settings: Settings) -> Result:
         catalog, settings = withheld_catalog(inputs, settings, stored), settings.changed(balance=None)
     else:
         catalog = reading.read_catalog(inputs, settings)
+    output.check_destination(settings, catalog)
     given = given_split(catalog, settings, stored)
     separation = separation_of(catalog, settings, np.flatnonzero(given.layout.labels != DROPPED))
     shares = _shares(given.layout, settings)
+    given = given._replace(layout=replace(given.layout, chosen=training_split(shares)))
     outcome = _examined(catalog, settings, separation, given, shares)
     if settings.repair:
         from geomoat.commands.repair import repaired
@@ -136,7 +140,13 @@ def _examined(
         catalog,
         _leak_verdict(leaks) if len(leaks) else clean_verdict(separation, layout, spacing["gap"]),
         figures,
-        Assignment(tuple(layout.members), layout.labels, groups=separation.groups, exclusions=layout.cuts),
+        Assignment(
+            tuple(layout.members),
+            layout.labels,
+            groups=separation.groups,
+            exclusions=layout.cuts,
+            training=layout.train[0],
+        ),
         balance.balance,
         misses=(*_misses(catalog, given, missing), *balance.misses),
         notes=tuple(_notes(catalog, figures)),

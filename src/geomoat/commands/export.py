@@ -40,10 +40,9 @@ def _run(inputs: Sequence[object], settings: Settings) -> Result:
     if stored and stored.command != "withhold":  # whose options describe its plots, not any file of its
         settings = settings.changed(**handed_down(stored, settings))
     output.check_destination(settings)
-    table = read_manifest(settings.manifest, settings.encoding)
     catalog = read_catalog(inputs, settings)
     output.check_destination(settings, catalog)
-    table = _of_one_kind(table, catalog)
+    table = _of_one_kind(read_manifest(settings.manifest, settings.encoding, catalog.ids), catalog)
     items = match_ids(catalog.ids, table["id"])
     assignment = _assignment(catalog, table, items, stored)
 
@@ -62,6 +61,9 @@ def _of_one_kind(table: pa.Table, catalog: Catalog) -> pa.Table:
         return table
     kinds = [table.filter(pc.equal(table["kind"], kind)) for kind in ("plot", "mission")]
     plots, missions = (np.count_nonzero(match_ids(catalog.ids, kind["id"]) >= 0) for kind in kinds)
+    if plots == missions:  # 'plot_7' also fits the mission '7'
+        exact = [pc.is_in(catalog.ids, kind["id"].combine_chunks()).true_count for kind in kinds]
+        plots, missions = exact if any(exact) else (plots, missions)
     if plots == missions == len(catalog):
         raise InputError(
             "The input's ids name both plots and missions of the manifest. Give the rows of one kind only."

@@ -211,7 +211,7 @@ class Extension:
         namesakes = self._namesakes(new) & ~(linked | near).any(axis=1, keepdims=True)
         is_new = (self.labels[new] == listed.UNLISTED) & (self.homes[new] < 0)
         has_link = linked.any(axis=1) | (namesakes.sum(axis=1) == 1)
-        if not self.settings.given.get("allow_vanished"):
+        if not self.settings.allow_vanished:
             self._refuse_renamed(new[is_new & ~has_link & ~near.any(axis=1)], int((is_new & has_link).sum()))
             linked |= namesakes
         for met, reason, what in (
@@ -251,9 +251,7 @@ class Extension:
         linked, old, pattern = self.copies[new], self.vanished, self.settings.group_pattern
         if len(old) and len(new):
             owners = listed.labels_of(old["split"], self.splits, "--extend")
-            ours = recognition.link_keys(self.catalog.ids.take(new), memory.keys_of(self.catalog).take(new), pattern)
-            theirs = recognition.link_keys(old["id"].combine_chunks(), old["keys"].combine_chunks(), pattern)
-            for keys in zip(ours, theirs, strict=True):
+            for keys in recognition.links(self.catalog, new, old, pattern):
                 linked |= recognition.splits_sharing(*keys, owners, linked.shape)
         return linked
 

@@ -58,7 +58,7 @@ def fix(catalog: Catalog, settings: Settings, splits: Sequence[str], separation:
 
 
 def _pin(limits: Limits, catalog: Catalog, settings: Settings, extension: Extension | None) -> None:
-    table = read_manifest(settings.pin, settings.encoding)
+    table = read_manifest(settings.pin, settings.encoding, catalog.ids)
     ids = listed.catalog_ids(table, catalog, "--pin")
     items = match_ids(catalog.ids, ids)
     unknown = ids.filter(items < 0)

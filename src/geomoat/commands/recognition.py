@@ -11,11 +11,11 @@ from geomoat.arrays import Flags, Ints
 from geomoat.catalog import Catalog
 from geomoat.formats.tree import IMAGE_SUFFIXES
 from geomoat.output import memory
-from geomoat.reading import match_ids
+from geomoat.reading import match_ids, spelling
 from geomoat.reading.copies import originals
 from geomoat.reading.items import tally
 
-Keys = tuple[Ints, pa.Array]
+Held = tuple[Ints, pa.Array]
 """Rows or items, and a text for each. One may have several, or none."""
 
 
@@ -82,19 +82,31 @@ def file_names(ids: pa.Array, parts: int = 1) -> pa.Array:
     return pc.struct_field(pc.extract_regex(ids, pattern), "name").cast(pa.string())
 
 
-def link_keys(ids: pa.Array, keys: pa.Array, pattern: re.Pattern[str] | None) -> Iterator[Keys]:
-    """The groups and features, then what the ids say: Roboflow's original, and the capture of --group-pattern."""
-    yield pc.list_parent_indices(keys).to_numpy(), pc.list_flatten(keys)
-    yield originals(ids)
+def links(catalog: Catalog, new: Ints, old: pa.Table, pattern: re.Pattern[str] | None) -> Iterator[tuple[Held, Held]]:
+    """For each kind of link, the keys of the new items and those of the old ones."""
+    ids, old_ids = catalog.ids.take(new), old["id"].combine_chunks()
+    yield originals(ids), originals(old_ids)
+    for column, keys in catalog.keys.items():
+        items, codes = keys.items[new].nonzero()
+        yield _spelt_alike((items, keys.names.take(codes)), memory.values_of(old, column))
     if pattern:
-        yield one_each(pa.array([found and found[1] for found in map(pattern.search, ids.to_pylist())], pa.string()))
+        yield _spelt_alike(_captures(ids, pattern), _captures(old_ids, pattern))
 
 
-def one_each(keys: pa.Array) -> Keys:
+def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> Held:
+    return one_each(pa.array([found and found[1] for found in map(pattern.search, ids.to_pylist())], pa.string()))
+
+
+def _spelt_alike(new: Held, old: Held) -> tuple[Held, Held]:
+    both = spelling.unified(pa.concat_arrays([new[1].cast(pa.string()), old[1]]), spelling.same_id)
+    return (new[0], both[: len(new[1])]), (old[0], both[len(new[1]) :])
+
+
+def one_each(keys: pa.Array) -> Held:
     return np.arange(len(keys)), keys
 
 
-def splits_sharing(new: Keys, old: Keys, labels: Ints, shape: tuple[int, int]) -> Flags:
+def splits_sharing(new: Held, old: Held, labels: Ints, shape: tuple[int, int]) -> Flags:
     """New items by splits: whether the item has a key of an old one in the split. `labels` are the old ones'."""
     (items, wanted), (rows, held) = new, old
     distinct = held.drop_null().unique()

@@ -46,7 +46,7 @@ def repaired(audit: Outcome, separation: Separation, given: GivenSplit, shares: 
     working("Mending the leaks")
     labels = _fewest_changes(problem, settings.seed, settings.effort) if audit.exit_status else previous
     cuts = dict(zip(layout.cuts, fold_exclusions(separation, labels, len(layout.cuts)), strict=True))
-    assignment = Assignment(names, labels, groups=separation.groups, exclusions=cuts)
+    assignment = Assignment(names, labels, groups=separation.groups, exclusions=cuts, training=layout.train[0])
     if audit.exit_status:
         _refuse_hopeless(layout, Layout.of(assignment), None if frozen is None else names[frozen])
     links = Links.of(catalog, settings)

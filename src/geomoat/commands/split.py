@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from geomoat.arrays import Floats
+from geomoat.arrays import DROPPED, Floats, Ints
 from geomoat.catalog import Catalog
 from geomoat.check import guard, tally
 from geomoat.check.balance import judge_balance
@@ -18,7 +18,7 @@ from geomoat.errors import InfeasibleError, InputError
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output import check_destination
 from geomoat.problem import Problem
-from geomoat.problem.build import build_problem
+from geomoat.problem.build import build_problem, split_names_of
 from geomoat.problem.separation import Links, separation_of
 from geomoat.progress import working
 from geomoat.reading import read_catalog, read_footprints
@@ -48,25 +48,34 @@ def run(inputs: Sequence[object], settings: Settings) -> Result:
     settings = growth.inherit(settings)
     check_destination(settings)
     with cluster(settings.scheduler):
-        return finish(plan(read_catalog(inputs, settings), settings))
+        catalog = read_catalog(inputs, settings)
+        check_destination(settings, catalog)
+        return finish(plan(catalog, settings))
 
 
 def plan(catalog: Catalog, settings: Settings) -> Outcome:
     """A checked split of a catalogue."""
     separation = separation_of(catalog, settings)
-    problem, measure_names = build_problem(catalog, settings, separation)
-    shortfalls.refuse_hopeless(problem, settings)
+    splits = split_names_of(catalog, settings)
 
     @cache
     def fixed_at(buffer: float) -> growth.Fixed:
-        return growth.fix(catalog, settings, problem.splits, replace(separation, buffer=buffer))
+        return growth.fix(catalog, settings, splits, replace(separation, buffer=buffer))
+
+    # Unlabelled items that no split may take are no part of the problem: they have no targets, and are not drops.
+    items, allowed = None, None if catalog.unlabelled is None else fixed_at(separation.buffer).allowed
+    if catalog.unlabelled is not None and allowed is not None:
+        items = np.flatnonzero(~catalog.unlabelled | allowed.any(axis=1))
+    usable = catalog if items is None else catalog.take(items)
+    problem, measure_names = build_problem(usable, settings, separation if items is None else separation.take(items))
+    shortfalls.refuse_hopeless(problem, settings)
 
     def posed(buffer: float) -> Problem:
-        fixed = fixed_at(buffer)
+        fixed = fixed_at(buffer) if items is None else fixed_at(buffer).take(items)
         return replace(problem, separation=fixed.separation, allowed=fixed.allowed, pinned=fixed.pinned)
 
-    solved = _solved(catalog, settings, posed(separation.buffer), posed)
-    return _checked(catalog, settings, solved, measure_names, fixed_at(solved.attempt.buffer))
+    solved = _solved(usable, settings, posed(separation.buffer), posed)
+    return _checked(catalog, settings, solved, measure_names, fixed_at(solved.attempt.buffer), items)
 
 
 def _solved(catalog: Catalog, settings: Settings, problem: Problem, posed: Callable[[float], Problem]) -> Solved:
@@ -120,14 +129,28 @@ def _matching_area(problem: Problem, settings: Settings) -> Solved:
 
 
 def _checked(
-    catalog: Catalog, settings: Settings, solved: Solved, measure_names: tuple[str, ...], fixed: growth.Fixed
+    catalog: Catalog,
+    settings: Settings,
+    solved: Solved,
+    measure_names: tuple[str, ...],
+    fixed: growth.Fixed,
+    items: Ints | None,
 ) -> Outcome:
     working("Checking the split")
     problem, solution = solved.attempt.problem, solved.attempt.solution
     separation, labels = fixed.separation, solution.labels
-    cuts = solved.attempt.exclusions
+    cuts, by_feature = solved.attempt.exclusions, solution.by_feature
+    if items is not None:
+        labels, cuts = np.full(len(catalog), DROPPED), [items[cut] for cut in cuts]
+        labels[items] = solution.labels
+        by_feature = None if by_feature is None else np.isin(np.arange(len(catalog)), items[by_feature])
     assignment = Assignment(
-        problem.splits, labels, None, separation.groups, dict(zip(problem.splits, cuts, strict=False))
+        problem.splits,
+        labels,
+        None,
+        separation.groups,
+        dict(zip(problem.splits, cuts, strict=False)),
+        training=problem.splits[problem.main],
     )
     findings = guard(
         fixed.separation,
@@ -138,9 +161,9 @@ def _checked(
         as_published=settings.as_published,
     )
     reasons = findings.reasons if fixed.reasons is None else pc.coalesce(fixed.reasons, findings.reasons)
-    if solution.by_feature is not None:
-        reasons = pc.if_else(solution.by_feature, "shared_feature", reasons)
-    judged = judge_balance(problem, measure_names, labels)
+    if by_feature is not None:
+        reasons = pc.if_else(by_feature, "shared_feature", reasons)
+    judged = judge_balance(problem, measure_names, solution.labels)
     assignment = replace(assignment, reasons=reasons)
     figures: dict[str, Any] = {**tally(assignment), **findings.figures, **judged.figures, **solved.figures}
     figures |= {
@@ -183,6 +206,11 @@ def _remarks(problem: Problem, figures: dict[str, Any]) -> list[str]:
         remarks.append(f"Dropped {figures['dropped']:,} items ({figures['dropped_share']:.1%}). Reasons: {causes}.")
     if figures.get("cut_share"):
         remarks.append(f"Each fold's training side loses {figures['cut_share']:.1%} of the items on average.")
+    if count := figures["drop_reasons"].get("unlabelled"):
+        remarks.append(
+            f"{count:,} items were published without labels, so they are left out and not taken for background. "
+            "If they are the input's test set, --keep test keeps them as that."
+        )
     held_out = figures["places"]
     if held_out and not problem.folds:
         remarks.append("Separate places: " + ", ".join(f"{name} {count:,}" for name, count in held_out.items()) + ".")

@@ -48,6 +48,7 @@ def run(inputs: Sequence[object], settings: WithholdSettings) -> Result:
     settings = growth.inherit(settings)
     output.check_destination(settings)
     inventory = forest.read_inventory(inputs, settings)
+    output.check_destination(settings, inventory.catalog)
     outcome = plan(inventory, settings)
     assert outcome.assignment is not None
     return finish(outcome, partial(write_flagged, inventory, outcome.assignment.labels != TRAIN, settings.flag_name))

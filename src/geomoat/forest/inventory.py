@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy.sparse import block_diag, csr_array, hstack
 
 from geomoat.arrays import Ints
-from geomoat.catalog import Catalog
+from geomoat.catalog import Catalog, Keys
 from geomoat.errors import InputError, listing
 from geomoat.forest import fia
 from geomoat.forest.layer import MISSION, PLOT, Layer, beside_plots, column, read_layer
@@ -18,6 +18,7 @@ from geomoat.ground import Footprints
 from geomoat.reading import properties, spelling
 from geomoat.reading.inputs import open_inputs
 from geomoat.reading.items import tally
+from geomoat.reading.keys import tally_keys
 from geomoat.reading.rows import Rows
 from geomoat.reading.sample import sample_layer
 from geomoat.settings import Settings
@@ -46,7 +47,9 @@ def read_inventory(inputs: Sequence[object], settings: WithholdSettings) -> Inve
     footprints = _footprints(list(layers.values()))
     if settings.sample and footprints is None:
         raise InputError("--sample needs the items' locations, and there are none. Give --xy or --bbox.")
-    samples = {name: sample_layer(footprints, name, path) for name, path in settings.sample if footprints}
+    samples = {
+        name: sample_layer(footprints, name, path, settings.encoding) for name, path in settings.sample if footprints
+    }
     attributes = {kind: _attributes(layer, samples, settings) for kind, layer in layers.items()}
     pairs, notes = _read_pairs(layers.get(MISSION), settings) if settings.pairs is not None else (None, [])
     catalog = _joined(list(layers.values()))
@@ -56,12 +59,14 @@ def read_inventory(inputs: Sequence[object], settings: WithholdSettings) -> Inve
         )
         for _, name, _ in settings.only
     }
-    links = list(_links(layers, pairs, settings))
+    groups = {spec: _group(list(layers.values()), spec) for spec in settings.group}
+    links = [*(keys.items for keys in groups.values()), *_links(layers, pairs)]
     catalog = replace(
         catalog,
         attributes={**restricted, **catalog.attributes},
         footprints=footprints,
         links=csr_array(hstack(links)) if links else None,
+        keys=groups,
         notes=(*catalog.notes, *notes),
     )
     return Inventory(catalog, layers, attributes, pairs)
@@ -136,18 +141,21 @@ def _read_pairs(missions: Layer | None, settings: WithholdSettings) -> tuple[Int
     return pairs[known], [] if known.all() else [unknown]
 
 
-def _links(layers: Mapping[str, Layer], pairs: Ints | None, settings: WithholdSettings) -> Iterator[csr_array]:
-    """Blocks of items by keys. A --group column that both files have links plots with missions."""
+def _group(layers: Sequence[Layer], spec: str) -> Keys:
+    """A --group column that both files have links plots with missions."""
+    having = [layer for layer in layers if all(map(layer.rows.has, layer.rows.factors(spec)))]
+    having = having or list(layers)  # reading the column then says what is wrong
+    factors = [pa.concat_arrays(each) for each in zip(*(layer.rows.keys(spec) for layer in having), strict=True)]
+    owners = np.concatenate([layer.items.of_row + layer.start for layer in having])
+    return tally_keys(owners, sum(map(len, layers)), factors, spelling.same_group, spec)
+
+
+def _links(layers: Mapping[str, Layer], pairs: Ints | None) -> Iterator[csr_array]:
+    """Blocks of items by keys, other than those of --group."""
     count = sum(map(len, layers.values()))
     own = [layer.catalog.links for layer in layers.values()]
     if any(links is not None for links in own):
         yield _stacked(own, list(layers.values()))
-    for spec in settings.group:
-        having = [layer for layer in layers.values() if all(map(layer.rows.has, layer.rows.factors(spec)))]
-        having = having or list(layers.values())  # reading the column then says what is wrong
-        factors = [pa.concat_arrays(each) for each in zip(*(layer.rows.keys(spec) for layer in having), strict=True)]
-        keys, codes = spelling.encode_keys(factors, spelling.same_group, spec)
-        yield tally(np.concatenate([layer.items.of_row + layer.start for layer in having]), codes, (count, keys))
     if plots := layers.get(PLOT):
         for rows, keys, codes in fia.visits(plots.rows, plots.items):
             yield tally(plots.items.of_row[rows] + plots.start, codes, (count, keys))

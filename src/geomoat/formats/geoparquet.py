@@ -81,14 +81,17 @@ def reprojected(batch: pa.RecordBatch, name: str, crs: str | None, target: str |
     """The batch with its WKB column in the target CRS, since one file has one CRS."""
     if crs == target or crs is None or target is None:
         return batch
-    import pyproj
     import shapely
+
+    from geomoat.ground import earth
+
+    def move(x: Any, y: Any, *heights: Any) -> tuple[Any, ...]:
+        return *earth.from_lon_lat(*earth.lon_lat(x, y, crs), target), *heights
 
     try:
         shapes = read_geometries(batch[name])
     except CellError as error:
         raise InputError(f"Column {name!r} cannot be put in the first input's CRS: {error.complaint}.") from error
-    move = pyproj.Transformer.from_crs(crs, target, always_xy=True).transform
     moved = shapely.to_wkb(shapely.transform(shapes, move, include_z=None, interleaved=False))
     return batch.set_column(batch.schema.get_field_index(name), batch.field(name), pa.array(moved, batch[name].type))
 

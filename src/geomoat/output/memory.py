@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import hstack
 
 from geomoat.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.catalog import Catalog
-from geomoat.check.layout import training_splits
+from geomoat.check.layout import Layout
 from geomoat.errors import InputError
 from geomoat.outcome import Assignment, Outcome
 from geomoat.output.csv import write_for_reading
@@ -71,7 +71,7 @@ def memory_of(outcome: Outcome, assignment: Assignment) -> pa.Table:
     if catalog.fingerprints is not None:
         columns |= {"sample": catalog.fingerprints.samples, "digest": catalog.fingerprints.digests}
     if catalog.keys:
-        columns["keys"] = keys_of(catalog)
+        columns["keys"] = _keys(catalog)
     earlier = SCHEMA.empty_table() if outcome.vanished is None else outcome.vanished
     earlier = earlier.filter(earlier["renamed"].is_null())
     used = [name for name in earlier.column_names if earlier[name].null_count < len(earlier)]
@@ -108,15 +108,26 @@ def absent(remembered: pa.Table, catalog: Catalog) -> pa.Table:
     return gone.group_by(["id", "split"]).aggregate([]).sort_by([("id", "ascending"), ("split", "ascending")])
 
 
-def keys_of(catalog: Catalog) -> pa.Array:
+def _keys(catalog: Catalog) -> pa.Array:
     """Each item's groups and features, as a list."""
-    text = pa.large_string()
-    names = [pa.array([], text)] + [
-        pc.utf8_replace_slice(values.cast(text), 0, 0, f"{column.casefold()}=")
-        for column, (values, _) in catalog.keys.items()
+    names = [
+        pc.utf8_replace_slice(keys.names.cast(pa.large_string()), 0, 0, _prefix(column))
+        for column, keys in catalog.keys.items()
     ]
-    held = hstack([csr_array((len(catalog), 0)), *(items for _, items in catalog.keys.values())], "csr")
+    held = hstack([keys.items for keys in catalog.keys.values()], "csr")
     return pa.LargeListArray.from_arrays(held.indptr, pa.concat_arrays(names).take(held.indices))
+
+
+def values_of(remembered: pa.Table, column: str) -> tuple[Ints, pa.Array]:
+    """The rows that had values in a column of --group or --feature-id, and those values."""
+    lists, prefix = remembered["keys"].combine_chunks(), _prefix(column)
+    is_own = pc.starts_with(keys := pc.list_flatten(lists), prefix)
+    rows = pc.list_parent_indices(lists).filter(is_own).to_numpy()
+    return rows, pc.utf8_slice_codeunits(keys.filter(is_own), len(prefix)).cast(pa.string())
+
+
+def _prefix(column: str) -> str:
+    return f"{column.casefold()}="
 
 
 def unmoved(remembered: pa.Table, catalog: Catalog, items: Ints) -> Flags:
@@ -174,7 +185,7 @@ def _located(footprints: Footprints, assignment: Assignment) -> dict[str, object
     if footprints.outlines is not None:
         import shapely
 
-        training = [assignment.names.index(name) for name in training_splits(assignment.sizes, assignment.exclusions)]
+        training = [assignment.names.index(name) for name in Layout.of(assignment).train]
         trained = np.flatnonzero(np.isin(assignment.labels, [DROPPED, *training]))
         is_boxed = np.zeros(len(footprints), bool)
         is_boxed[trained[np.argsort(-footprints.reach[trained], kind="stable")[MOST_TRAINING_SHAPES:]]] = True

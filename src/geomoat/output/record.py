@@ -22,6 +22,9 @@ def write_record(outcome: Outcome, inputs: list[dict[str, Any]], folder: Path) -
     """It holds no time and no host, so the same run writes the same bytes."""
     settings, assignment = outcome.settings, outcome.assignment
     given, known = settings.record(), settings.options(settings.command)
+    for source in outcome.catalog.sources:  # a later run must not guess otherwise, which would change the ids
+        if (encoding := getattr(source, "encoding", None)) and encoding.is_guessed:
+            given["encoding"] = encoding.name
     inferred = {name: value for name, value in outcome.catalog.inferred.items() if name in known and name not in given}
     content = {
         "format_version": FORMAT_VERSION,

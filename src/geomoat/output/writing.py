@@ -62,7 +62,8 @@ def _extends(outcome: Outcome, manifest: Path) -> bool:
     earlier = earlier.filter(pc.not_equal(earlier["split"], "dropped"))
     ids, now = tables.qualified_ids(earlier), tables.split_names(outcome.assignment)
     stays = pc.equal(now.take(pc.index_in(ids, outcome.catalog.ids.cast(pa.string()))), earlier["split"])
-    return bool(pc.all(pc.coalesce(stays, pc.is_in(ids, outcome.vanished["id"].combine_chunks()))).as_py())
+    is_remembered = pc.is_in(ids, outcome.vanished["id"].combine_chunks())  # its id may now be another image's
+    return bool(pc.all(pc.or_kleene(stays.fill_null(False), is_remembered)).as_py())
 
 
 def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
@@ -82,7 +83,12 @@ def _writers(outcome: Outcome, extra: Writer | None) -> Iterator[Writer]:
 
 def _write_splits(outcome: Outcome, assignment: Assignment, folder: Path) -> None:
     catalog, settings = outcome.catalog, outcome.settings
-    parts = list(zip(catalog.sources, tables.rows(catalog, assignment), strict=True))
+    # Training comes first, which tells a format with fixed roles what a split of another name is for.
+    ordered = [
+        dict(sorted(rows.items(), key=lambda part: part[0] != assignment.training))
+        for rows in tables.rows(catalog, assignment)
+    ]
+    parts = list(zip(catalog.sources, ordered, strict=True))
     for kind in dict.fromkeys(type(source) for source in catalog.sources):
         kind.write([part for part in parts if type(part[0]) is kind], folder, copy=settings.copy)
     for name in dict.fromkeys(settings.to):

@@ -13,6 +13,7 @@ from geomoat.errors import InputError
 from geomoat.problem.goal import SIZE_TOLERANCE, hold_size, require, share_out
 from geomoat.problem.histograms import histograms, membership, quantile_histogram
 from geomoat.problem.problem import ITEMS, Goal, Problem, Separation
+from geomoat.reading import read_targets
 from geomoat.settings import Settings
 from geomoat.settings.values import split_names
 
@@ -67,6 +68,12 @@ def build_problem(
     return problem, names
 
 
+def split_names_of(catalog: Catalog, settings: Settings) -> tuple[str, ...]:
+    if settings.targets is None:
+        return tuple(_shares(settings))
+    return read_targets(settings.targets, catalog.classes, settings.encoding)[0]
+
+
 def _shares(settings: Settings) -> dict[str, float]:
     if not settings.folds:
         return settings.ratios or DEFAULT_SHARES
@@ -78,8 +85,6 @@ def _shares(settings: Settings) -> dict[str, float]:
 
 
 def _given_targets(catalog: Catalog, settings: Settings, totals: Floats) -> tuple[tuple[str, ...], Floats]:
-    from geomoat.reading import read_targets
-
     if settings.ratios or settings.folds:
         raise InputError("--targets gives the splits and their sizes, so leave out --ratios and --folds.")
     splits, items, counts = read_targets(settings.targets, catalog.classes, settings.encoding)

@@ -33,6 +33,10 @@ class Fixed:
             if array is not None:
                 array.setflags(write=False)  # the checker reads them after the solver has
 
+    def take(self, items: Ints) -> Fixed:
+        allowed = None if self.allowed is None else self.allowed[items]
+        return Fixed(self.separation.take(items), allowed, None if self.pinned is None else self.pinned[items])
+
 
 class Limits:
     """Collects pins and restrictions, each with its reason, and refuses those that contradict each other."""

@@ -12,15 +12,17 @@ from geomoat.catalog import Catalog
 from geomoat.errors import InputError
 from geomoat.formats import find_column, open_source
 from geomoat.formats.cells import as_names
+from geomoat.formats.fingerprints import Fingerprints
 from geomoat.ground import Footprints
 from geomoat.progress import tell, working
 from geomoat.reading import counts, doubts, guessing, images, properties, sql, telling
+from geomoat.reading.coordinates import crs_code
 from geomoat.reading.covers import item_footprints
 from geomoat.reading.guessing import is_none
 from geomoat.reading.ids import read_ids
 from geomoat.reading.inputs import open_inputs
 from geomoat.reading.items import Items, encode
-from geomoat.reading.locations import crs_code, place_options, row_footprints
+from geomoat.reading.locations import place_options, row_footprints
 from geomoat.reading.masks import mask_counts
 from geomoat.reading.objects import Objects, for_second_file, read_objects
 from geomoat.reading.rows import Rows
@@ -44,9 +46,13 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
     footprints = _footprints(rows, items, image_files, settings)
     if footprints is not None and not settings.images:
         inferred |= place_options(rows.parts[0], settings)
+    settings = guessing.adopting(settings, {"xy": inferred["xy"]} if "xy" in inferred and settings.crs else {})
     objects = [read_objects(thing, items, footprints, settings) for thing in settings.labels]
     classes, matrix = _counts(rows, items, objects, settings, with_declared=given.label in (None, _own(rows, "label")))
-    links = properties.links(rows, items, image_files, footprints is not None, settings)
+    fingerprints = None if image_files is None else Fingerprints(image_files)
+    groups = properties.groups(rows, items, settings)
+    features = properties.features(rows, items, objects, settings.feature_id)
+    links = properties.links(rows, items, groups.values(), fingerprints, footprints is not None, settings)
     split_names, splits = properties.splits(rows, items, input_splits, settings)
     settings = guessing.adopting(settings, inferred)
     description = telling.description(rows, items, len(classes), footprints, settings)
@@ -62,11 +68,13 @@ def read_catalog(inputs: Sequence[object], settings: Settings, attributes: Seque
         footprints=footprints,
         frames=properties.frames(rows, items, footprints, settings),
         links=links,
-        features=properties.features(rows, items, objects, settings.feature_id),
+        features=None if features is None else features.items,
+        keys=groups if features is None else {str(settings.feature_id): features, **groups},
+        fingerprints=fingerprints,
         projects=properties.projects(rows, items, settings.within),
         splits=splits,
         split_names=split_names,
-        unlabelled=properties.unlabelled(rows, items),
+        unlabelled=properties.unlabelled(rows, items, matrix, splits, settings),
         sources=tuple(source.with_ids(items.ids, each) for source, each in zip(sources, row_items, strict=True)),
         row_items=row_items,
         inferred=inferred,

@@ -13,15 +13,15 @@ from geomoat.reading.items import encode, tally
 _ROBOFLOW = r"(?P<original>[^/\\]+)\.rf\.[0-9A-Za-z]{20,32}(?:\.\w+)?$"
 
 
-def copy_links(ids: pa.Array, image_files: pa.Array | None, located: bool) -> csr_array | None:
+def copy_links(ids: pa.Array, images: Fingerprints | None, located: bool) -> csr_array | None:
     """Items by originals, or None if nothing is a copy.
 
     Located items are not compared by their bytes: real copies overlap anyway, and blank tiles are not copies.
     """
     found = {"Roboflow's copies of another image": _shared(*originals(ids))}
-    if image_files is not None and not located:
+    if images is not None and not located:
         working("Looking for identical images")
-        digests = Fingerprints(image_files).digests
+        digests = images.digests
         found["identical to another image file"] = _shared(np.flatnonzero(digests.is_valid()), digests.drop_null())
     links = []
     for what, (items, codes) in found.items():

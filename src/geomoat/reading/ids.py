@@ -19,6 +19,7 @@ TOTALS = ("total", "totals", "grand total", "sum")
 MOST_PREFIXES = 8
 LONGEST_PREFIX = 200
 _SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))}|txt|xml|json|geojson|0+)$"
+_UPLOAD_PREFIX = r"^[0-9a-f]{8}-"  # Label Studio puts it before the name of each upload
 
 
 def read_ids(rows: Rows, column: str) -> pa.Array:
@@ -60,7 +61,7 @@ def _places(wanted: pa.Array, known: pa.Array) -> Ints:
 
 def _forgive(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
     found[found < 0] = _places(wanted, known)[found < 0]
-    for ending in ("$", _SUFFIX):
+    for ending in ("$", _SUFFIX, _UPLOAD_PREFIX):
         missing = np.flatnonzero(found < 0)
         if not len(missing):
             return

@@ -13,8 +13,8 @@ from geomoat.formats.geometries import read_geometries
 from geomoat.formats.tile_ids import tile_bounds
 from geomoat.ground import FootprintError, Footprints
 from geomoat.ground.earth import LON_LAT, in_degrees, is_local
-from geomoat.reading import coordinates, placeholders
-from geomoat.reading.coordinates import crs_code as crs_code
+from geomoat.reading import coordinates, placeholders, spelling
+from geomoat.reading.coordinates import crs_code
 from geomoat.reading.guessing import adopting, is_none
 from geomoat.reading.items import encode
 from geomoat.reading.rows import Part, Rows
@@ -76,7 +76,7 @@ def row_footprints(rows: Rows, settings: Settings, order: Ints | None = None) ->
 
 
 def _frames(rows: Rows, column: str) -> Ints:
-    codes = encode(rows.text(column))[1]
+    codes = spelling.encode_keys([rows.text(column)], spelling.same_group, None)[1]
     if codes.min() < 0:
         raise InputError(f"{rows.place(int(codes.argmin()))} has no {column}. Every row needs its frame.")
     return codes

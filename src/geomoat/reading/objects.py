@@ -35,6 +35,11 @@ def read_objects(thing: object, items: Items, footprints: Footprints | None, set
     rows = Rows([open_source(thing, settings.encoding)])
     layout = rows.parts[0].source.layout
     column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
+    if column is None and layout.image_file:
+        raise InputError(
+            f"{rows} has images, but no labels that geomoat reads. Give --labels COCO, YOLO, Pascal VOC, DOTA, "
+            "LabelMe, CVAT, Label Studio, GeoJSON or a table of objects, or use --masks for masks."
+        )
     if column is None or guessing.is_none(settings.label):
         classes, by_row = Counts((ONE_CLASS,), csr_array(np.ones((len(rows), 1), np.int32)))
     else:

@@ -1,7 +1,7 @@
 """What the rows say about each item beside its place and its classes: links, features, splits and attributes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +9,17 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
 from geomoat.arrays import Flags, Floats
+from geomoat.catalog import Keys
 from geomoat.errors import InputError, listing
 from geomoat.formats import cells
+from geomoat.formats.fingerprints import Fingerprints
 from geomoat.ground import Footprints
 from geomoat.progress import tell
 from geomoat.reading import labels, spelling
 from geomoat.reading.copies import copy_links
 from geomoat.reading.guessing import is_none
 from geomoat.reading.items import Items, tally
+from geomoat.reading.keys import tally_keys
 from geomoat.reading.names import CROP
 from geomoat.reading.objects import Objects
 from geomoat.reading.rows import Rows
@@ -35,11 +38,19 @@ def image_files(rows: Rows, items: Items) -> pa.Array | None:
     return None if files is None else items.only(files, "their image")
 
 
-def unlabelled(rows: Rows, items: Items) -> Flags | None:
-    marks = _format_column(rows, "unlabelled")
-    if marks is None:
+def unlabelled(
+    rows: Rows, items: Items, counts: csr_array, splits: csr_array | None, settings: Settings
+) -> Flags | None:
+    """As the formats mark them, unless the labels are in other files: then those of a split that has none there."""
+    if settings.labels or settings.masks:
+        if splits is None or not counts.nnz:
+            return None
+        has_labels = counts.sum(axis=1) > 0
+        flags = (splits.sum(axis=1) > 0) & ~(splits @ (has_labels @ splits))
+    elif (marks := _format_column(rows, "unlabelled")) is not None:
+        flags = np.bincount(items.of_row, np.asarray(marks.is_null()), len(items)) == 0
+    else:
         return None
-    flags = np.bincount(items.of_row, np.asarray(marks.is_null()), len(items)) == 0
     return flags if flags.any() else None
 
 
@@ -53,13 +64,19 @@ def frames(rows: Rows, items: Items, footprints: Footprints | None, settings: Se
     )
 
 
-def links(rows: Rows, items: Items, files: pa.Array | None, located: bool, settings: Settings) -> csr_array | None:
-    found = []
+def groups(rows: Rows, items: Items, settings: Settings) -> dict[str, Keys]:
+    found = {}
     for name in settings.group:
-        count, codes = spelling.encode_keys(rows.keys(name), spelling.same_group, name)
-        if not count:
+        found[name] = tally_keys(items.of_row, len(items), rows.keys(name), spelling.same_group, name)
+        if not len(found[name].names):
             raise InputError(f"--group {name} is empty in every row of {rows}. Name another column.")
-        found.append(tally(items.of_row, codes, (len(items), count)))
+    return found
+
+
+def links(
+    rows: Rows, items: Items, groups: Iterable[Keys], images: Fingerprints | None, located: bool, settings: Settings
+) -> csr_array | None:
+    found = [keys.items for keys in groups]
     if (originals := _format_column(rows, "copies")) is not None:
         found.append(items.having(originals)[1])
     if settings.group_pattern:
@@ -68,7 +85,7 @@ def links(rows: Rows, items: Items, files: pa.Array | None, located: bool, setti
         found.append(tally(np.arange(len(items)), codes, (len(items), count)))
     if (alike := _alike_ids(rows, items, located, settings)) is not None:
         found.append(alike)
-    if (copies := copy_links(items.ids, files, located)) is not None:
+    if (copies := copy_links(items.ids, images, located)) is not None:
         found.append(copies)
     return csr_array(hstack(found, "csr"), dtype=bool) if found else None
 
@@ -101,7 +118,7 @@ def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> pa.Array:
     return captured
 
 
-def features(rows: Rows, items: Items, objects: Sequence[Objects], name: str | None) -> csr_array | None:
+def features(rows: Rows, items: Items, objects: Sequence[Objects], name: str | None) -> Keys | None:
     """Items by the objects that they show, from the inputs or else from the files of --labels."""
     if name is None or is_none(name):
         return None
@@ -113,8 +130,7 @@ def features(rows: Rows, items: Items, objects: Sequence[Objects], name: str | N
     else:
         found = [(items.of_row, rows.keys(name))]
     factors = [pa.concat_arrays(each) for each in zip(*(keys for _, keys in found), strict=True)]
-    count, codes = spelling.encode_keys(factors, spelling.same_id, name)
-    return tally(np.concatenate([owners for owners, _ in found]), codes, (len(items), count)).astype(bool)
+    return tally_keys(np.concatenate([owners for owners, _ in found]), len(items), factors, spelling.same_id, name)
 
 
 def splits(
@@ -155,7 +171,7 @@ def attributes(
     for name, path in settings.sample:
         if footprints is None:
             raise InputError(f"--sample {name} needs the items' locations, and there are none. Give --xy or --bbox.")
-        found[name] = sample_layer(footprints, name, path)
+        found[name] = sample_layer(footprints, name, path, settings.encoding)
     for name in dict.fromkeys(name for _, name, _ in settings.only):
         if name in found:
             found[name] = as_restricted(cells.as_names(found[name]), name, settings)

@@ -34,7 +34,7 @@ WINDOW = 1024
 """A raster is read in squares of this many pixels, and only where there are items."""
 
 
-def sample_layer(footprints: Footprints, name: str, path: Path) -> pa.Array:
+def sample_layer(footprints: Footprints, name: str, path: Path, encoding: str | None = None) -> pa.Array:
     """One value per item, null outside the layer. `FILE:PART` picks a layer's column or a raster's band."""
     part = None
     if not path.exists() and ":" in path.name:
@@ -45,7 +45,7 @@ def sample_layer(footprints: Footprints, name: str, path: Path) -> pa.Array:
     if path.suffix.lower() in RASTER_DRIVERS:
         sampled = _sample_raster(footprints, path, part)
     else:
-        sampled = _sample_polygons(footprints, path, part, name)
+        sampled = _sample_polygons(footprints, path, part, name, encoding)
     if sampled.null_count == len(sampled):
         raise InputError(f"--sample {name}: {path} has no value at any item. Check its extent and the CRS of both.")
     if sampled.null_count:
@@ -106,10 +106,10 @@ def _pixels_at(raster: Any, band: int, x: Floats, y: Floats) -> Floats:
     return np.asarray(values * raster.scales[band - 1] + raster.offsets[band - 1])
 
 
-def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name: str) -> pa.Array:
+def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name: str, encoding: str | None) -> pa.Array:
     import shapely
 
-    source = formats.open_source(path)
+    source = formats.open_source(path, encoding)
     geometry = source.layout.options.get("geometry")
     if not isinstance(geometry, str):
         raise InputError(

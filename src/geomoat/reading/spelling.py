@@ -105,7 +105,7 @@ def unified(names: pa.Array, rule: Rule, subject: str | None = None, fixed: Coll
     return names if chosen is None else chosen.take(encoded.indices)
 
 
-def encode_keys(factors: Sequence[pa.Array], rule: Rule, subject: str) -> tuple[int, Ints]:
+def encode_keys(factors: Sequence[pa.Array], rule: Rule, subject: str | None) -> tuple[int, Ints]:
     """How many things one column names, or several do together, and the number of each row's; -1 where any is null."""
     count, codes = _encoded(factors[0], rule, subject)
     for names in factors[1:]:
@@ -130,7 +130,7 @@ def find_ids(ids: pa.Array, listed: pa.Array) -> Ints:
     return found
 
 
-def _encoded(names: pa.Array, rule: Rule, subject: str) -> tuple[int, Ints]:
+def _encoded(names: pa.Array, rule: Rule, subject: str | None) -> tuple[int, Ints]:
     distinct, codes = encode(names)
     chosen = spellings(distinct, np.bincount(codes + 1, minlength=len(distinct) + 1)[1:], rule, subject)
     if chosen is None:

@@ -102,6 +102,7 @@ class Settings(Options):
         "SPLIT:COL=VALUE", "what a split may hold, as in test:year=2020", values.restriction, repeats=True
     )
     extend: Any = FIXED.option("MANIFEST", "keep an earlier split and place only new items", values.table)
+    allow_vanished: bool = FIXED.switch("let --extend go on though many ids vanish while many new ones appear")
     split_column: str | None = FIXED.option(
         "COL", "the column that holds the input's own split", commands="split withhold audit"
     )

@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 from geomoat.errors import InputError
+from geomoat.formats.cells import CellError
+from geomoat.formats.geometries import read_geometries
 from geomoat.formats.trainers.dataset import Columns, texts
 from geomoat.formats.trainers.pairing import folder_of
 from geomoat.formats.tree import Tree
@@ -104,7 +106,7 @@ def geometries(rows: Sequence[Record], path: Path) -> pa.Array:
     import shapely
 
     try:
-        shapes = shapely.from_geojson([json.dumps(row["geometry"]) if row.get("geometry") else None for row in rows])
-    except (shapely.errors.GEOSException, RecursionError) as error:
-        raise InputError(f"{path} holds a geometry that is not valid GeoJSON: {error}") from error
-    return pa.array(shapely.to_wkb(shapes), pa.binary())
+        shapes = [json.dumps(row["geometry"]) if row.get("geometry") else None for row in rows]
+        return pa.array(shapely.to_wkb(read_geometries(pa.array(shapes, pa.string()))), pa.binary())
+    except (CellError, RecursionError) as error:
+        raise InputError(f"{path} holds a geometry that is not valid GeoJSON: {error.args[-1]}") from error

@@ -17,6 +17,7 @@ from geomoat.formats.hot import records
 from geomoat.formats.hot.build import HotBuild
 from geomoat.formats.parquet import BATCH_BYTES, ParquetSource
 from geomoat.formats.source import Source
+from geomoat.formats.trainers.dataset import Dataset
 from geomoat.formats.tree import IMAGE_SUFFIXES, MASK_ENDING, suffix_of
 from geomoat.outcome import Outcome
 from geomoat.output.targets.layer import json_counts
@@ -140,7 +141,8 @@ def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, Geom
     for source in sources:
         skipped = (source.layout.image_file, column_for("split_column", outcome, source))
         columns = source.schema.names if isinstance(source, ParquetSource) else source.columns
-        table = source.read([name for name in columns if name not in (*skipped, source.layout.unlabelled)])
+        marks = "unlabelled" if isinstance(source, Dataset) else source.layout.unlabelled
+        table = source.read([name for name in columns if name not in (*skipped, marks)])
         name, crs = source.layout.options.get("geometry"), source.layout.options.get("crs")
         if name in table.column_names and not is_text(table[name]):
             own = GeometryColumn(str(name), "wkb", str(crs) if crs else None)
