@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geomoat.formats import open_source
+from geomoat.io.formats import open_source
 
 CLASSES = 80
 OBJECTS_A_FILE = 7  # as in COCO

@@ -5,7 +5,8 @@ import pyarrow.parquet as pq
 
 import geomoat
 from benchmarks.speed.child import start_clock
-from geomoat.formats import open_source
+from geomoat.io.formats import open_source
+from geomoat.model.stages import OutputOptions
 
 
 def api(source, folder, command, **options):
@@ -40,25 +41,25 @@ def write(source, folder):
 
 
 def write_target(source, folder, name):
-    from geomoat.output import targets
+    from geomoat.io import exporters
 
     options = {"counts": "n_*", "buffer": "0", "effort": 0.01, "datetime": "2024-01-01"}
     outcome = geomoat.split(source, **options).outcome
     folder.mkdir()
     start_clock()
-    targets.write_target(name, outcome, folder)
+    exporters.export(name, outcome, outcome.request.options(OutputOptions), folder)
 
 
 def write_report(source, folder, **options):
-    from geomoat import report
+    from geomoat.report import document, methods
 
     outcome = geomoat.split(source, **options).outcome
     folder.mkdir()
     start_clock()
-    report.write_report(outcome, folder / "report.html")
+    document.write_report(outcome, methods.SPLIT_REPORT, folder)
 
 
 def geotiff_bounds(source, _):
-    from geomoat.reading.images import image_footprints
+    from geomoat.ingest.images import image_footprints
 
     image_footprints(list(source.iterdir()))

@@ -3,18 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from geomoat.errors import GeomoatError, InfeasibleError, InputError
+from geomoat.model.errors import GeomoatError, InfeasibleError, InputError
 from geomoat.version import __version__
 
 if TYPE_CHECKING:
-    from geomoat.commands.audit import audit
-    from geomoat.commands.cross_validation import SpatialKFold
-    from geomoat.commands.export import export
-    from geomoat.commands.optimize import optimize_split
-    from geomoat.commands.range import estimate_range
-    from geomoat.commands.split import split
-    from geomoat.commands.withhold import withhold
-    from geomoat.result import Result
+    from geomoat.api import Result, SpatialKFold, audit, estimate_range, export, optimize_split, split, withhold
 
 __all__ = [
     "GeomoatError",
@@ -31,23 +24,12 @@ __all__ = [
     "withhold",
 ]
 
-# Imported on first use, so that `geomoat --help` does not wait for Numba.
-_HOMES = {
-    "Result": "result",
-    "SpatialKFold": "commands.cross_validation",
-    "audit": "commands.audit",
-    "estimate_range": "commands.range",
-    "export": "commands.export",
-    "optimize_split": "commands.optimize",
-    "split": "commands.split",
-    "withhold": "commands.withhold",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """The functions are imported on first use, so that `geomoat --help` does not wait for Numba."""
+    if name not in __all__:
         raise AttributeError(f"module 'geomoat' has no attribute {name!r}")
-    return getattr(import_module(f"geomoat.{_HOMES[name]}"), name)
+    return getattr(import_module("geomoat.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.arrays import Floats, Ints
+from geomoat.model.arrays import Floats, Ints
 
 TILE = 64
 STRIDE = 56

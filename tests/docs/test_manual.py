@@ -1,15 +1,13 @@
 """The manual's examples run, its links lead somewhere, and its generated page is current."""
 
-import doctest
 import re
 import runpy
 import shlex
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import pytest
-from docs_inputs import write_inputs
+from support.docs_inputs import write_inputs
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -93,16 +91,6 @@ def test_the_readme_lists_every_page():
     ] == []
 
 
-def test_the_page_of_flags_is_current():
-    page = runpy.run_path(str(ROOT / "docs/write_flags.py"))["page"]()
-    assert (ROOT / "docs/flags.md").read_text(encoding="utf-8") == page, "run python docs/write_flags.py"
-
-
-@pytest.mark.parametrize(
-    "file",
-    [file for file in sorted(ROOT.glob("src/**/*.py")) if b">>> " in file.read_bytes()],
-    ids=lambda file: file.name,
-)
-def test_doctests(file):
-    results = doctest.testmod(import_module(".".join(file.relative_to(ROOT / "src").with_suffix("").parts)))
-    assert results.attempted and not results.failed
+def test_the_page_of_flags_and_the_type_stub_are_current():
+    for path, contents in runpy.run_path(str(ROOT / "docs/write_reference.py"))["FILES"].items():
+        assert path.read_text(encoding="utf-8") == contents(), "run python docs/write_reference.py"

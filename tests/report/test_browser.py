@@ -6,12 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
-from made_outcomes import outcome_of, towns
+from support.made_outcomes import outcome_of, report_of, towns
 
 import geomoat
 from geomoat.city import generate_city
-from geomoat.ground import Footprints
-from geomoat.report import write_report
+from geomoat.geometry import Footprints
 
 NAMES = ["<img src=x onerror=alert(1)>", "</script><b>&amp;", '"><svg onload=alert(2)>', "{{ 7 * 7 }} $x^$ <!--"]
 ID = "</script><img src=x>"
@@ -73,8 +72,8 @@ def test_names_that_look_like_markup_stay_text(opened, tmp_path):
 
 
 def test_the_map_jumps_to_a_site_pans_zooms_and_shows_one_split(opened, tmp_path):
-    write_report(outcome_of(towns([(100, -12), (180, 60)]), np.repeat([0, 1, 2], [400, 200, 200])), tmp_path / "r.html")
-    page = opened(tmp_path / "r.html")
+    outcome = outcome_of(towns([(100, -12), (180, 60)]), np.repeat([0, 1, 2], [400, 200, 200]))
+    page = opened(report_of(outcome, tmp_path))
     assert re.fullmatch(r"[\d,]+ km", page.inner_text(".scale-bar"))
 
     page.select_option("#sites", "2")
@@ -104,7 +103,6 @@ def test_the_map_jumps_to_a_site_pans_zooms_and_shows_one_split(opened, tmp_path
     ids=["pole", "one spot", "frames"],
 )
 def test_unusual_ground_is_drawn_with_a_scale(opened, tmp_path, footprints, unit):
-    write_report(outcome_of(footprints(), [0, 1, 2]), tmp_path / "report.html")
-    page = opened(tmp_path / "report.html")
+    page = opened(report_of(outcome_of(footprints(), [0, 1, 2]), tmp_path))
     assert re.fullmatch(rf"[\d,.]+ {unit}", page.inner_text(".scale-bar"))
     assert "332288" in page.evaluate(COLOURS)

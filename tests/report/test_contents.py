@@ -5,18 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from made_outcomes import outcome_of
+from support.made_outcomes import outcome_of, report_of
 
 import geomoat
 from geomoat.city import generate_city
-from geomoat.report import write_report
+from geomoat.model.diagnostics import Diagnostic
 
 CITY = generate_city(900)
 
 
 def sections(result_or_outcome, folder):
     """The report's sections as text, by id and in order."""
-    write_report(getattr(result_or_outcome, "outcome", result_or_outcome), folder / "report.html")
+    if isinstance(result_or_outcome, geomoat.Result):
+        result_or_outcome.write(folder, overwrite=True)
+    else:
+        report_of(result_or_outcome, folder)
     found = re.findall(r'<section id="(\w+)".*?>(.*?)</section>', (folder / "report.html").read_text("utf-8"), re.S)
     return {name: " ".join(html.unescape(re.sub("<.*?>", " ", body)).split()) for name, body in found}
 
@@ -25,7 +28,7 @@ def test_a_split_is_told_in_order_with_its_own_figures(tmp_path):
     result = geomoat.split(generate_city(3000), counts="n_*", effort=0.05, max_drop="6%")
     page, figures = sections(result, tmp_path), result.figures
     assert list(page) == ["verdict", "where", "balance", "distances", "variogram", "dropped", "settings", "methods"]
-    assert result.outcome.verdict in page["verdict"]
+    assert result.outcome.verdict_text in page["verdict"]
     assert all(f"{name} ({size:,})" in page["methods"] for name, size in figures["sizes"].items())
     assert f"leaving out {figures['dropped']:,} items" in page["methods"]
     assert f"{figures['correlation_at_gap']:.0%} of the spatial correlation remains" in page["methods"]
@@ -90,6 +93,6 @@ def test_a_thousand_classes_make_a_short_table_with_the_worst_in_it(tmp_path, sp
 
 def test_every_note_is_shown_and_no_line_of_the_terminal(tmp_path):
     outcome = geomoat.split(CITY, counts="n_*", no_locations=True, effort=0.05).outcome
-    page = sections(replace(outcome, notes=("Ids end in:",), listings=("Laid out",)), tmp_path)
+    page = sections(replace(outcome, notes=(Diagnostic("made", "Ids end in:"),), listings=("Laid out",)), tmp_path)
     assert "Ids end in:" in page["verdict"]
     assert "Laid out" not in page["verdict"]

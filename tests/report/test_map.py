@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import shapely
-from made_outcomes import outcome_of, towns
 from pyproj import Geod
+from support.made_outcomes import outcome_of, report_of, towns
 
-from geomoat.ground import Footprints
-from geomoat.report import marks, write_report
+from geomoat.geometry import Footprints
+from geomoat.report import marks
 from geomoat.report.palette import split_colours
 from geomoat.report.projection import projection_for
 from geomoat.report.sheet import sheet_of
@@ -78,9 +78,9 @@ def test_merged_cells_are_few_and_fair_and_keep_every_urgent_item(monkeypatch):
 
 def test_the_most_marks_that_a_map_holds_stay_under_5_mb(tmp_path):
     x, y = np.random.default_rng(0).uniform(-60, 60, (2, 1_000_000))
-    write_report(outcome_of(Footprints.from_points(x, y, None).take(slice(marks.MOST_SQUARES))), tmp_path / "most")
-    write_report(outcome_of(Footprints.from_points(x, y, None)), tmp_path / "million")
-    assert (tmp_path / "million").stat().st_size <= (tmp_path / "most").stat().st_size + 1000 < 4_400_000
+    most = report_of(outcome_of(Footprints.from_points(x, y, None).take(slice(marks.MOST_SQUARES))), tmp_path / "most")
+    million = report_of(outcome_of(Footprints.from_points(x, y, None)), tmp_path / "million")
+    assert million.stat().st_size <= most.stat().st_size + 1000 < 4_400_000
 
 
 def test_nine_splits_have_nine_colours_and_customary_names_keep_theirs():

@@ -2,13 +2,13 @@ import io
 
 import numpy as np
 import pytest
-from made_outcomes import outcome_of, towns
 from matplotlib.figure import Figure
+from support.made_outcomes import outcome_of, towns
 
 import geomoat
 from geomoat.city import generate_city
-from geomoat.ground import Footprints
-from geomoat.report import plot
+from geomoat.geometry import Footprints
+from geomoat.report.figure import plot
 
 
 def drawn(outcome):

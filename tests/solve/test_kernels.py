@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from geomoat.ground import Footprints
-from geomoat.problem import Goal, Problem, Separation
+from geomoat.geometry import Footprints
+from geomoat.problem import Goal, Problem, Restrictions, Separation
+from geomoat.problem.conflicts import TooNear
 from geomoat.problem.cost import cost_of
 from geomoat.problem.goal import hold_size, largest_remainder, require, share_out
-from geomoat.solve import moat_kernel, moats, swap_kernel, swaps
+from geomoat.solve import patch_kernel, patch_search, swap_kernel, swap_search
 from geomoat.solve.annealing import Best, dice_from
-from geomoat.solve.joint import islands_of
 from geomoat.solve.patches import ladder
+from geomoat.solve.search import components_of
 from geomoat.solve.units import Units
 
 WARM = np.array([[40_000, 0.3, 3.0, 1.0]] * 3)
@@ -37,7 +38,14 @@ def random_problem(rng, count=80, splits=3):
     allowed = rng.random((count, splits)) < 0.9
     allowed[:, 0] = True
     names, previous = tuple("abcdef"[:splits]), rng.integers(-1, splits, count)
-    return Problem(names, csr_array(measures), goal, Separation(np.arange(count)), allowed, None, previous, 0.01)
+    return Problem(
+        names,
+        csr_array(measures),
+        goal,
+        Separation(np.arange(count)),
+        Restrictions(allowed, None, previous),
+        change_cost=0.01,
+    )
 
 
 def test_a_case_worked_by_hand():
@@ -62,17 +70,17 @@ def test_swaps_keep_their_cost(seed):
     if seed % 2:
         problem.goal.population[4], problem.goal.target[:, 4] = 1, 0.5
     units = Units.of_items(problem)
-    labels = swaps.dealt(units, problem.goal.target[:, 0], rng)
+    labels = swap_search.dealt(units, problem.goal.target[:, 0], rng)
     start, totals, best = labels.copy(), problem.totals(labels), Best.starting_at(labels)
-    pool = swaps.pool_of(units, problem.goal)
+    pool = swap_search.pool_of(units, problem.goal)
     running = swap_kernel.anneal(pool, labels, totals, best, np.zeros(3), WARM, dice_from(rng))
     assert (labels != start).any()
     for found, cost in ((labels, running), (best.labels, best.cost)):
-        changes = 0.01 * ((problem.previous >= 0) & (problem.previous != found)).sum()
+        changes = 0.01 * ((problem.restrictions.previous >= 0) & (problem.restrictions.previous != found)).sum()
         assert cost == pytest.approx(
             recomputed(problem.goal, problem.totals(found)) + np.array([0, 0, changes]), abs=1e-7
         )
-        assert problem.allowed[np.arange(len(found)), found].all()
+        assert problem.restrictions.allowed[np.arange(len(found)), found].all()
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -80,13 +88,13 @@ def test_moats_keep_their_cost_and_their_promises(seed):
     rng, folds = np.random.default_rng(seed), 3 * (seed % 2)
     points = rng.random((80, 2)) * 100
     groups = np.arange(80) if folds else np.unique(rng.integers(0, 200, 80), return_inverse=True)[1]
-    separation = Separation(groups, Footprints.from_points(*points.T, None), 13.0)
+    separation = Separation(groups, (TooNear(Footprints.from_points(*points.T, None), 13.0),))
     problem = replace(random_problem(rng), separation=separation, drop_cost=0.05, folds=folds)
-    level = ladder(problem, islands_of(problem), np.zeros(80, bool)).levels[-1]
-    search = moats.Search(problem, level)
+    level = ladder(problem, components_of(problem), np.zeros(80, bool)).levels[-1]
+    search = patch_search.Search(problem, level)
     layout = search.laid_out(rng.integers(0, 3, 80))
     best = Best.starting_at(layout.labels)
-    moat_kernel.anneal(search.land, layout, best, WARM, dice_from(rng))
+    patch_kernel.anneal(search.land, layout, best, WARM, dice_from(rng))
 
     labels = best.labels
     near = (np.hypot(*(points[:, None] - points).T) < 13) | (groups[:, None] == groups)
@@ -96,12 +104,13 @@ def test_moats_keep_their_cost_and_their_promises(seed):
         assert not dropped.any()
     else:
         assert (near_split[~dropped].sum(axis=1) == 1).all()
-        open_to = problem.allowed & (near_split.sum(axis=1, keepdims=True) - near_split == 0)
+        open_to = problem.restrictions.allowed & (near_split.sum(axis=1, keepdims=True) - near_split == 0)
         assert not open_to[dropped].any()
     lost = near_split.sum() - 80 if folds else dropped.sum()
     expected = recomputed(problem.goal, problem.totals(labels), 1 - dropped.mean())
     expected[2] = (
-        np.hypot(expected[2], 0.05 * lost) + 0.01 * ((problem.previous >= 0) & (problem.previous != labels)).sum()
+        np.hypot(expected[2], 0.05 * lost)
+        + 0.01 * ((problem.restrictions.previous >= 0) & (problem.restrictions.previous != labels)).sum()
     )
     assert best.cost == pytest.approx(expected, abs=1e-7)
     assert layout.totals == pytest.approx(problem.totals(layout.labels))

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from splits import box_rows, labels_of
+from support.splits import box_rows, labels_of
 
 import geomoat
 from geomoat.problem.goal import largest_remainder

@@ -7,40 +7,33 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Floats
-from geomoat.catalog import Catalog
-from geomoat.errors import InputError
+from geomoat.ingest import read_targets
+from geomoat.model.arrays import Floats
+from geomoat.model.catalog import Catalog
+from geomoat.model.errors import InputError
+from geomoat.model.stages import GoalOptions
+from geomoat.model.values import split_names
 from geomoat.problem.goal import SIZE_TOLERANCE, hold_size, require, share_out
 from geomoat.problem.histograms import histograms, membership, quantile_histogram
-from geomoat.problem.problem import ITEMS, Goal, Problem, Separation
-from geomoat.reading import read_targets
-from geomoat.settings import Settings
-from geomoat.settings.values import split_names
+from geomoat.problem.problem import ITEMS, Goal, Problem
+from geomoat.problem.separation import Separation
 
 DEFAULT_SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}
 DROP_WEIGHT = 0.65
 """Dropping 1% of the items is as bad as missing every target by this many percent."""
 
 
-class ValueSum(str):
-    """The name of the measure for a --value's sum. The measure is shifted and scaled, so this has the true values."""
-
-    __slots__ = ("column", "values")
-    column: str
-    values: Floats
-
-
 def build_problem(
-    catalog: Catalog, settings: Settings, separation: Separation, shares: Mapping[str, float] | None = None
-) -> tuple[Problem, tuple[str, ...]]:
-    """The problem, and the name of each of its measures: the items, the classes, then the rest."""
-    names, measures, sizes = _measures(catalog, settings)
+    catalog: Catalog, options: GoalOptions, separation: Separation, shares: Mapping[str, float] | None = None
+) -> Problem:
+    """Its measures are the items, the classes, then the rest. `shares` take the place of the options' ratios."""
+    names, measures, sizes, summed = _measures(catalog, options)
     totals, classes = measures.sum(axis=0, dtype=float), slice(1, 1 + len(catalog.classes))
     given = None
-    if shares is None and settings.targets is not None:
-        splits, given = _given_targets(catalog, settings, totals[: classes.stop])
+    if shares is None and options.targets is not None:
+        splits, given = _given_targets(catalog, options, totals[: classes.stop])
         shares = dict(zip(splits, given[:, ITEMS] / len(catalog), strict=True))
-    shares = shares or _shares(settings)
+    shares = shares or _shares(options)
     ratios = np.array(list(shares.values()))
     target = share_out(totals, ratios)
     if given is not None:
@@ -49,45 +42,47 @@ def build_problem(
     hold_size(goal, ITEMS, ratios * len(catalog), 1)
     for measure in sizes:
         hold_size(goal, measure, ratios * totals[measure], SIZE_TOLERANCE * ratios.min() * totals[measure])
-    folds = settings.folds or 0
+    folds = options.folds or 0
     problem = Problem(
         tuple(shares),
         measures,
         goal,
         separation,
+        measure_names=names,
+        summed_values=summed,
         drop_cost=DROP_WEIGHT * np.count_nonzero(target) / len(catalog) / max(1, folds),
-        max_drop=1.0 if settings.max_drop is None else settings.max_drop,
+        max_drop=1.0 if options.max_drop is None else options.max_drop,
         folds=folds,
-        regions=settings.regions,
+        regions=options.regions,
         projects=None
         if catalog.projects is None
         else pc.rank(catalog.projects, tiebreaker="dense").to_numpy().astype(int) - 1,
     )
     if given is None:
-        require(goal, classes, problem.main)
-    return problem, names
+        require(goal, classes, problem.training)
+    return problem
 
 
-def split_names_of(catalog: Catalog, settings: Settings) -> tuple[str, ...]:
-    if settings.targets is None:
-        return tuple(_shares(settings))
-    return read_targets(settings.targets, catalog.classes, settings.encoding)[0]
+def split_names_of(catalog: Catalog, options: GoalOptions) -> tuple[str, ...]:
+    if options.targets is None:
+        return tuple(_shares(options))
+    return read_targets(options.targets, catalog.classes, options.encoding)[0]
 
 
-def _shares(settings: Settings) -> dict[str, float]:
-    if not settings.folds:
-        return settings.ratios or DEFAULT_SHARES
-    fixed = dict(settings.ratios or {"train": 1.0})
+def _shares(options: GoalOptions) -> dict[str, float]:
+    if not options.folds:
+        return options.ratios or DEFAULT_SHARES
+    fixed = dict(options.ratios or {"train": 1.0})
     if "train" not in fixed:
         raise InputError("With --folds, --ratios must have a split named train: that is what the folds divide.")
-    each = fixed.pop("train") / settings.folds
-    return {f"fold_{number}": each for number in range(1, settings.folds + 1)} | fixed
+    each = fixed.pop("train") / options.folds
+    return {f"fold_{number}": each for number in range(1, options.folds + 1)} | fixed
 
 
-def _given_targets(catalog: Catalog, settings: Settings, totals: Floats) -> tuple[tuple[str, ...], Floats]:
-    if settings.ratios or settings.folds:
+def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tuple[tuple[str, ...], Floats]:
+    if options.ratios or options.folds:
         raise InputError("--targets gives the splits and their sizes, so leave out --ratios and --folds.")
-    splits, items, counts = read_targets(settings.targets, catalog.classes, settings.encoding)
+    splits, items, counts = read_targets(options.targets, catalog.classes, options.encoding)
     try:
         split_names(list(splits))
     except ValueError as error:
@@ -108,26 +103,28 @@ def _given_targets(catalog: Catalog, settings: Settings, totals: Floats) -> tupl
     return tuple(splits), given
 
 
-def _measures(catalog: Catalog, settings: Settings) -> tuple[tuple[str, ...], csr_array, range]:
-    """Names, items by measures, and which measures are sizes."""
+def _measures(
+    catalog: Catalog, options: GoalOptions
+) -> tuple[tuple[str, ...], csr_array, range, dict[int, tuple[str, Floats]]]:
+    """Names, items by measures, which measures are sizes, and which are sums of values."""
     names, blocks = ["items", *catalog.classes], [csr_array(np.ones((len(catalog), 1), np.uint8)), catalog.counts]
-    sizes = range(len(names), len(names) + len(settings.size_by))
-    for name in settings.size_by:
+    sizes = range(len(names), len(names) + len(options.size_by))
+    for name in options.size_by:
         names.append(name)
         blocks.append(csr_array(size_column(catalog, name)[:, None]))
     binned = [quantile_histogram(name, values) for name, values in catalog.values.items()]
-    binned += histograms(catalog.attributes, settings.balance)
+    binned += histograms(catalog.attributes, options.balance)
     if binned:
         names += [f"{histogram.name}: {part}" for histogram in binned for part in histogram.bins]
         blocks.append(membership(binned))
+    summed = {}
     for name, values in catalog.values.items():  # bins alone would leave a long tail to chance
         above = np.nan_to_num(values - np.nanmin(values, initial=0))
         if above.any():
-            measure = ValueSum(f"{name}: sum")
-            measure.column, measure.values = name, values
-            names.append(measure)
+            summed[len(names)] = name, values
+            names.append(f"{name}: sum")
             blocks.append(csr_array(above[:, None] * max(1, 1 / above.mean())))
-    return tuple(names), sparse.hstack(blocks, "csr"), sizes
+    return tuple(names), sparse.hstack(blocks, "csr"), sizes, summed
 
 
 def size_column(catalog: Catalog, name: str) -> Floats:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.arrays import Floats
-from geomoat.compiled import inner, kernel
+from geomoat.compute.compiled import inner, kernel
+from geomoat.model.arrays import Floats
 from geomoat.problem.problem import ITEMS, Goal
 
 TARGET, WEIGHT, LOW, HIGH, NEEDED, SLACK, POPULATION, MIDDLE = range(8)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geomoat.arrays import Floats, Ints
+from geomoat.model.arrays import Floats, Ints
 from geomoat.problem.problem import ITEMS, Goal
 
 SIZE_TOLERANCE = 0.05

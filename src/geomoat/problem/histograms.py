@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Floats, Ints
-from geomoat.errors import InputError
+from geomoat.model.arrays import Floats, Ints
+from geomoat.model.errors import InputError
 
 MISSING = -1
 MOST_BINS = 10_000

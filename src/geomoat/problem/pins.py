@@ -1,65 +1,128 @@
-"""Pins that contradict each other: linked, too near, or sharing a feature across splits."""
+"""The options `pin`, `keep`, `only` and `extend`, turned into restrictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from geomoat import ground
-from geomoat.arrays import Ints
-from geomoat.errors import InfeasibleError
-from geomoat.problem.fixed import Fixed, mixed_groups
-from geomoat.problem.problem import Separation
-
-Clash = tuple[tuple[int, int], str] | None
-RELEASE = "release one of the two; 'geomoat audit --repair' mends a split with few changes."
-
-
-def check_pins(ids: pa.Array, fixed: Fixed, splits: Sequence[str]) -> None:
-    """Refuse pins that break promise 1, naming a pair."""
-    if fixed.pinned is None:
-        return
-    pinned, separation = fixed.pinned, fixed.separation
-    sides = np.where(pinned < 0, -1, np.maximum(pinned, fixed.folds - 1))  # folds may lie near each other
-    for clash in (
-        _linked(separation.groups, pinned),
-        _near(separation, sides),
-        _sharing_feature(separation, sides),
-    ):
-        if clash:
-            first, second = (f"{ids[item]} is fixed in {splits[pinned[item]]}" for item in clash[0])
-            raise InfeasibleError(f"{first} and {second}, but {clash[1]}")
+from geomoat.ingest import assignments, match_ids, read_manifest
+from geomoat.io.cells import as_names
+from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import listing, option
+from geomoat.model.errors import InputError
+from geomoat.model.stages import RestrictionOptions
+from geomoat.problem.restrictions import Restrictions
 
 
-def _linked(groups: Ints, pinned: Ints) -> Clash:
-    if not len(mixed := mixed_groups(groups, pinned)):
-        return None
-    members = np.flatnonzero((groups == mixed[0]) & (pinned >= 0))
-    pair = int(members[0]), int(members[np.argmax(pinned[members] != pinned[members[0]])])
-    return pair, f"they are linked into one group. Link fewer items, or {RELEASE}"
+class EarlierItems(NamedTuple):
+    """What the split that is being extended says about the items of this input."""
+
+    assignment: Ints
+    """Each item's earlier split, DROPPED, or UNLISTED for a new item."""
+    bound: Ints
+    """The one split that each item may be in, or a negative number if it is free."""
+    dropped_by_pin: Ints
+    vanished_ids: pa.Array
+    used_keep: bool
+    """Whether that run kept a split of its input."""
 
 
-def _near(separation: Separation, sides: Ints) -> Clash:
-    if (footprints := separation.footprints) is None:
-        return None
-    for side in np.unique(sides[sides >= 0])[:-1]:
-        items, others = np.flatnonzero(sides > side), np.flatnonzero(sides == side)
-        if len(items := items[ground.conflicting(footprints, items, others, separation.buffer)]):
-            gaps, which = ground.nearest(footprints, items, others)
-            worst = gaps.argmin()
-            pair = int(items[worst]), int(which[worst])
-            if not ground.conflicting(footprints, items[[worst]], others, 0.0).any():
-                gap, buffer = footprints.show(max(gaps[worst], 0)), footprints.show(separation.buffer)
-                return pair, f"they are {gap} apart, within the buffer of {buffer}. Narrow --buffer, or {RELEASE}"
-            return pair, f"they overlap. You must {RELEASE}"
-    return None
+def restrictions_of(
+    catalog: Catalog,
+    options: RestrictionOptions,
+    splits: tuple[str, ...],
+    folds: int = 0,
+    earlier: EarlierItems | None = None,
+) -> Restrictions:
+    found = Restrictions(ids=catalog.ids, splits=splits)
+    if earlier:
+        found = _as_earlier(found, earlier)
+    if options.pin is not None:
+        found = _pinned(found, catalog, read_manifest(options.pin, options.encoding, catalog.ids), earlier)
+    for name in options.keep:
+        found = _kept(found, catalog, name, earlier)
+    for items, open_splits, source in _only(catalog, options, splits, folds, earlier):
+        found = found.limit(items, open_splits, "not_allowed", source)
+    if catalog.unlabelled is not None:
+        found = found.limit(np.flatnonzero(catalog.unlabelled & (found.pins() < 0)), False, "unlabelled", "no labels")
+    return found
 
 
-def _sharing_feature(separation: Separation, sides: Ints) -> Clash:
-    if separation.features is None:
-        return None
-    items, features = separation.features.nonzero()
-    if not (clash := _linked(features, sides[items])):
-        return None
-    first, second = items[list(clash[0])]
-    return (first, second), f"they share a feature. Leave out --feature-id, or {RELEASE}"
+def _as_earlier(found: Restrictions, earlier: EarlierItems) -> Restrictions:
+    """Items keep their splits, and one that comes back has only its old split open. A dropped item is as new."""
+    source, placed = option("extend"), np.flatnonzero(earlier.assignment >= 0)
+    returned = np.flatnonzero((earlier.assignment < 0) & (earlier.bound >= 0))
+    found = found.pin(placed, earlier.assignment[placed], "earlier", source)
+    found = found.limit(returned, earlier.bound[returned, None] == np.arange(len(found.splits)), "not_allowed", source)
+    return found.limit(earlier.dropped_by_pin, False, "pinned", source)
+
+
+def _pinned(found: Restrictions, catalog: Catalog, table: pa.Table, earlier: EarlierItems | None) -> Restrictions:
+    source = option("pin")
+    ids = assignments.catalog_ids(table, catalog, source)
+    items = match_ids(catalog.ids, ids)
+    unknown = ids.filter(items < 0)
+    if earlier:
+        unknown = unknown.filter(pc.invert(pc.is_in(unknown, earlier.vanished_ids)))
+    if len(unknown):
+        raise InputError(
+            f"{source} lists ids that the input does not have ({len(unknown):,}): {listing(unknown[:6].to_pylist())}. "
+            f"The input's are like {listing(catalog.ids[:2].to_pylist())}. Correct or remove them."
+        )
+    wanted = assignments.by_item(
+        catalog, items, assignments.split_indices(table["split"], found.splits, source), source
+    )
+    found = found.pin(np.flatnonzero(wanted >= 0), wanted[wanted >= 0], "pinned", source)
+    return found.limit(np.flatnonzero(wanted == DROPPED), False, "pinned", source)
+
+
+def _kept(found: Restrictions, catalog: Catalog, name: str, earlier: EarlierItems | None) -> Restrictions:
+    """A kept split holds what the earlier manifest, or else the input, puts in it, and takes nothing more."""
+    split, source = assignments.split_index(name, found.splits, option("keep")), option("keep", name)
+    if earlier and (catalog.splits is None or (earlier.assignment == split).any()):
+        members, added = found.pins() == split, _added_since(catalog, name, split, earlier)
+        found = found.limit(np.flatnonzero(added & (found.pins() < 0)), False, "not_allowed", source)
+    elif catalog.splits is None:
+        raise InputError(
+            f"{source} needs the input's own split. "
+            f"Name its column with {option('split_column')}, or use {option('pin')}."
+        )
+    else:
+        members = catalog.in_own_split(assignments.split_index(name, catalog.split_names, option("keep")))
+    found = found.pin(np.flatnonzero(members), split, "kept", source)
+    return found.limit(np.flatnonzero(~members), np.arange(len(found.splits)) != split, "not_allowed", source)
+
+
+def _added_since(catalog: Catalog, name: str, split: int, earlier: EarlierItems) -> Flags:
+    """What a published split, which the earlier run kept, has gained. The split is frozen, yet these must not train."""
+    position, placed = assignments.find_split(name, catalog.split_names), earlier.assignment >= 0
+    if earlier.used_keep and position is not None:
+        members = catalog.in_own_split(position)
+        if np.array_equal(members[placed], earlier.assignment[placed] == split):
+            return members & ~placed
+    return np.zeros(len(catalog), bool)
+
+
+def _only(
+    catalog: Catalog, options: RestrictionOptions, splits: tuple[str, ...], folds: int, earlier: EarlierItems | None
+) -> Iterator[tuple[Ints, Flags, str]]:
+    """The items that fail each condition, with the splits left open to them. Values of one column are alternatives."""
+    wanted: dict[tuple[str, str], list[str]] = {}
+    for split, column, values in options.only:
+        wanted.setdefault((split, column), []).extend(values)
+    for (split, column), every in wanted.items():
+        source, positions = option("only", f"{split}:{column}={','.join(every)}"), np.arange(len(splits))
+        if folds and split == "train":
+            limited = positions < folds
+        else:
+            limited = positions == assignments.split_index(split, splits, source)
+        held = as_names(catalog.attributes[column].cast(pa.string()))
+        fits = np.asarray(pc.is_in(held, as_names(pa.array(every)).cast(held.type)))
+        if not fits.any() and not earlier:
+            known = held.unique().drop_null().sort()[:13].to_pylist()
+            raise InputError(f"{source} leaves no item for {split}. The column holds {listing(known, 12)}.")
+        # Earlier items stay where they are.
+        yield np.flatnonzero(~fits & (earlier.assignment < 0) if earlier else ~fits), ~limited, source

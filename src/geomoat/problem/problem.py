@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Flags, Floats, Ints
-from geomoat.problem.sums import split_totals
-from geomoat.settings.roles import training_split
-
-if TYPE_CHECKING:
-    from geomoat.ground import Footprints
+from geomoat.compute.sparse import split_totals
+from geomoat.model.arrays import Floats, Ints
+from geomoat.model.partition import training_split
+from geomoat.problem.restrictions import Restrictions
+from geomoat.problem.separation import Separation
 
 ITEMS = 0
 """The first measure is always the number of items."""
@@ -48,7 +48,7 @@ class Goal(NamedTuple):
 
     def only(self, measure: int) -> Goal:
         """The goal for one measure alone."""
-        return Goal._make(field[..., [measure]] for field in self)
+        return Goal._make(each[..., [measure]] for each in self)
 
     def scaled(self, factor: Floats | float) -> Goal:
         """The goal for a part of the dataset, which has this share of every measure or of each."""
@@ -58,38 +58,16 @@ class Goal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Separation:
-    """What promise 1 asks of a set of items. The solver and the checker each start from this."""
-
-    groups: Ints
-    """Each item's group, numbered from 0 in order of first item."""
-    footprints: Footprints | None = None
-    buffer: float = 0.0
-    """In the footprints' unit. At 0 only overlap is a conflict."""
-    features: csr_array | None = None
-
-    def take(self, items: Ints) -> Separation:
-        return Separation(
-            np.unique(self.groups[items], return_inverse=True)[1],
-            None if self.footprints is None else self.footprints.take(items),
-            self.buffer,
-            None if self.features is None else self.features[items],
-        )
-
-
-@dataclass(frozen=True)
 class Problem:
     splits: tuple[str, ...]
     measures: csr_array
     """Items by measures, none negative."""
     goal: Goal
     separation: Separation
-    allowed: Flags | None = None
-    """Items by splits: the splits that are open to each. An item with none open is dropped."""
-    pinned: Ints | None = None
-    """The split that each item must be in, or -1. Pinned items must not conflict with each other."""
-    previous: Ints | None = None
-    """The split that each item was in, or -1."""
+    restrictions: Restrictions = field(default_factory=Restrictions)
+    measure_names: tuple[str, ...] = ()
+    summed_values: Mapping[int, tuple[str, Floats]] = field(default_factory=dict)
+    """For each measure that is the sum of a regression target: its column, and each item's true value."""
     change_cost: float = 0.0
     """Added to the error for each item that leaves its previous split, by a move or a drop."""
     drop_cost: float = 0.0
@@ -106,7 +84,7 @@ class Problem:
         return len(self.separation.groups)
 
     @property
-    def main(self) -> int:
+    def training(self) -> int:
         """The split that trains."""
         return self.splits.index(training_split(dict(zip(self.splits, self.goal.target[:, ITEMS], strict=True))))
 
@@ -116,26 +94,18 @@ class Problem:
 
     def take(self, items: Ints, goal: Goal) -> Problem:
         """The problem of these items alone. Dropping the same share of them costs as much as before."""
-        per_item = {name: getattr(self, name) for name in ("allowed", "pinned", "previous", "projects")}
         return replace(
             self,
             measures=self.measures[items],
             goal=goal,
             separation=self.separation.take(items),
             drop_cost=self.drop_cost * len(self) / len(items),
-            **{name: values[items] for name, values in per_item.items() if values is not None},
+            restrictions=self.restrictions.take(items),
+            projects=None if self.projects is None else self.projects[items],
         )
 
     def with_buffer(self, buffer: float) -> Problem:
-        return replace(self, separation=replace(self.separation, buffer=buffer))
+        return replace(self, separation=self.separation.with_buffer(buffer))
 
-
-@dataclass(frozen=True)
-class Solution:
-    labels: Ints
-    """Each item's split, or DROPPED."""
-    bound: float = 0.0
-    """No assignment that keeps the same promises has a lower error."""
-    optimal: bool = False
-    by_feature: Flags | None = None
-    """For a published recipe: the items that it dropped for a shared feature."""
+    def restricted(self, **changes: Any) -> Problem:
+        return replace(self, restrictions=replace(self.restrictions, **changes))

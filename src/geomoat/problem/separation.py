@@ -1,18 +1,98 @@
-"""What must stay together and what must stay apart, from a catalogue and settings."""
+"""What must stay together (groups) and what must stay apart (conflict rules)."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
 
-from geomoat import ground
-from geomoat.arrays import Flags, Ints
-from geomoat.catalog import Catalog
-from geomoat.errors import InputError
-from geomoat.problem.problem import Separation
-from geomoat.settings import Settings
-from geomoat.settings.options import flag
+from geomoat import geometry
+from geomoat.compute.sparse import components_of_keys, join_groupings, one_hot
+from geomoat.model.arrays import Flags, Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import option
+from geomoat.model.errors import needs_locations
+from geomoat.model.outcome import ConflictKind
+from geomoat.model.stages import SeparationOptions
+from geomoat.problem.conflicts import ConflictRule, SharedKey, TooNear, rules_of
+
+GROUP = ConflictKind(
+    "group",
+    verb="share a group with",
+    sought="groups of linked items that span splits",
+    absent="no group spans two splits",
+    dropped="Linked to an item that had to be dropped, or to items of two splits",
+)
+
+
+@dataclass(frozen=True)
+class Separation:
+    """All that 'no leak' asks of a set of items. The solver and the checker each start from this."""
+
+    groups: Ints
+    """Each item's group, numbered from 0 in order of first item."""
+    rules: tuple[ConflictRule, ...] = ()
+
+    @property
+    def footprints(self) -> geometry.Footprints | None:
+        return next((rule.footprints for rule in self.rules if isinstance(rule, TooNear)), None)
+
+    @property
+    def buffer(self) -> float:
+        return next((rule.buffer for rule in self.rules if isinstance(rule, TooNear)), 0.0)
+
+    @cached_property
+    def has_groups(self) -> bool:
+        return bool(self.groups.max(initial=-1) + 1 < len(self.groups))
+
+    @cached_property
+    def rules_and_groups(self) -> tuple[ConflictRule, ...]:
+        """The rules, and last the groups as one more."""
+        if not self.has_groups:
+            return self.rules
+        return (*self.rules, SharedKey(one_hot(self.groups, int(self.groups.max()) + 1, bool), GROUP))
+
+    @property
+    def kinds(self) -> tuple[ConflictKind, ...]:
+        return tuple(rule.kind for rule in self.rules_in_detail)
+
+    @property
+    def rules_in_detail(self) -> list[ConflictRule]:
+        """One for each reason that can be reported, in the order in which they are tried."""
+        return [each for rule in self.rules_and_groups for each in (*rule.narrower(), rule)]
+
+    def conflicts(self, items: Ints, others: Ints) -> Flags:
+        """Which of the items may not be in another split than the others."""
+        taken = np.zeros(int(self.groups.max()) + 1, bool)
+        taken[self.groups[others]] = True
+        found: Flags = taken[self.groups[items]]
+        for rule in self.rules:
+            found |= rule.conflicts(items, others)
+        return found
+
+    def components(self) -> Ints:
+        """The sets of items that groups and conflicts chain together."""
+        groupings = [rule.components() for rule in self.rules]
+        if not groupings or self.has_groups:
+            groupings.append(self.groups)
+        return groupings[0] if len(groupings) == 1 else join_groupings(*groupings)
+
+    def count_apart(self, items: Ints, most: int) -> int:
+        """How many of the items could each be in a different split, counting no further than `most`."""
+        count = 0
+        while len(items) and count < most:
+            items, count = items[1:][~self.conflicts(items[1:], items[:1])], count + 1
+        return count
+
+    def take(self, items: Ints) -> Separation:
+        groups = np.unique(self.groups[items], return_inverse=True)[1]
+        return Separation(groups, tuple(rule.take(items) for rule in self.rules))
+
+    def with_buffer(self, buffer: float) -> Separation:
+        rules = (replace(rule, buffer=buffer) if isinstance(rule, TooNear) else rule for rule in self.rules)
+        return Separation(self.groups, tuple(rules))
 
 
 @dataclass(frozen=True)
@@ -23,8 +103,8 @@ class Links:
     distance: float | None
 
     @classmethod
-    def of(cls, catalog: Catalog, settings: Settings) -> Self:
-        footprints, within = catalog.footprints, settings.link_within
+    def of(cls, catalog: Catalog, options: SeparationOptions) -> Self:
+        footprints, within = catalog.footprints, options.link_within
         return cls(catalog, None if footprints is None or within is None else footprints.measure(within))
 
     def groups(self, kept: Ints | None = None) -> Ints:
@@ -33,15 +113,15 @@ class Links:
         groups: Ints = np.arange(count)
         if kept is not None and not len(kept):
             return groups
-        found = [] if keys is None else [sharing(keys if kept is None else keys[kept])]
+        found = [] if keys is None else [components_of_keys(keys if kept is None else keys[kept])]
         if footprints is not None and self.distance is not None:
             found.append(self._chained(footprints, self.distance, kept))
         if not found:
             return groups
         if kept is None:
-            return join(*found)
-        groups[kept] = count + join(*found)
-        return join(groups)
+            return join_groupings(*found)
+        groups[kept] = count + join_groupings(*found)
+        return join_groupings(groups)
 
     def reached(self, items: Ints, others: Ints) -> Flags:
         """Which items are linked directly to one of the others."""
@@ -53,57 +133,26 @@ class Links:
         return found
 
     @staticmethod
-    def _chained(footprints: ground.Footprints, distance: float, kept: Ints | None) -> Ints:
-        return ground.link_components(footprints, distance, kept)
+    def _chained(footprints: geometry.Footprints, distance: float, kept: Ints | None) -> Ints:
+        return geometry.link_components(footprints, distance, kept)
 
     @staticmethod
-    def _near(footprints: ground.Footprints, distance: float, items: Ints, others: Ints) -> Flags:
-        return ground.nearest(footprints, items, others, distance)[1] >= 0
+    def _near(footprints: geometry.Footprints, distance: float, items: Ints, others: Ints) -> Flags:
+        return geometry.nearest(footprints, items, others, distance)[1] >= 0
 
 
-def separation_of(catalog: Catalog, settings: Settings, kept: Ints | None = None) -> Separation:
+def separation_of(catalog: Catalog, options: SeparationOptions, kept: Ints | None = None) -> Separation:
     """The buffer is the one that was given, or 0. With `kept`, the other items link nothing."""
     footprints = catalog.footprints
     if footprints is None:
-        refuse_distances(settings)
-    buffer = footprints.measure(settings.buffer) if footprints is not None and settings.buffer else 0.0
-    return Separation(Links.of(catalog, settings).groups(kept), footprints, buffer, catalog.features)
+        refuse_distances(options)
+    buffer = footprints.measure(options.buffer) if footprints is not None and options.buffer else 0.0
+    return Separation(Links.of(catalog, options).groups(kept), tuple(rules_of(catalog, buffer)))
 
 
-def join(*groupings: Ints) -> Ints:
-    """The groups that several groupings make together, numbered in order of first item."""
-    count, ties = len(groupings[0]), []
-    for grouping in groupings:
-        ties.append(_first_with(np.asarray(grouping), np.arange(count)))
-    return _components(count, np.tile(np.arange(count), len(ties)), np.concatenate(ties))
-
-
-def sharing(keys: csr_array) -> Ints:
-    """The groups of items that are chained by shared keys, from items by keys."""
-    items, held = keys.nonzero()
-    return _components(keys.shape[0], items, _first_with(held, items))
-
-
-def _first_with(keys: Ints, items: Ints) -> Ints:
-    """For each entry, the first item that has the same key."""
-    first = np.full(int(keys.max(initial=0)) + 1, np.iinfo(np.int64).max)
-    np.minimum.at(first, keys, items.astype(np.int64))
-    return first[keys]
-
-
-def _components(count: int, items: Ints, partners: Ints) -> Ints:
-    from scipy.sparse.csgraph import connected_components
-
-    ties = coo_array((np.ones(len(items), bool), (items, partners)), shape=(count, count))
-    return np.asarray(connected_components(ties, directed=False)[1], np.int64)  # numbered as they are met
-
-
-def refuse_distances(settings: Settings) -> None:
+def refuse_distances(options: SeparationOptions) -> None:
     """For items without locations."""
-    buffer = settings.buffer if settings.buffer and settings.buffer.amount else None
-    for name, distance in (("buffer", buffer), ("link_within", settings.link_within)):
+    buffer = options.buffer if options.buffer and options.buffer.amount else None
+    for name, distance in (("buffer", buffer), ("link_within", options.link_within)):
         if distance is not None:
-            raise InputError(
-                f"{flag(name)} {distance} needs locations, and the items have none. Name them with --xy, --bbox, "
-                f"--geometry, --tile-id or --images, or leave {flag(name)} out."
-            )
+            raise needs_locations(option(name, distance), f"Or leave {option(name)} out.")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from geomoat.arrays import Floats
-from geomoat.outcome import Outcome
+from geomoat.model.arrays import Floats
+from geomoat.model.outcome import Outcome
 from geomoat.report.palette import SERIES, split_colours
 
 if TYPE_CHECKING:
-    from geomoat.variogram import Curve
+    from geomoat.geometry.variogram import Curve
 
 MOST_DISTANCE_CURVES = 6
 MOST_VARIOGRAMS = 4
@@ -63,19 +63,21 @@ class Chart:
 
 def distance_chart(outcome: Outcome) -> Chart | None:
     """For each curve of nearest distances, the share of items within each distance. The nearest curves are shown."""
-    curves = {name: np.maximum(gaps[np.isfinite(gaps)], 0) for name, gaps in outcome.distances.items()}
-    curves = {name: gaps for name, gaps in curves.items() if len(gaps)}
-    if not any(map(np.any, curves.values())) or outcome.catalog.footprints is None:
+    footprints, partition, spacing = outcome.catalog.footprints, outcome.partition, outcome.figures.spacing
+    curves = [
+        each._replace(distances=each.distances[np.isfinite(each.distances)].clip(0)) for each in outcome.distances
+    ]
+    curves = [each for each in curves if len(each.distances)]
+    if not (footprints and partition and spacing and any(each.distances.any() for each in curves)):
         return None
-    first = sorted(curves, key=lambda name: (name.startswith("fold"), np.median(curves[name])))[:MOST_DISTANCE_CURVES]
-    shown = [name for name in curves if name in first]
-    colours = split_colours(outcome.assignment.names if outcome.assignment else ())
-    spare = cycle((SERIES[3], SERIES[6]))
+    ranks = [(each.source in partition.folds, np.median(each.distances)) for each in curves]
+    shown = sorted(sorted(range(len(curves)), key=ranks.__getitem__)[:MOST_DISTANCE_CURVES])
+    colours, spare = split_colours(partition.splits), cycle((SERIES[3], SERIES[6]))
     lines, shares = [], np.linspace(0, 1, 201)
-    for name, dashes in zip(shown, cycle(DASHES), strict=False):
-        gaps = np.quantile(curves[name], shares, method="inverted_cdf")
-        lines.append(Line(name, colours.get(name.split(" to ")[0]) or next(spare), gaps, shares, dashes=dashes))
-    show, buffer = outcome.catalog.footprints.show, outcome.figures.get("buffer")
+    for curve, dashes in zip(map(curves.__getitem__, shown), cycle(DASHES), strict=False):
+        gaps = np.quantile(curve.distances, shares, method="inverted_cdf")
+        lines.append(Line(curve.title, colours.get(curve.source) or next(spare), gaps, shares, dashes=dashes))
+    show, buffer = footprints.show, spacing.buffer
     x = _distance_axis(
         "Distance to the nearest item", np.concatenate([line.x for line in lines]), show, 50, buffer or 0
     )

@@ -2,31 +2,25 @@
 
 from collections.abc import Iterator
 from importlib.resources import files
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from geomoat.outcome import Outcome
+from geomoat.model.outcome import Outcome
+from geomoat.model.stored import REPORT
 from geomoat.report import charts, tables
 from geomoat.report.map_data import map_data
-from geomoat.report.methods import methods_paragraph
+from geomoat.report.methods import ReportKind
 from geomoat.report.palette import split_colours
-from geomoat.report.sheet import only_audited, sheet_of
-from geomoat.report.wording import number, percent
+from geomoat.report.sheet import sheet_of
+from geomoat.report.wording import Headline, number, percent
 from geomoat.version import __version__
 
-MOST_HEADLINES = 4
 SHOWN_OTHERWISE = ("ranges", "buffers", "histograms")
 
 
-class Headline(NamedTuple):
-    value: str
-    meaning: str
-
-
-def write_report(outcome: Outcome, path: Path) -> None:
+def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -38,20 +32,20 @@ def write_report(outcome: Outcome, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent}
-    page = environment.get_template("report.html").render(_contents(outcome) | _map(outcome), asset=_asset)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    page = environment.get_template("report.html").render(_contents(outcome, kind) | _map(outcome), asset=_asset)
+    (folder / REPORT).write_text(page, encoding="utf-8", errors="replace")
 
 
-def _contents(outcome: Outcome) -> dict[str, Any]:
+def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
     return {
         "version": __version__,
         "outcome": outcome,
         "figures": outcome.figures,
-        "command": outcome.settings.command,
-        "audited": only_audited(outcome),
+        "title": kind.title,
+        "has_ratios": "ratios" in outcome.request.given,
         "inputs": [source.path.absolute().name for source in outcome.catalog.sources if source.path],
-        "headlines": _headlines(outcome),
-        "colours": split_colours(outcome.assignment.names if outcome.assignment else ()),
+        "headlines": _headlines(outcome, kind),
+        "colours": split_colours(outcome.partition.splits if outcome.partition else ()),
         "balance": tables.balance_table(outcome),
         "distances": charts.distance_chart(outcome),
         "gaps": tables.gap_table(outcome),
@@ -66,9 +60,9 @@ def _contents(outcome: Outcome) -> dict[str, Any]:
         },
         "buffers": tables.buffer_table(outcome),
         "histograms": tables.histogram_panels(outcome),
-        "notes": (*outcome.catalog.notes, *outcome.notes),
+        "notes": outcome.sentences(outcome.all_notes),
         "settings": tables.settings_table(outcome),
-        "methods": methods_paragraph(outcome),
+        "methods": " ".join(kind.methods(outcome)),
     }
 
 
@@ -84,24 +78,26 @@ def _map(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _headlines(outcome: Outcome) -> Iterator[Headline]:
+def _headlines(outcome: Outcome, kind: ReportKind) -> Iterator[Headline]:
     figures, footprints = outcome.figures, outcome.catalog.footprints
     yield Headline(f"{len(outcome.catalog):,}", "items")
-    for name, share in islice(figures.get("shares", {}).items(), MOST_HEADLINES):
-        yield Headline(percent(share), f"of {name} withheld")
-    if outcome.exit_status:
-        leaking = sum(figures["leaking"].values()) / max(1, sum(figures["sizes"][name] for name in figures["leaking"]))
+    yield from kind.headlines(outcome) if kind.headlines else ()
+    if figures.audit and figures.audit.offending:
+        held_out = sum(figures.audit.sizes[name] for name in figures.audit.leaking)
+        leaking = sum(figures.audit.leaking.values()) / max(1, held_out)
         yield Headline(percent(leaking), "of held-out items leak into training")
-    if footprints is not None and (gap := figures.get("gap")) is not None and gap >= 0:
-        yield Headline(footprints.show(gap), "least gap between splits")
-    if footprints is not None and figures.get("range_m"):
-        yield Headline(footprints.show(figures["range_m"]), "autocorrelation range")
-    if footprints is not None and "W" in figures:
-        yield Headline(footprints.show(figures["W"]), "from the target area's distances (W)")
-    if figures.get("cut_share"):
-        yield Headline(percent(figures["cut_share"]), "of items cut from each fold's training")
-    if figures.get("dropped_share"):
-        yield Headline(percent(figures["dropped_share"]), "of items dropped")
+    distances = {
+        "least gap between splits": figures.spacing.gap if figures.spacing else None,
+        "autocorrelation range": (figures.range.range_m or None) if figures.range else None,
+        "from the target area's distances (W)": figures.area.W if figures.area else None,
+    }
+    for meaning, distance in distances.items():
+        if footprints is not None and distance is not None and distance >= 0:
+            yield Headline(footprints.show(distance), meaning)
+    if figures.tally and figures.tally.cut_share:
+        yield Headline(percent(figures.tally.cut_share), "of items cut from each fold's training")
+    if figures.tally and figures.tally.dropped:
+        yield Headline(percent(figures.tally.dropped_share), "of items dropped")
 
 
 def _asset(name: str) -> str:

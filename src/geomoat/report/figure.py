@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geomoat.errors import InputError
-from geomoat.outcome import Outcome
+from geomoat.model.errors import InputError
+from geomoat.model.outcome import Outcome
 from geomoat.report.charts import Chart, variogram_charts
 from geomoat.report.marks import Marks
 from geomoat.report.palette import INK, split_colours
@@ -17,7 +17,7 @@ from geomoat.report.tables import MOST_ROWS
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from geomoat.ground import Footprints
+    from geomoat.geometry import Footprints
 
 MOST_IN_LEGEND = 12
 
@@ -29,7 +29,7 @@ def plot(outcome: Outcome, ax: Axes | None = None) -> Axes:
 
         ax = pyplot.figure(figsize=(8, 6), layout="constrained").add_subplot()
     footprints = outcome.catalog.footprints
-    if outcome.assignment is None and (variograms := variogram_charts(outcome)):
+    if outcome.partition is None and (variograms := variogram_charts(outcome)):
         _draw_chart(ax, variograms[0])
     elif footprints is not None and (sheet := sheet_of(outcome)):
         _draw_map(ax, sheet)
@@ -114,9 +114,9 @@ def _draw_chart(ax: Axes, chart: Chart) -> None:
 
 def _draw_balance(ax: Axes, outcome: Outcome) -> None:
     """How the commonest measures are divided among the splits, with a tick where the targets would divide them."""
-    if outcome.balance is None or outcome.assignment is None:
+    if outcome.balance is None or outcome.partition is None:
         raise InputError("There is nothing to plot: this result has neither locations nor a balance.")
-    balance, colours = outcome.balance, split_colours(outcome.assignment.names)
+    balance, colours = outcome.balance, split_colours(outcome.partition.splits)
     shown = np.r_[0, 1 + np.argsort(-balance.actual[:, 1:].sum(axis=0), kind="stable")[:MOST_ROWS]]
     actual, target = (
         100 * each / np.maximum(each.sum(axis=0), 1e-300)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geomoat.arrays import Floats, Ints
-from geomoat.ground.earth import MEAN_RADIUS
+from geomoat.geometry.earth import MEAN_RADIUS
+from geomoat.model.arrays import Floats, Ints
 from geomoat.report.palette import DROPPED_GREY
 from geomoat.report.sheet import Sheet
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from geomoat.arrays import Flags, Floats, Ints
-from geomoat.ground import Footprints
+from geomoat.geometry import Footprints
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.report.projection import Projection
 
 MOST_OUTLINES = 20_000

@@ -1,15 +1,16 @@
 """A paragraph for a paper. Every sentence comes from what the run did and measured, and claims no more."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.errors import counted, joined
-from geomoat.outcome import Outcome
+from geomoat.model.diagnostics import counted, joined
+from geomoat.model.figures import Figures
+from geomoat.model.outcome import Outcome
+from geomoat.model.stages import RestrictionOptions, SeparationOptions
 from geomoat.problem.goal import SIZE_TOLERANCE
-from geomoat.report.wording import percent
-from geomoat.settings.methods import METHODS
+from geomoat.report.wording import Headline, percent
 from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"
@@ -20,117 +21,81 @@ FIXING = {
     "keep": "Part of the input's own split was kept as it was.",
     "only": "Some splits were limited to items with given attribute values.",
 }
-SPECIAL_CASES = {
-    "published": "Items that were already flagged stayed withheld.",
-    "required": "Some named items had to be withheld.",
-    "never_withheld": "Some named items were never to be withheld, and are not counted in the shares.",
-    "thinned": "Named projects of many small plots were thinned, and shares count only their remaining plots.",
-}
 
 
-def methods_paragraph(outcome: Outcome) -> str:
-    tell = {"audit": _audit, "withhold": _withhold, "range": _range}.get(outcome.settings.command, _split)
-    return " ".join(tell(outcome))
+class ReportKind(NamedTuple):
+    """What differs between the reports of the commands. The rest of the page shows whatever the outcome has."""
+
+    title: str
+    methods: Callable[[Outcome], Iterable[str]]
+    """The sentences of the paragraph."""
+    headlines: Callable[[Outcome], Iterable[Headline]] | None = None
 
 
 def _split(outcome: Outcome) -> Iterator[str]:
-    settings, figures = outcome.settings, outcome.figures
-    how = f"by {METHODS[settings.method].description}, with seed {settings.seed}"
+    (method, seed, _), tally, errors = outcome.origin, outcome.figures.tally, outcome.figures.balance
+    assert method and tally and errors
+    how = f"by {method.description}, with seed {seed}"
     yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}, {how}."
     yield from _constraints(outcome)
     yield from _buffer_choice(outcome)
-    yield from _separation(outcome)
-    if dropped := figures.get("dropped"):
-        yield f"This meant leaving out {counted(dropped, 'item')} ({percent(figures['dropped_share'])})."
-    if cut := figures.get("cut_share"):
-        yield f"For this, {percent(cut)} of the items on average were cut from each fold's training side."
-    if figures.get("size_error", 0) > SIZE_TOLERANCE:
-        yield f"The splits' sizes were up to {percent(figures['size_error'])} from those intended."
-    yield from _balance(outcome)
-    yield from _closing(outcome)
-
-
-def _withhold(outcome: Outcome) -> Iterator[str]:
-    settings, figures = outcome.settings, outcome.figures
-    shares = joined(f"{percent(share)} of {name}" for name, share in figures["shares"].items())
-    method = METHODS[settings.method].description
-    seed = "" if settings.method == "greedy" else f", with seed {settings.seed}"
-    low, high = map(percent, figures["between"])
-    yield f"From a catalogue of {joined(outcome.catalog.description.split(', '))} we withheld {shares} from training."
-    yield f"The set was chosen using {TOOL}, by {method}{seed}, aiming at {low} to {high}."
-    if figures["groups"] < figures["items"]:
-        yield "Items that were linked, directly or through others, were withheld together or not at all."
-    if "mismatch" in figures:
-        variables = outcome.tables["histograms"]["variable"].unique().to_pylist()
-        single = [name.replace("_", " ") for name in variables if "*" not in name]
-        crossed = [counted(len(variables) - len(single), "interaction")] * (len(single) < len(variables))
-        yield (
-            f"We compared the withheld set with the catalogue on histograms of {joined(single + crossed)}; the mean "
-            f"absolute difference per bin, as a share of the number withheld, was {figures['mismatch']:.3g}."
-        )
-    assert outcome.assignment is not None and outcome.assignment.reasons is not None
-    reasons = outcome.assignment.reasons.unique().to_pylist()
-    yield from (sentence for reason, sentence in SPECIAL_CASES.items() if reason in reasons)
-    if outcome.misses:
-        yield "Not every aim was met. " + " ".join(outcome.misses)
-    yield from _fixed(outcome)
-    yield from _separation(outcome)
-    yield from _closing(outcome)
+    yield from _gap(outcome)
+    if tally.dropped:
+        yield f"This meant leaving out {counted(tally.dropped, 'item')} ({percent(tally.dropped_share)})."
+    if tally.cut_share:
+        yield f"For this, {percent(tally.cut_share)} of the items on average were cut from each fold's training side."
+    if errors.size_error > SIZE_TOLERANCE:
+        yield f"The splits' sizes were up to {percent(errors.size_error)} from those intended."
+    yield from _balance(outcome, errors.mix_error)
+    yield from _caveat(outcome)
 
 
 def _audit(outcome: Outcome) -> Iterator[str]:
-    found = outcome.figures.get("before", outcome.figures)
-    sizes = joined(f"{name} ({size:,})" for name, size in found["sizes"].items())
+    repair = outcome.figures.repair
+    before = repair.before if repair else outcome.figures
+    found = before.audit
+    assert found
+    sizes = joined(f"{name} ({size:,})" for name, size in found.sizes.items())
     yield f"We audited a split of {counted(len(outcome.catalog), 'item')} into {sizes} using {TOOL}."
     yield f"We looked for {joined(_leaks_sought(outcome))}."
     if leaking := [
-        f"{count:,} of the {found['sizes'][name]:,} items of {name}"
-        for name, count in found["leaking"].items()
-        if count
+        f"{count:,} of the {found.sizes[name]:,} items of {name}" for name, count in found.leaking.items() if count
     ]:
         yield f"We found that {joined(leaking)} leaked against the training data."
-    elif found["offending"]:
-        yield f"We found {counted(found['offending'], 'such item')}, all between held-out splits."
+    elif found.offending:
+        yield f"We found {counted(found.offending, 'such item')}, all between held-out splits."
     else:
         yield "We found none."
-    if found["unknown_ids"]:
-        yield f"We could not check {counted(found['unknown_ids'], 'listed id')} that the data did not have."
-    yield from _nearness(outcome, found)
-    if outcome.settings.repair and found["offending"]:
-        moved, left_out = outcome.figures["moved"], len(outcome.tables["changes"]) - outcome.figures["moved"]
-        changes = [f"{how} {counted(n, 'item')}" for how, n in (("moving", moved), ("leaving out", left_out)) if n]
+    if found.unknown_ids:
+        yield f"We could not check {counted(found.unknown_ids, 'listed id')} that the data did not have."
+    yield from _nearness(outcome, before)
+    if repair and found.offending:
+        counts = {"moving": repair.moved, "leaving out": repair.changes - repair.moved}
+        changes = [f"{how} {counted(count, 'item')}" for how, count in counts.items() if count]
         yield f"We repaired it by {joined(changes or ['listing each item once'])}, which gave {_sizes(outcome)}."
     if not outcome.exit_status:
-        yield from _separation(outcome)
-        yield from _closing(outcome)
+        yield from measured_separation(outcome)
     elif outcome.catalog.footprints is None:
         yield NOT_CHECKED
 
 
-def _leaks_sought(outcome: Outcome) -> Iterator[str]:
-    catalog, buffer = outcome.catalog, outcome.figures.get("buffer")
-    yield "items listed in two splits"
-    if catalog.links is not None or outcome.settings.link_within is not None:
-        yield "groups of linked items that span splits"
-    if catalog.features is not None:
-        yield "objects seen in two splits"
-    if catalog.footprints is not None:
-        near = f" or lie within {_shown(outcome, buffer)} of each other" if buffer else ""
-        yield f"footprints of different splits that overlap{near}"
+def _leaks_sought(outcome: Outcome) -> list[str]:
+    """A special case, such as overlap, is covered by the wording of the wider rule that follows it."""
+    sought = [kind.sought for kind in outcome.conflicts]
+    return [each for each in sought if not any(other != each and other.startswith(each) for other in sought)]
 
 
-def _nearness(outcome: Outcome, found: Mapping[str, Any]) -> Iterator[str]:
-    if near := [
-        f"{counted(count, 'item')} of {name}" for name, count in found.get("within_range", {}).items() if count
-    ]:
-        reach = _shown(outcome, found["range_m"])
+def _nearness(outcome: Outcome, figures: Figures) -> Iterator[str]:
+    within = (figures.range and figures.range.within_range) or {}
+    near = [f"{counted(count, 'item')} of {name}" for name, count in within.items() if count]
+    if near and figures.range and figures.range.range_m:
+        reach = _shown(outcome, figures.range.range_m)
         yield f"Within the estimated autocorrelation range ({reach}) of the training data lay {joined(near)}."
-    if scores := found["copy_nearest"]:
+    if scores := figures.audit and figures.audit.copy_nearest:
         name = "test" if "test" in scores else next(iter(scores))
-        copied, mean = (round(scores[name][key], 2) + 0 for key in ("r2", "r2_of_training_mean"))
         yield (
-            f"Copying the nearest training item predicted {scores[name]['of']} in {name} with R² = {copied:.2f}, "
-            f"against {mean:.2f} for the training mean."
+            f"Copying the nearest training item predicted {scores[name].of} in {name} with R² = "
+            f"{scores[name].r2:z.2f}, against {scores[name].r2_of_training_mean:z.2f} for the training mean."
         )
 
 
@@ -140,8 +105,8 @@ def _range(outcome: Outcome) -> Iterator[str]:
 
 
 def _sizes(outcome: Outcome) -> str:
-    assert outcome.assignment is not None
-    sizes, folds = outcome.assignment.sizes, outcome.assignment.exclusions
+    assert outcome.partition is not None
+    sizes, folds = outcome.partition.sizes, outcome.partition.folds
     parts = [f"{name} ({size:,})" for name, size in sizes.items() if name not in folds]
     if folds:
         least, most = (pick(sizes[name] for name in folds) for pick in (min, max))
@@ -150,41 +115,46 @@ def _sizes(outcome: Outcome) -> str:
 
 
 def _constraints(outcome: Outcome) -> Iterator[str]:
-    settings, catalog = outcome.settings, outcome.catalog
-    links = [f"the same {name}" for name in settings.group]
-    links += ["the same part of their names"] * (settings.group_pattern is not None)
-    if settings.link_within is not None and catalog.footprints is not None:
-        links.append(f"footprints within {_shown(outcome, catalog.footprints.measure(settings.link_within))}")
+    catalog, link_within = outcome.catalog, outcome.request.options(SeparationOptions).link_within
+    links = [f"the same {name}" for name in catalog.options.group]
+    links += ["the same part of their names"] * (catalog.options.group_pattern is not None)
+    if link_within is not None and catalog.footprints is not None:
+        links.append(f"footprints within {_shown(outcome, catalog.footprints.measure(link_within))}")
     if links:
         yield f"Items with {joined(links, 'or')} were kept in one split."
     elif catalog.links is not None:
         yield "Linked items, such as copies of one image, were kept in one split."
     if catalog.features is not None:
         yield "No object seen in several items appeared on both sides of a split."
-    yield from _fixed(outcome)
+    yield from fixed_in_advance(outcome)
 
 
-def _fixed(outcome: Outcome) -> Iterable[str]:
-    given = {name: getattr(outcome.settings, name) for name in FIXING}
-    return [FIXING[name] for name, value in given.items() if (value if isinstance(value, tuple) else value is not None)]
+def fixed_in_advance(outcome: Outcome) -> list[str]:
+    given = vars(outcome.request.options(RestrictionOptions))
+    return [
+        text
+        for name, text in FIXING.items()
+        if (given[name] if isinstance(given[name], tuple) else given[name] is not None)
+    ]
 
 
 def _buffer_choice(outcome: Outcome) -> Iterator[str]:
-    figures, found = outcome.figures, outcome.range
-    if "W" in figures:
-        held_out, area, w = (_shown(outcome, figures[key]) for key in ("held_out_distance", "area_distance", "W"))
+    match, spacing, found = outcome.figures.area, outcome.figures.spacing, outcome.range
+    if match:
+        held_out, area, w = (_shown(outcome, each) for each in (match.held_out_distance, match.area_distance, match.W))
         yield (
             "The separation was chosen so that distances from held-out to training items resemble those from the "
             f"target area to the data: their means were {held_out} and {area}, and their Wasserstein distance {w}."
         )
-        if figures["area_fit"] != "matched":
-            bias = "optimistic" if figures["area_fit"] == "too_near" else "pessimistic"
+        if match.area_fit != "matched":
+            bias = "optimistic" if match.area_fit == "too_near" else "pessimistic"
             yield f"Scores may therefore be {bias} for that area."
     yield from _variogram(outcome)
-    if found and found.leader and (found.range is None or figures["buffer"] < found.range):
+    buffer = (spacing and spacing.buffer) or 0.0
+    if found and found.leader and (found.range is None or buffer < found.range):
         yield (
             "The buffer is shorter than the reach of that correlation; by the fitted model, "
-            f"{figures['correlation_at_gap']:.0%} of the spatial correlation remains across it."
+            f"{found.correlation_at(buffer):.0%} of the spatial correlation remains across it."
         )
     elif found and found.range:
         yield "The buffer was set from this range."
@@ -212,10 +182,15 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
         )
 
 
-def _separation(outcome: Outcome) -> Iterator[str]:
-    assert outcome.assignment is not None
-    gap, buffer = outcome.figures.get("gap"), outcome.figures.get("buffer")
-    sides = "a fold and its training side" if outcome.assignment.exclusions else "different splits"
+def measured_separation(outcome: Outcome) -> Iterator[str]:
+    yield from _gap(outcome)
+    yield from _caveat(outcome)
+
+
+def _gap(outcome: Outcome) -> Iterator[str]:
+    assert outcome.partition and outcome.figures.spacing
+    gap, buffer = outcome.figures.spacing.gap, outcome.figures.spacing.buffer
+    sides = "a fold and its training side" if outcome.partition.folds else "different splits"
     if outcome.catalog.footprints is None:
         yield NOT_CHECKED
     elif gap is None and outcome.catalog.footprints.frames is not None:
@@ -228,25 +203,24 @@ def _separation(outcome: Outcome) -> Iterator[str]:
         yield f"Footprints in {sides} did not overlap, but some touched."
 
 
-def _balance(outcome: Outcome) -> Iterator[str]:
-    balance, figures = outcome.balance, outcome.figures
+def _balance(outcome: Outcome, mix_error: float) -> Iterator[str]:
+    balance, catalog = outcome.balance, outcome.catalog
     if balance is None or len(balance.measures) == 1:
         return
-    settings, catalog = outcome.settings, outcome.catalog
     measured = [counted(len(catalog.classes), "class", "classes")] * bool(catalog.classes)
-    measured += [*catalog.values, *settings.balance, *settings.size_by]
+    measured += [*catalog.values, *catalog.options.balance, *catalog.options.size_by]
     aimed = balance.target != 0
     miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / np.abs(balance.target[aimed])))
     found = f"differed from their targets by {percent(miss)} on average" if miss else "met their targets"
-    if abs(figures.get("mix_error", miss) - miss) > 0.001:  # a rare class cannot be divided in the exact ratios
-        found += f", and were {percent(figures['mix_error'])} on average from exact shares of the whole dataset"
+    if abs(mix_error - miss) > 0.001:  # a rare class cannot be divided in the exact ratios
+        found += f", and were {percent(mix_error)} on average from exact shares of the whole dataset"
     yield f"Over the item count and {joined(measured)}, the splits' totals {found}."
     absent = ((balance.actual == 0) & aimed)[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum()
     if absent:
         yield f"{counted(absent, 'class was', 'classes were')} missing from a split that had a target above 0."
 
 
-def _closing(outcome: Outcome) -> Iterator[str]:
+def _caveat(outcome: Outcome) -> Iterator[str]:
     if outcome.catalog.footprints is not None:
         yield "Separation on the ground does not by itself make the splits independent, or scores unbiased."
 
@@ -254,3 +228,9 @@ def _closing(outcome: Outcome) -> Iterator[str]:
 def _shown(outcome: Outcome, distance: float) -> str:
     assert outcome.catalog.footprints is not None
     return outcome.catalog.footprints.show(distance)
+
+
+SPLIT_REPORT = ReportKind("Split", _split)
+AUDIT_REPORT = ReportKind("Audit", _audit)
+REPAIR_REPORT = ReportKind("Repair", _audit)
+RANGE_REPORT = ReportKind("Autocorrelation range", _range)

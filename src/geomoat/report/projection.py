@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.arrays import Floats, Ints
-from geomoat.ground import Footprints
-from geomoat.ground.earth import MEAN_RADIUS, wrapped
+from geomoat.geometry import Footprints
+from geomoat.geometry.earth import MEAN_RADIUS, wrapped
+from geomoat.model.arrays import Floats, Ints
 
 POLAR_LATITUDE = 80
 LAST_LATITUDE = 89.9

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from geomoat.arrays import DROPPED, Flags, Ints
-from geomoat.check.layout import Layout
-from geomoat.outcome import Outcome
+from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.model.outcome import Outcome
 from geomoat.report.marks import Marks, marks_of
 from geomoat.report.palette import DROPPED_GREY, LEAK_RED, SERIES, split_colours
 from geomoat.report.projection import Projection, projection_for
@@ -53,37 +52,31 @@ def sheet_of(outcome: Outcome) -> Sheet | None:
     return Sheet(projection, marks, layers, sites_of(outcome.catalog, positions, projection, marks))
 
 
-def only_audited(outcome: Outcome) -> bool:
-    """Whether the split shown is somebody else's, as they made it."""
-    return outcome.settings.command == "audit" and not outcome.settings.repair
-
-
 def _leaking(outcome: Outcome) -> Flags:
     """The items that an audit's verdict counts: those that leak against training, or else against each other."""
-    leaks = outcome.tables.get("leaks")
-    if leaks is None or outcome.assignment is None or not only_audited(outcome):
+    leaks, partition, audit = outcome.tables.get("leaks"), outcome.partition, outcome.figures.audit
+    if leaks is None or partition is None or audit is None:
         return np.zeros(len(outcome.catalog), bool)
-    layout = Layout.of(outcome.assignment)
-    leaks = leaks.filter(pc.field("split").isin(layout.held_out))
-    if any(outcome.figures["leaking"].values()):
-        leaks = leaks.filter(pc.field("counterpart_split").isin(layout.train))
+    leaks = leaks.filter(pc.field("split").isin(list(partition.held_out)))
+    if any(audit.leaking.values()):
+        leaks = leaks.filter(pc.field("counterpart_split").isin(partition.training))
     return np.asarray(pc.is_in(outcome.catalog.ids, leaks["id"].combine_chunks()))
 
 
 def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[Layer]:
-    assignment = outcome.assignment
-    if assignment is None:
+    partition = outcome.partition
+    if partition is None:
         return [Layer("items", SERIES[2], len(outcome.catalog), np.arange(len(shown)))]
-    count = len(assignment.names)
-    labels = np.where(leaking, count + 1, np.where(assignment.labels == DROPPED, count, assignment.labels))
-    sizes, order = np.bincount(labels, minlength=count + 2), np.argsort(labels[shown], kind="stable")
-    members = np.split(order, np.cumsum(np.bincount(labels[shown], minlength=count + 2))[:-1])
+    count, assignment = len(partition.splits), partition.assignment
+    layer_of = np.where(leaking, count + 1, np.where(assignment == DROPPED, count, assignment))
+    sizes, order = np.bincount(layer_of, minlength=count + 2), np.argsort(layer_of[shown], kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(layer_of[shown], minlength=count + 2))[:-1])
     layers = []
-    for split, (name, colour) in enumerate(split_colours(assignment.names).items()):
-        title = f"the rest of {name}" if leaking[assignment.labels == split].any() else name
-        cut = np.flatnonzero(np.isin(shown, assignment.exclusions[name])) if name in assignment.exclusions else None
+    for split, (name, colour) in enumerate(split_colours(partition.splits).items()):
+        title = f"the rest of {name}" if leaking[assignment == split].any() else name
+        cut = np.flatnonzero(np.isin(shown, partition.folds[name].excluded)) if name in partition.folds else None
         layers.append(Layer(title, colour, int(sizes[split]), members[split], cut))
-    left_out = "in no split" if only_audited(outcome) else "dropped"
+    left_out = "in no split" if outcome.figures.audit else "dropped"
     others = ((left_out, DROPPED_GREY, count), ("held out and leaking", LEAK_RED, count + 1))
     layers += [Layer(name, colour, int(sizes[at]), members[at]) for name, colour, at in others]
     return [layer for layer in layers if layer.size]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from geomoat.arrays import Floats, Ints
-from geomoat.catalog import Catalog
-from geomoat.errors import counted
-from geomoat.ground import Footprints, link_components
+from geomoat.geometry import Footprints, link_components
+from geomoat.model.arrays import Floats, Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import counted
 from geomoat.report.marks import Marks, extent_of
 from geomoat.report.projection import Projection
 

@@ -11,24 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from geomoat.outcome import Outcome
+from geomoat.geometry.variogram import curve_figures
+from geomoat.model.diagnostics import as_flag
+from geomoat.model.outcome import Outcome
 from geomoat.report.charts import WITHOUT_RANGE, ranked_curves
-from geomoat.report.sheet import only_audited
 from geomoat.report.wording import brief, number, percent
-from geomoat.settings.options import flag
-from geomoat.variogram import curve_figures
 
 MOST_ROWS = 20
 MOST_ACROSS = 5
 MOST_PANELS = 12
 MOST_BINS = 10
-REASONS = {
-    "buffer": "Within the buffer of another split",
-    "overlap": "Overlaps an item of another split",
-    "shared_feature": "Shows an object that another split shows too",
-    "group": "Linked to an item that had to be dropped, or to items of two splits",
-    "not_allowed": "No split was open to it",
-}
 
 
 @dataclass(frozen=True)
@@ -51,14 +43,14 @@ class Comparison(NamedTuple):
 
 def balance_table(outcome: Outcome) -> Table | None:
     """Measures down the page, or splits if there are many."""
-    balance, assignment = outcome.balance, outcome.assignment
-    if balance is None or assignment is None:
+    balance, partition = outcome.balance, outcome.partition
+    if balance is None or partition is None:
         return None
     are_counts = (balance.actual % 1 == 0).all(axis=0)  # the sums of a --value may be small or negative
     misses = (balance.actual - balance.target) / np.maximum(np.abs(balance.target), np.where(are_counts, 1, 1e-300))
     rounded = np.where(np.abs(balance.target) < 10, balance.target.round(1), balance.target.round())
     targets = np.where(are_counts, rounded, balance.target)
-    splits, turned = assignment.names, len(assignment.names) > MOST_ACROSS
+    splits, turned = partition.splits, len(partition.splits) > MOST_ACROSS
     most = MOST_ACROSS if turned else MOST_ROWS + 1
     commonest = 1 + np.argsort(-np.abs(balance.target[:, 1:]).sum(axis=0), kind="stable")
     worst = np.abs(misses).max(axis=0)
@@ -73,7 +65,7 @@ def balance_table(outcome: Outcome) -> Table | None:
     measures = [balance.measures[measure] for measure in chosen]
     caption = (
         f"Of {len(balance.measures) - 1:,} classes and other measures, these are the commonest and those furthest "
-        "from their targets." + " split_summary.csv has them all." * (not only_audited(outcome))
+        "from their targets." + " split_summary.csv has them all." * (not outcome.figures.audit)
     )
     down, across = (splits, measures) if turned else (measures, splits)
     rows = [[name, *row] for name, row in zip(down, cells if turned else zip(*cells, strict=True), strict=True)]
@@ -82,12 +74,12 @@ def balance_table(outcome: Outcome) -> Table | None:
 
 def gap_table(outcome: Outcome) -> Table | None:
     """Pairs of splits, the nearest first. Folds count as one, since they are apart only once their cuts are made."""
-    footprints, assignment = outcome.catalog.footprints, outcome.assignment
-    if footprints is None or assignment is None:
+    footprints, partition, spacing = outcome.catalog.footprints, outcome.partition, outcome.figures.spacing
+    if footprints is None or partition is None or spacing is None:
         return None
-    gaps, least = outcome.figures.get("gaps", {}), dict[str, float]()
+    gaps, least = spacing.gaps, dict[str, float]()
     for pair in combinations(gaps, 2):
-        first, second = ("the folds" if name in assignment.exclusions else name for name in pair)
+        first, second = ("the folds" if name in partition.folds else name for name in pair)
         title = "a fold and its training side" if first == second else f"{first} and {second}"
         if (gap := gaps[pair[0]][pair[1]]) is not None:
             least[title] = min(gap, least.get(title, gap))
@@ -98,23 +90,22 @@ def gap_table(outcome: Outcome) -> Table | None:
 
 
 def fold_table(outcome: Outcome) -> Table | None:
-    assignment = outcome.assignment
-    if assignment is None or not assignment.exclusions:
+    if outcome.partition is None or not outcome.partition.folds:
         return None
-    sizes = {name: int(np.sum(assignment.labels == assignment.names.index(name))) for name in assignment.exclusions}
-    rows = []
-    for name, cut in assignment.exclusions.items():
-        others = sum(sizes.values()) - sizes[name]
-        counts = sizes[name], others - len(cut), len(cut)
-        rows.append([name, *map(number, counts), percent(len(cut) / len(outcome.catalog))])
+    sizes, rows = outcome.partition.sizes, []
+    for name, each in outcome.partition.folds.items():
+        cut = len(each.excluded)
+        counts = sizes[name], sum(sizes[other] for other in each.training) - cut, cut
+        rows.append([name, *map(number, counts), percent(cut / len(outcome.catalog))])
     return Table(["Fold", "Tests on", "Trains on", "Cut from training", "Cut, of all items"], rows)
 
 
 def drop_table(outcome: Outcome) -> Table | None:
-    reasons = {reason: count for reason, count in outcome.figures.get("drop_reasons", {}).items() if count}
+    counts = outcome.figures.tally.drop_reasons if outcome.figures.tally else {}
+    why = {"not_allowed": "No split was open to it"} | {kind.reason: kind.dropped for kind in outcome.conflicts}
     rows = [
-        [REASONS.get(reason, reason), reason, number(count), percent(count / len(outcome.catalog))]
-        for reason, count in sorted(reasons.items(), key=lambda entry: -entry[1])
+        [why.get(reason, reason), reason, number(count), percent(count / len(outcome.catalog))]
+        for reason, count in sorted(counts.items(), key=lambda entry: -entry[1])
     ]
     return Table(["Why", "In the manifest", "Items", "Share"], rows, words=(0, 1)) if rows else None
 
@@ -173,14 +164,13 @@ def extra_table(stem: str, table: pa.Table) -> Table:
 
 
 def settings_table(outcome: Outcome) -> Table:
-    settings, inferred = outcome.settings, outcome.catalog.inferred
-    recorded = settings.record()
-    given = {name: value for name, value in recorded.items() if name in settings.given}
+    recorded, inferred = outcome.request.record(), outcome.catalog.inferred
+    given = {name: value for name, value in recorded.items() if name in outcome.request.given}
     rows = [
-        [flag(name), _text(value), "given" if name in given else "inferred"]
+        [as_flag(name), _text(value), "given" if name in given else "inferred"]
         for name, value in {**inferred, **given}.items()
     ]
-    defaults = ", ".join(f"{flag(name)[2:]} {_text(value)}" for name, value in recorded.items() if name not in given)
+    defaults = ", ".join(f"{as_flag(name)[2:]} {_text(value)}" for name, value in recorded.items() if name not in given)
     return Table(
         ["Option", "Value", "Source"], rows, f"Left at their defaults: {defaults}." * bool(defaults), (0, 1, 2)
     )

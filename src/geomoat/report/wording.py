@@ -1,5 +1,12 @@
 """Numbers as a reader wants them."""
 
+from typing import NamedTuple
+
+
+class Headline(NamedTuple):
+    value: str
+    meaning: str
+
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{value:.3g}"

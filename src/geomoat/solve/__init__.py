@@ -1,5 +1,1 @@
-"""From a Problem to an assignment."""
-
-from geomoat.solve.methods import solve
-
-__all__ = ["solve"]
+"""The methods that solve a Problem, and the choice of a buffer."""

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Flags, Floats, Ints
-from geomoat.compiled import inner
+from geomoat.compute.compiled import inner
+from geomoat.compute.workers import checkpoint
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.problem import Goal
-from geomoat.problem.cost import NOISE
-from geomoat.workers import checkpoint
+from geomoat.problem.cost import NOISE, Cost
 
 STAGES = 24
 MOST_WORK_AT_ONCE = 8_000_000
@@ -36,6 +36,15 @@ class Stage(NamedTuple):
     temperature: float
     breach_weight: float
     uncovered_weight: float
+
+
+class Annealed(NamedTuple):
+    """The best that annealing found: a split for each of the units or patches that it moved."""
+
+    cost: Cost
+    labels: Ints
+    bound: float = 0.0
+    optimal: bool = False
 
 
 class Best(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Floats, Ints
+from geomoat.model.arrays import Floats, Ints
 from geomoat.problem import Goal
 from geomoat.problem.cost import Cost
 

@@ -6,9 +6,9 @@ measures do. That tries some ten billion exchanges for the price of one sort.
 
 import numpy as np
 
-from geomoat.arrays import Ints
+from geomoat.compute.sparse import sum_rows
+from geomoat.model.arrays import Ints
 from geomoat.problem import ITEMS, Goal
-from geomoat.problem.sums import sum_rows
 from geomoat.solve.units import Units
 
 CANDIDATES, MOST_EXCHANGED = 48, 4

@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from geomoat.arrays import Floats, Ints
-from geomoat.errors import InputError
-from geomoat.problem import Goal, Problem, Solution
+from geomoat.compute.sparse import sum_rows
+from geomoat.model.arrays import Floats, Ints
+from geomoat.model.diagnostics import working
+from geomoat.model.errors import InputError
+from geomoat.problem import Goal, Problem
 from geomoat.problem.cost import cost_of
-from geomoat.problem.sums import sum_rows
-from geomoat.progress import working
-from geomoat.solve import joint, swaps
+from geomoat.solve import search as joint
+from geomoat.solve import swap_search
+from geomoat.solve.annealing import Annealed
+from geomoat.solve.candidate import Candidate
 from geomoat.solve.units import Units
 
 NODES = 2000
@@ -19,13 +22,13 @@ NODES = 2000
 UNCOVERED = 1000.0
 
 
-def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Solution:
+def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Candidate:
     if (problem.goal.population >= 0).any() or problem.projects is not None or problem.regions > 1:
         raise InputError("--method exact balances totals only, without --within or --regions. Use --method search.")
-    islands = joint.islands_of(problem)
+    islands = joint.components_of(problem)
     units = joint.island_units(problem, islands)
     goal, placeable = joint.goal_for(problem, units), units.allowed.any(axis=1).all()
-    start = swaps.search(units, goal, seed, effort) if placeable else None
+    start = swap_search.search(units, goal, seed, effort) if placeable else None
     totals = None if start is None else sum_rows(units.measures, start.labels, len(goal.target)).toarray()
     if (
         start is None
@@ -38,10 +41,10 @@ def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float)
         )
     working("Solving the integer program")
     found = start if start.optimal else _improved(units, goal, start, totals, effort)
-    return Solution(found.labels[islands], found.bound, found.optimal)
+    return Candidate(problem, found.labels[islands], found.bound, found.optimal)
 
 
-def _improved(units: Units, goal: Goal, start: Solution, totals: Floats, effort: float) -> Solution:
+def _improved(units: Units, goal: Goal, start: Annealed, totals: Floats, effort: float) -> Annealed:
     import highspy
 
     kinds, splits = _kinds(units), len(goal.target)
@@ -73,8 +76,8 @@ def _improved(units: Units, goal: Goal, start: Solution, totals: Floats, effort:
     labels[np.lexsort([start.labels, kinds])] = np.repeat(np.tile(np.arange(splits), len(one)), chosen.T.ravel())
     cost = cost_of(goal, sum_rows(units.measures, labels, splits).toarray())
     if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-        return Solution(labels, cost.error, True)
-    return Solution(labels, max(start.bound, highs.getInfo().mip_dual_bound - UNCOVERED * cost.uncovered))
+        return Annealed(cost, labels, cost.error, True)
+    return Annealed(cost, labels, max(start.bound, highs.getInfo().mip_dual_bound - UNCOVERED * cost.uncovered))
 
 
 def _kinds(units: Units) -> Ints:

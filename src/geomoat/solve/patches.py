@@ -1,7 +1,7 @@
 """Items gathered into patches of ground, from a few hundred large ones down to the items themselves.
 
 A wide buffer gives each item thousands of neighbours but each patch only a few, so the search works on patches.
-Their conflicts are estimates; `settle` makes the answer exact.
+Their conflicts are estimates; `resolve_conflicts` makes the answer exact.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ import pyarrow as pa
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from geomoat import ground
-from geomoat.arrays import Flags, Floats, Ints
+from geomoat import geometry
+from geomoat.compute.sparse import one_hot, sum_rows
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.problem import ITEMS, Problem
-from geomoat.problem.sums import one_hot, sum_rows
 from geomoat.solve.units import Units
 
 MOST_CELLS = 60_000
@@ -136,13 +136,13 @@ def _item_patches(problem: Problem, free: Flags) -> Patches:
     units, groups = Units.of_items(problem), separation.groups
     shared_groups = np.where(np.bincount(groups)[groups] > 1, groups, -1)
     ties = one_hot(shared_groups, int(shared_groups.max()) + 1)
-    if separation.features is not None:
-        ties = sparse.hstack([ties, separation.features.astype(float)], "csr")
+    if keys := [each.astype(float) for rule in separation.rules if (each := rule.as_keys()) is not None]:
+        ties = sparse.hstack([ties, *keys], "csr")
     kinds: Ints = free.astype(np.uint8)
-    if problem.allowed is not None:
-        kinds = _hashed(kinds, *np.packbits(problem.allowed, axis=1).T)
-    if problem.previous is not None:
-        kinds = _hashed(kinds, problem.previous)
+    if problem.restrictions.allowed is not None:
+        kinds = _hashed(kinds, *np.packbits(problem.restrictions.allowed, axis=1).T)
+    if problem.restrictions.previous is not None:
+        kinds = _hashed(kinds, problem.restrictions.previous)
     footprints, zeros = separation.footprints, np.broadcast_to(0.0, count)
     centres = _along_ties(ties) if footprints is None else _upright(footprints)
     margins = zeros if footprints is None else np.minimum(footprints.reach, largest_usual(footprints.reach)) * 0.8
@@ -154,7 +154,7 @@ def largest_usual(reach: Floats) -> float:
     return 4 * float(np.quantile(_sample(reach, 10_000), 0.9))
 
 
-def _upright(footprints: ground.Footprints) -> Floats:
+def _upright(footprints: geometry.Footprints) -> Floats:
     """Centres turned so that the ground lies along the first two axes, and a grid cuts it into squares."""
     if not footprints.on_earth:
         return footprints.centres
@@ -278,9 +278,9 @@ def _exact_conflicts(problem: Problem, free: Flags) -> csr_array | None:
         len(footprints) > 10_000
     ):  # a sixteenth of the items have a 256th of the pairs, and tell quickly if there is hope
         few = footprints.take(np.random.default_rng(0).random(len(footprints)) < 1 / 16)
-        if ground.conflict_pairs(few, separation.buffer, MOST_PAIRS // 200) is None:
+        if geometry.conflict_pairs(few, separation.buffer, MOST_PAIRS // 200) is None:
             return None
-    pairs = ground.conflict_pairs(footprints, separation.buffer, MOST_PAIRS)
+    pairs = geometry.conflict_pairs(footprints, separation.buffer, MOST_PAIRS)
     spread = one_hot(bound, len(problem), np.float32)
     return None if pairs is None else spread.T @ pairs @ spread
 

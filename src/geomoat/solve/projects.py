@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from geomoat.arrays import DROPPED, Flags, Ints
-from geomoat.problem import ITEMS, Goal, Problem, Solution
+from geomoat.compute.sparse import join_groupings, one_hot
+from geomoat.compute.workers import on_threads
+from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.problem import ITEMS, Goal, Problem
 from geomoat.problem.cost import EMPTY_SPLIT, cost_of
 from geomoat.problem.goal import side_by_side
-from geomoat.problem.separation import join
-from geomoat.problem.sums import one_hot
-from geomoat.solve import joint
-from geomoat.solve.exactly import rank, settle
-from geomoat.workers import on_threads
+from geomoat.solve.candidate import Candidate, resolve_conflicts
+from geomoat.solve.search import island_units, search_pooled
 
 MOST_DROPPED = 0.35
 """A project that would lose more than this to its own moats is too small to divide."""
@@ -21,12 +20,12 @@ LEEWAY = 0.5
 """How far a project's part in a split may be from its share, so that the parts can make up for whole projects."""
 
 
-def search(problem: Problem, projects: Ints, seed: np.random.SeedSequence, effort: float) -> Solution:
+def search_within(problem: Problem, projects: Ints, seed: np.random.SeedSequence, effort: float) -> Candidate:
     order = np.argsort(projects, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(projects[order])) + 1)
     problem, whole = replace(problem, projects=None), problem.measures.sum(axis=0)
     if len(members) == 1:
-        return joint.search(problem, seed, effort)
+        return search_pooled(problem, seed, effort)
 
     def alone(task: tuple[Ints, np.random.SeedSequence]) -> Ints | None:
         items = task[0]
@@ -34,37 +33,37 @@ def search(problem: Problem, projects: Ints, seed: np.random.SeedSequence, effor
         part = replace(problem.take(items, goal._replace(needed=0 * goal.needed)), regions=1)
         return _divided(part, task[1], effort * (len(items) / len(problem)) ** 0.5 / 2)
 
-    start, large = np.full(len(problem), problem.main), np.full(len(problem), -1)
+    start, large = np.full(len(problem), problem.training), np.full(len(problem), -1)
     divisions = on_threads(alone, zip(members, seed.spawn(len(members)), strict=True))
     count = 0
     for items, labels in zip(members, divisions, strict=True):
         if labels is not None:
             start[items], large[items], count = labels, count, count + 1
     problem, starts = _giving_to_every_split(problem, large, count), [start] if count else []
-    found = joint.search(_keeping_whole(problem, projects, large < 0), seed, effort, starts).labels
+    found = search_pooled(_keeping_whole(problem, projects, large < 0), seed, effort, starts).assignment
     if count == len(members):
-        return Solution(found)
+        return Candidate(problem, found)
     # Going whole is no promise: it is no reason to drop an item, to empty a split or to miss what was fixed.
-    labels = found if problem.folds else settle(problem, found)
-    breach = rank(problem, labels).breach
-    if breach >= EMPTY_SPLIT or (breach and (problem.allowed is not None or (labels != found).any())):
-        divided = joint.search(problem, seed, effort, [labels]).labels
-        labels = divided if rank(problem, divided).breach < breach else labels
-    return Solution(labels)
+    labels = found if problem.folds else resolve_conflicts(problem, found)
+    breach = Candidate(problem, labels).cost.breach
+    if breach >= EMPTY_SPLIT or (breach and (problem.restrictions.allowed is not None or (labels != found).any())):
+        divided = search_pooled(problem, seed, effort, [labels]).assignment
+        labels = divided if Candidate(problem, divided).cost.breach < breach else labels
+    return Candidate(problem, labels)
 
 
 def _keeping_whole(problem: Problem, projects: Ints, small: Flags) -> Problem:
     """The problem with the small projects as groups, but for those that no one split is open to."""
-    groups, allowed = problem.separation.groups, problem.allowed
-    wholes = join(groups, np.where(small, projects, projects.max() + 1 + np.arange(len(problem))))
+    groups, allowed = problem.separation.groups, problem.restrictions.allowed
+    wholes = join_groupings(groups, np.where(small, projects, projects.max() + 1 + np.arange(len(problem))))
     if allowed is not None:
-        common = joint.island_units(problem, wholes).allowed[wholes]
+        common = island_units(problem, wholes).allowed[wholes]
         small = np.isin(wholes, wholes[small]) & common.any(axis=1)
         wholes, allowed = (
-            join(np.where(small, len(problem) + wholes, groups)),
+            join_groupings(np.where(small, len(problem) + wholes, groups)),
             np.where(small[:, None], common, allowed),
         )
-    return replace(problem, separation=replace(problem.separation, groups=wholes), allowed=allowed)
+    return replace(problem, separation=replace(problem.separation, groups=wholes)).restricted(allowed=allowed)
 
 
 def _divided(part: Problem, seed: np.random.SeedSequence, effort: float) -> Ints | None:
@@ -72,7 +71,7 @@ def _divided(part: Problem, seed: np.random.SeedSequence, effort: float) -> Ints
     if part.goal.target[:, ITEMS].min() < 1:
         return None
     most = min(MOST_DROPPED, part.max_drop)
-    labels = joint.search(replace(part, max_drop=most), seed, effort).labels
+    labels = search_pooled(replace(part, max_drop=most), seed, effort).assignment
     dropped = float((labels == DROPPED).mean())
     breach = cost_of(part.goal.only(ITEMS), part.totals(labels)[:, :1], 1 - dropped).breach
     return labels if dropped <= most and breach < LEEWAY / 2 else None

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.arrays import Flags, Floats, Ints
-from geomoat.compiled import inner, kernel
+from geomoat.compute.compiled import inner, kernel
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.problem.cost import NOISE, POPULATION, TARGET, WEIGHT, term, whole_cost
 from geomoat.solve.annealing import (
     Best,

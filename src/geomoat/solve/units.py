@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomoat.arrays import Flags, Floats, Ints
+from geomoat.compute.sparse import one_hot, sum_rows
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.problem import ITEMS, Problem
-from geomoat.problem.sums import one_hot, sum_rows
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Units:
     @classmethod
     def of_items(cls, problem: Problem) -> Units:
         shape = len(problem), len(problem.splits)
-        allowed = np.broadcast_to(True, shape) if problem.allowed is None else problem.allowed
+        allowed = np.broadcast_to(True, shape) if problem.restrictions.allowed is None else problem.restrictions.allowed
         staying = None
-        if problem.previous is not None:
-            staying = one_hot(problem.previous, shape[1]).toarray() * problem.change_cost
+        if problem.restrictions.previous is not None:
+            staying = one_hot(problem.restrictions.previous, shape[1]).toarray() * problem.change_cost
         return cls(problem.measures, allowed, staying)
 
     def merged(self, owners: Ints, count: int) -> Units:

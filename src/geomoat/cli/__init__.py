@@ -1,0 +1,122 @@
+"""The `geomoat` command: flags in, a summary and an exit status out."""
+
+import argparse
+import gc
+import io
+import json
+import os
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from geomoat import workflows
+from geomoat.model.diagnostics import as_flag, spell
+from geomoat.model.errors import GeomoatError, UnclearInputError
+from geomoat.model.options import Command, Topic, as_words
+from geomoat.model.stages import OutputOptions
+from geomoat.version import __version__
+from geomoat.workflows.commands import COMMANDS, request_for
+
+
+def parser_for(command: Command) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        f"geomoat {command.name}",
+        f"%(prog)s {'INPUT... ' if command.inputs else ''}[options]",
+        command.help,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    if command.inputs:
+        parser.add_argument("inputs", nargs=command.inputs, metavar="INPUT", help="files or folders")
+    topics: dict[Topic, Any] = {}
+    for key, option in command.options.items():
+        if option.topic not in topics:
+            topics[option.topic] = parser.add_argument_group(option.topic.title)
+        default = command.folder if key == "output_dir" else option.default
+        how = {"action": "append" if option.repeats else "store", "metavar": option.placeholder}
+        topics[option.topic].add_argument(
+            *(["-o"] if key == "output_dir" else []),
+            as_flag(key),
+            help=(spell(option.help, as_flag) + (f" (default: {default})" if default else "")).replace("%", "%%"),
+            **(how if option.placeholder else {"action": "store_true"}),
+        )
+    return parser
+
+
+def chosen_command(arguments: Sequence[str]) -> Command:
+    listing = "\n".join(f"  {name:<10}{command.help}" for name, command in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "geomoat",
+        description="Splits that are apart on the ground, balanced in classes and checked.",
+        epilog=f"commands:\n{listing}\n\nRun 'geomoat COMMAND --help' for a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    parser.add_argument("--version", action="version", version=__version__)
+    return COMMANDS[parser.parse_args(arguments[:1] or ["--help"]).command]
+
+
+def command_line(arguments: Sequence[str], options: Mapping[str, object]) -> str:
+    """The user's command with these options added, ready to paste."""
+    return shlex.join(["geomoat", *arguments, *as_words(options)])
+
+
+def execute(command: Command, given: dict[str, Any]) -> int:
+    from geomoat.cli import terminal
+
+    inputs = given.pop("inputs", [])
+    request = request_for(command, given)
+    output = request.options(OutputOptions)
+    folder = output.output_dir or (Path(command.folder) if command.folder else None)
+    with terminal.showing_progress(command.spelling):
+        result = workflows.run(inputs, request.changed(output_dir=folder))
+    if output.json:
+        print(json.dumps(result.figures, indent=2))
+    terminal.summarise(result.outcome, folder, sys.stderr if output.json else sys.stdout)
+    return result.outcome.exit_status
+
+
+def main(arguments: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # standard error already escapes what the console cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
+    command = chosen_command(arguments)
+    given = vars(parser_for(command).parse_intermixed_args(arguments[1:]))
+    try:
+        return execute(command, given)
+    except UnclearInputError as error:
+        commands = "\nor:\n".join(f"  {command_line(arguments, choice)}" for choice in error.choices)
+        return fail(f"{spell(error.cause, command.spelling)}\nRun:\n{commands}", error.exit_status)
+    except GeomoatError as error:
+        return fail(error.sentence(command.spelling), error.exit_status)
+    except OSError as error:
+        return fail(str(error), GeomoatError.exit_status)
+    except KeyboardInterrupt:
+        return fail("Interrupted.", 130)
+
+
+def fail(message: str, status: int) -> int:
+    print(f"geomoat: {message}", file=sys.stderr)
+    return status
+
+
+class WithoutPandas:
+    """PyArrow and pyogrio import pandas wherever it is installed, which takes longer than a small split does."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object, **__: object) -> None:
+        if name in ("pandas", "geopandas"):
+            raise ModuleNotFoundError(f"the geomoat command does not use {name}", name=name)
+
+
+def launch() -> NoReturn:
+    """The command in a process of its own, which it may set up for a short life."""
+    sys.meta_path.insert(0, WithoutPandas)
+    # Idle BLAS threads spin on the cores that the search needs, and no product here is large enough to use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries' objects for garbage, while they load and again on exit, takes a third of a small run.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

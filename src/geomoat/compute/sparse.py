@@ -1,0 +1,70 @@
+"""Sparse matrices: sums of rows without the widened copy that a product makes, and connected components."""
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from geomoat.compute.compiled import kernel
+from geomoat.model.arrays import Floats, Ints
+
+ROWS_AT_ONCE = 1 << 19
+
+
+def sum_rows(matrix: csr_array, owners: Ints, count: int) -> csr_array:
+    """The sum of each owner's rows. A row whose owner is negative counts for nobody."""
+    total = csr_array((count, matrix.shape[1]))
+    for start in range(0, len(owners), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        rows = matrix[part] if len(owners) > ROWS_AT_ONCE else matrix
+        total += one_hot(owners[part], count).T.tocsr() @ rows
+    return total
+
+
+def split_totals(matrix: csr_array, labels: Ints, splits: int) -> Floats:
+    """As `sum_rows`, for so few owners that the sums may be dense. This is ten times faster."""
+    totals = np.zeros((splits, matrix.shape[1]))
+    _add_rows(matrix.indptr, matrix.indices, matrix.data, labels.astype(np.int32, copy=False), totals)
+    return totals
+
+
+@kernel
+def _add_rows(starts: Ints, columns: Ints, values: Floats, labels: Ints, totals: Floats) -> None:
+    for row in range(len(labels)):
+        if labels[row] >= 0:
+            for entry in range(starts[row], starts[row + 1]):
+                totals[labels[row], columns[entry]] += values[entry]
+
+
+def one_hot(codes: Ints, count: int, dtype: type = float) -> csr_array:
+    """A row for each code, with a 1 in its column; the row of a negative code is empty."""
+    present = codes >= 0
+    index = np.int32 if max(len(codes), count) < 2**31 else np.int64
+    starts = np.concatenate([np.zeros(1, index), np.cumsum(present, dtype=index)])
+    return csr_array((np.ones(starts[-1], dtype), codes[present].astype(index), starts), shape=(len(codes), count))
+
+
+def join_groupings(*groupings: Ints) -> Ints:
+    """The groups that several groupings make together, numbered in order of first item."""
+    count, ties = len(groupings[0]), []
+    for grouping in groupings:
+        ties.append(_first_with(np.asarray(grouping), np.arange(count)))
+    return _components(count, np.tile(np.arange(count), len(ties)), np.concatenate(ties))
+
+
+def components_of_keys(keys: csr_array) -> Ints:
+    """The groups of items that are chained by shared keys, from items by keys."""
+    items, held = keys.nonzero()
+    return _components(keys.shape[0], items, _first_with(held, items))
+
+
+def _first_with(keys: Ints, items: Ints) -> Ints:
+    """For each entry, the first item that has the same key."""
+    first = np.full(int(keys.max(initial=0)) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(first, keys, items.astype(np.int64))
+    return first[keys]
+
+
+def _components(count: int, items: Ints, partners: Ints) -> Ints:
+    from scipy.sparse.csgraph import connected_components
+
+    ties = coo_array((np.ones(len(items), bool), (items, partners)), shape=(count, count))
+    return np.asarray(connected_components(ties, directed=False)[1], np.int64)  # numbered as they are met

@@ -1,0 +1,77 @@
+"""Where independent pieces of work run: on this machine's threads, or on a cluster."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+from geomoat.compute.cluster import Cluster, connected
+
+Piece = TypeVar("Piece")
+Answer = TypeVar("Answer")
+
+
+class _Thread(threading.local):
+    abandoned: threading.Event | None = None
+    """Only a thread that does a piece of work has one."""
+    cluster: Cluster | None = None
+
+
+_this_thread = _Thread()
+
+
+def on_threads(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list[Answer]:
+    """Each piece's answer, in order. Ctrl-C waits for the pieces that have begun, or for their next checkpoint."""
+    pieces = list(pieces)
+    if _this_thread.abandoned or len(pieces) < 2:  # the cores are already taken, or the one piece may have them
+        return [work(piece) for piece in pieces]
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(os.cpu_count(), initializer=_enlist, initargs=(abandoned, _this_thread.cluster))
+    try:
+        return list(pool.map(work, pieces))
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def on_workers(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list[Answer]:
+    """As `on_threads`, but on the cluster if there is one. Then all of it is pickled, and a piece may be done twice."""
+    if _this_thread.cluster is None:
+        return on_threads(work, pieces)
+    tasks = (partial(_as_worker, work, piece) for piece in pieces)
+    return list(_this_thread.cluster.answers(getattr(work, "func", work).__name__.strip("_"), tasks, checkpoint))
+
+
+def has_cluster() -> bool:
+    return _this_thread.cluster is not None
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Within the block, `on_workers` uses the Dask cluster at this address, if one is given."""
+    if scheduler is None or has_cluster():
+        yield
+        return
+    with connected(scheduler) as _this_thread.cluster:
+        try:
+            yield
+        finally:
+            _this_thread.cluster = None
+
+
+def checkpoint() -> None:
+    """End a long piece of work here if nobody waits for it any more."""
+    if _this_thread.abandoned and _this_thread.abandoned.is_set():
+        raise CancelledError
+
+
+def _enlist(abandoned: threading.Event, cluster: Cluster | None) -> None:
+    _this_thread.abandoned, _this_thread.cluster = abandoned, cluster
+
+
+def _as_worker(work: Callable[[Piece], Answer], piece: Piece) -> Answer:
+    _enlist(threading.Event(), None)  # Dask has a thread for each core already
+    return work(piece)

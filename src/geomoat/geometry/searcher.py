@@ -1,0 +1,145 @@
+"""Runs the search in pieces, on all cores."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from geomoat.compute.workers import on_threads
+from geomoat.geometry.footprints import Footprints
+from geomoat.geometry.index import COLUMNS, HIGH, LOW, SAMPLE, Index, fit
+from geomoat.geometry.search import JOIN, LEAST, PAIRS, Forest, Work, search
+from geomoat.geometry.tree import LEAF
+from geomoat.model.arrays import Floats, Ints
+
+CHUNK = 1 << 14
+"""Queries in one piece of work. They are neighbours in the tree's order, and so on the ground."""
+PARTITION = 1 << 18
+"""The most footprints in a stretch of ground that one worker takes."""
+NO_FOREST = Forest(np.empty(0, np.int32), np.empty(0, np.int32), 0, 0)
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, max(count, 1), CHUNK)]
+
+
+class Searcher:
+    """Searches among one set of footprints."""
+
+    def __init__(self, footprints: Footprints, others: Ints) -> None:
+        self.footprints, self.tree = footprints, footprints.tree
+        shapes = footprints.bounds, footprints.centres, footprints.reach
+        members = self.tree.members(np.asarray(others, np.intp))
+        nodes = np.empty((2 << self.tree.levels, COLUMNS))
+        self.index = Index(footprints.on_earth, *shapes, self.tree.order, self.tree.levels, members, nodes)
+        fit(self.index, footprints.outlines)
+
+    def run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
+        """Returns the length of the pairs that were found."""
+        work, levels = Work(task, queries, gaps, found, np.zeros(1, np.int64), forest), self.tree.levels
+        search(self.index, self.footprints.outlines, work, np.empty((levels + 2, 3)), np.empty(levels))
+        return int(work.filled[0])
+
+    def positions(self, items: Ints) -> Ints:
+        return self.tree.positions[np.asarray(items, np.intp)]
+
+    def each(self, task: int, items: Ints, limit: float) -> tuple[Floats, Ints]:
+        positions = self.positions(items)
+        order = np.argsort(positions)
+        gaps, found = np.empty(len(order)), np.empty(len(order), np.int32)
+
+        def answer(chunk: slice) -> None:
+            asked = order[chunk]
+            gaps[asked], found[asked] = self.answers(task, positions[asked], limit)
+
+        on_threads(answer, _chunks(len(order)))
+        return gaps, found
+
+    def answers(self, task: int, queries: Ints, limit: float) -> tuple[Floats, Ints]:
+        gaps, found = np.full(len(queries), limit), np.full(len(queries), -1, np.int32)
+        self.run(task, queries, gaps, found)
+        return np.where(found < 0, np.inf, gaps), found
+
+    def least(self, items: Ints, limit: float) -> float:
+        queries, least = np.sort(self.positions(items)), np.inf
+        sample = queries[:: 1 + len(queries) // 256].copy()  # a good limit at the start spares most of the work
+        for part in (sample, *(queries[chunk] for chunk in _chunks(len(queries)))):
+            if least >= 0:
+                least = self.answers(LEAST, part, min(least, limit))[0].min(initial=least)
+        return float(least)
+
+    def pairs(self, items: Ints, limits: float | Floats, most: float = np.inf) -> Iterator[Ints]:
+        """The pairs of each chunk of items. A chunk's list may stop short once it is longer than `most`."""
+        positions, size = self.positions(items), 2 * int(min(32 * CHUNK, most + 1))
+        order = np.argsort(positions)
+        for chunk in _chunks(len(order)):
+            queries, gaps = positions[order[chunk]], np.broadcast_to(limits, len(order))[order[chunk]]
+            while True:
+                found = np.empty(size, np.int32)
+                filled = self.run(PAIRS, queries, gaps, found)
+                if filled <= size or size > 2 * most:
+                    break
+                size = 2 * int(min(2 * size, most + 1))
+            yield found[:filled].reshape(-1, 2).copy()
+
+    def partitions(self, items: Ints) -> list[Ints]:
+        """The indices into `items` of those in each subtree of a worker's size."""
+        count = len(self.footprints)
+        subtrees = (self.positions(items).astype(np.int64) << (count // PARTITION).bit_length()) // max(1, count)
+        order = np.argsort(subtrees, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(subtrees[order])) + 1)
+
+    def around(self, items: Ints, margin: float) -> Ints:
+        """Every member that comes within the margin of the items' box in space, and a few more."""
+        centres, reach = self.footprints.centres[items], self.footprints.reach[items, None] + margin
+        low, high = (centres - reach).min(axis=0, initial=np.inf), (centres + reach).max(axis=0, initial=-np.inf)
+        nodes, levels = np.array([1]), self.tree.levels
+        for _ in range(levels):
+            nodes = (2 * nodes[:, None] + [0, 1]).ravel()
+            boxes = self.index.nodes[nodes]
+            nodes = nodes[((boxes[:, LOW : LOW + 3] <= high) & (boxes[:, HIGH : HIGH + 3] >= low)).all(axis=1)]
+        starts, stops = ((nodes[:, None] + end - (1 << levels)) * len(self.footprints) >> levels for end in (0, 1))
+        positions = starts + np.arange(LEAF)
+        positions = positions[positions < stops]
+        return np.asarray(self.tree.order[positions[self.index.members[positions]]])
+
+    def delegates(self, limit: float) -> Ints:
+        """One member of each leaf that is narrower than the limit, and every member of the others.
+
+        If these are one component then so are all the members, which is the usual case under a wide buffer.
+        """
+        leaves = self.index.nodes[1 << self.tree.levels :]
+        used = leaves[:, SAMPLE] >= 0
+        wide = used & (np.linalg.norm(leaves[:, HIGH : HIGH + 3] - leaves[:, LOW : LOW + 3], axis=1) >= limit)
+        sizes = np.diff(np.arange(len(leaves) + 1) * len(self.footprints) >> self.tree.levels)
+        singly = self.tree.order[np.repeat(wide, sizes) & self.index.members]
+        return np.concatenate([leaves[used & ~wide, SAMPLE].astype(np.int32), singly])
+
+    def components(self, items: Ints, limit: float) -> Ints:
+        """Numbered in order of first item. The items must be those that are searched among."""
+        count, levels = len(self.footprints), self.tree.levels
+        delegates = self.delegates(limit)
+        if (
+            0 < 8 * len(delegates) < len(items)
+            and not Searcher(self.footprints, delegates).components(delegates, limit).any()
+        ):
+            return np.zeros(len(items), int)
+        roots, whole = np.arange(count, dtype=np.int32), np.full(2 << levels, -1, np.int32)
+        queries, top = roots[self.index.members], (count // PARTITION).bit_length()
+
+        def join(lowest: int, highest: int, queries: Ints) -> None:
+            forest = Forest(roots, whole, lowest, highest)
+            for chunk in _chunks(len(queries)):
+                self.run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)
+
+        subtrees = np.split(queries, np.searchsorted(queries, (np.arange(1, 1 << top) * count >> top).astype(np.int32)))
+        on_threads(partial(join, 0, levels - top), subtrees)
+        if top:
+            join(levels - top, levels, queries)
+        while not np.array_equal(roots, above := roots[roots]):
+            roots = above
+        roots, turns = roots[self.positions(items)], np.arange(len(items), dtype=np.int32)
+        first = np.full(count, count, np.int32)
+        np.minimum.at(first, roots, turns)
+        first = first[roots]
+        return np.asarray((first == turns).cumsum()[first] - 1)

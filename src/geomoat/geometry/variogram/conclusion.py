@@ -1,0 +1,89 @@
+"""From many curves to the one range that the data supports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from geomoat.geometry.variogram.curve import Curve
+from geomoat.geometry.variogram.models import MODELS
+from geomoat.model.arrays import Floats
+from geomoat.model.diagnostics import Diagnostic
+from geomoat.model.figures import RangeFigures
+
+LEAST_ERROR = 0.03
+ERRORS_IN_INTERVAL = 1.96
+
+
+@dataclass(frozen=True)
+class RangeEstimate:
+    """Distances are in the footprints' unit, from centre to centre."""
+
+    status: str
+    """'found', 'no_structure', 'no_sill' or 'nothing_to_measure'."""
+    curves: tuple[Curve, ...] = ()
+    leader: Curve | None = None
+    """The curve with the longest supported range, if any has structure."""
+    supported: float = 0.0
+    """The leader's range, drawn towards those of the others as far as it is in doubt."""
+    notes: tuple[Diagnostic, ...] = ()
+
+    @property
+    def range(self) -> float | None:
+        return self.supported if self.status in ("found", "no_structure") else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """About 95%, where a range was found."""
+        return _interval(self.supported, self.leader.error) if self.leader and self.status == "found" else None
+
+    @property
+    def reach(self) -> float:
+        """The longest lag that was measured."""
+        return max((float(curve.lags[-1]) for curve in self.curves), default=0.0)
+
+    def figures_at(self, buffer: float) -> RangeFigures:
+        return replace(self.figures, correlation_at_gap=self.correlation_at(buffer))
+
+    def correlation_at(self, gap: float) -> float:
+        """The share of the leader's spatial correlation that is left at a distance: 1 at none, 0.05 at the range."""
+        return float(MODELS[self.leader.model](np.array(gap / self.supported))) if self.leader else 0.0
+
+    @property
+    def figures(self) -> RangeFigures:
+        return RangeFigures(
+            self.range, self.status, self.interval, self.leader.name if self.leader else None, self.reach
+        )
+
+
+def curve_figures(curve: Curve) -> dict[str, Any]:
+    low, high = _interval(curve.fitted_range, curve.error) if curve.range else (None, None)
+    fit = {"model": curve.model, "nugget": curve.nugget / curve.sill}
+    found = {"name": curve.name, "project": curve.project, "status": curve.status, "range": curve.range}
+    return found | {"low": low, "high": high} | (fit if curve.structured else dict.fromkeys(fit))
+
+
+def conclude(curves: Sequence[Curve], notes: tuple[Diagnostic, ...]) -> RangeEstimate:
+    # A project that is smaller than its range cannot say what that range is.
+    telling = [curve for curve in curves if curve.structured and (curve.project is None or curve.range)]
+    if not telling:
+        return RangeEstimate("no_structure" if curves else "nothing_to_measure", tuple(curves), notes=notes)
+    ranges, errors = np.array([(curve.fitted_range, max(curve.error, LEAST_ERROR)) for curve in telling]).T
+    supported = np.exp(_drawn_together(np.log(ranges), errors**2))
+    leader, longest = telling[supported.argmax()], float(supported.max())
+    return RangeEstimate("found" if longest <= leader.lags[-1] else "no_sill", tuple(curves), leader, longest, notes)
+
+
+def _drawn_together(estimates: Floats, variances: Floats) -> Floats:
+    """Empirical Bayes: the largest of several noisy estimates is too large, unless they differ by more than noise."""
+    between = np.r_[0, np.geomspace(1e-3, 100, 100)][:, None]
+    weights = 1 / (variances + between)
+    means = np.average(np.broadcast_to(estimates, weights.shape), axis=1, weights=weights)[:, None]
+    likeliest = np.argmax(np.sum(np.log(weights) - weights * (estimates - means) ** 2, axis=1))
+    return np.asarray(estimates + (means[likeliest] - estimates) * variances * weights[likeliest])
+
+
+def _interval(estimate: float, error: float) -> tuple[float, float]:
+    factor = float(np.exp(ERRORS_IN_INTERVAL * max(error, LEAST_ERROR)))
+    return estimate / factor, estimate * factor

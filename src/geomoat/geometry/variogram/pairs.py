@@ -1,0 +1,88 @@
+"""Pairs of items at every scale, at a cost that does not grow with the square of their number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geomoat.model.arrays import Floats, Ints
+
+BLOCKS = 32
+"""Parts of the area that are resampled for the interval."""
+MOST_LAGS = 32
+LAGS_PER_DOUBLING = 3
+FEWEST_PAIRS = 10
+BITS = 21
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs in order of lag, then of block. `first` and `second` index `items`."""
+
+    items: Ints
+    first: Ints
+    second: Ints
+    cells: Ints
+    """Each pair's lag times BLOCKS, plus its block."""
+    lags: Floats
+    """The mean distance of each lag's pairs."""
+
+    def totals(self, amounts: Floats) -> Floats:
+        """Lags by blocks: the sum of an amount that each pair has."""
+        return np.asarray(np.bincount(self.cells, amounts, len(self.lags) * BLOCKS), float).reshape(-1, BLOCKS)
+
+
+def sample_pairs(
+    points: Floats, strata: Ints, most: int, rng: np.random.Generator, edges: Floats | None = None
+) -> Pairs:
+    """About `most` pairs, or all if there are fewer, never across strata. They depend on locations alone.
+
+    Items are put in order along a space-filling curve, where steps of every order of magnitude lead to distances of
+    every order of magnitude. Lags lie between `edges`, which by default grow evenly up to half the extent.
+    """
+    order = np.lexsort((_curve_positions(points), strata))
+    start, end = _steps(len(order), most, rng)
+    together = strata[order[start]] == strata[order[end]]
+    start, end = start[together], end[together]
+    distances = np.linalg.norm(points[order[start]] - points[order[end]], axis=1)
+    edges = _lag_edges(distances) if edges is None else edges
+    lag = np.searchsorted(edges, distances, side="right")
+    usable = np.bincount(lag, minlength=len(edges) + 1) >= FEWEST_PAIRS
+    usable[[0, -1]] = False
+    kept = usable[lag]
+    lag = (np.cumsum(usable) - 1)[lag[kept]]
+    used, ends = np.unique(np.r_[start[kept], end[kept]], return_inverse=True)
+    first, second = np.split(ends, 2)
+    # Either end may name the block, or the long lags would all belong to the first blocks.
+    block = np.where(rng.random(len(lag)) < 0.5, first, second) * BLOCKS // max(1, len(used))
+    return Pairs(order[used], first, second, lag * BLOCKS + block, np.bincount(lag, distances[kept]) / np.bincount(lag))
+
+
+def _curve_positions(points: Floats) -> Ints:
+    """Morton codes: the bits of the three coordinates, interleaved."""
+    spread = np.zeros(1, np.int64)
+    for bit in range(BITS):
+        spread = np.r_[spread, spread + (1 << 3 * bit)]
+    scale = (2**BITS - 1) / (max(np.ptp(axis) for axis in points.T) or 1)
+    x, y, z = (spread[((axis - axis.min()) * scale).astype(np.int32)] for axis in points.T)
+    return np.asarray(x | y << 1 | z << 2)
+
+
+def _steps(count: int, most: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Distinct pairs of positions whose differences are spread evenly on a logarithmic scale."""
+    if count * (count - 1) // 2 <= most:
+        start, end = np.triu_indices(count, 1)
+        return start, end
+    step = (count ** rng.random(most)).astype(np.int64)
+    start = rng.integers(count - step)
+    keys = np.sort(start * count + start + step)
+    return np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
+
+
+def _lag_edges(distances: Floats) -> Floats:
+    """Items on the very same spot say nothing of the range, and beyond half the extent only the rim is compared."""
+    apart = distances[distances > 0]
+    if not len(apart):
+        return np.ones(1)
+    shortest, longest = np.quantile(apart, [0.002, 1]) * [0.999, 0.5]
+    lags = np.clip(np.log2(longest / shortest) * LAGS_PER_DOUBLING, 0, MOST_LAGS)
+    return np.geomspace(shortest, longest, 1 + round(lags))

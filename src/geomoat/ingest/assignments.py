@@ -1,0 +1,217 @@
+"""A split that exists already, matched to a catalogue: pins, a manifest, lists of ids, or the input's own column."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.ingest.ids import match_ids
+from geomoat.ingest.side_tables import read_id_list, read_manifest
+from geomoat.io.manifest import qualified_ids
+from geomoat.io.tree import split_of_folder
+from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import listing
+from geomoat.model.errors import InputError
+from geomoat.model.partition import Partition, rounds_of, training_split
+from geomoat.model.stages import GivenSplitOptions
+from geomoat.model.values import MOST_SPLITS, split_names
+
+UNLISTED = -2
+FOLD_NAME = re.compile(r"(fold[ _-]?)?\d+", re.IGNORECASE)
+
+
+class GivenSplit(NamedTuple):
+    partition: Partition
+    unlisted: Flags
+    """The items that the split does not mention, not even as dropped."""
+    unknown: pa.Table
+    """The ids, with their splits, that the split lists and the data lacks."""
+    repeats: int
+    """How many entries list an item for the same split again."""
+
+    def training_on(self, split: str) -> "GivenSplit":
+        given = self.partition
+        rounds = rounds_of(given.splits, split, {name: each.excluded for name, each in given.folds.items()})
+        return self._replace(partition=Partition.of_lists(len(given), given.members, rounds))
+
+
+def catalog_ids(table: pa.Table, catalog: Catalog, source: str) -> pa.Array:
+    """The file's ids in the catalogue's form. Those of `withhold` name their kind, as in '0052 (plot)'."""
+    ids = table["id"].combine_chunks().cast(pa.string())
+    if not {"id", "kind"} <= catalog.attributes.keys():
+        return ids
+    if "kind" in table.column_names and not table["kind"].null_count:
+        return qualified_ids(table)
+    bare = pc.value_counts(catalog.attributes["id"])
+    if shared := ids.filter(
+        pc.is_in(ids, bare.field("values").filter(pc.greater(bare.field("counts"), 1)))
+    ).to_pylist():
+        raise InputError(
+            f"{source}: {listing(shared)} is both a plot and a mission. Add a column 'kind' that says which."
+        )
+    items = match_ids(catalog.attributes["id"], ids)
+    return pc.coalesce(catalog.ids.take(pa.array(items, mask=items < 0)).cast(pa.string()), ids)
+
+
+def find_split(name: str, splits: Sequence[str]) -> int | None:
+    """Letter case does not matter, and 'valid' or 'validation' finds 'val'."""
+    for form in (str, str.lower, lambda each: split_of_folder(each) or each):
+        if len(found := [label for label, split in enumerate(splits) if form(split) == form(name)]) == 1:
+            return found[0]
+    return None
+
+
+def split_index(name: str, splits: Sequence[str], source: str) -> int:
+    label = DROPPED if name.lower() == "dropped" else find_split(name, splits)
+    if label is None:
+        raise InputError(
+            f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. "
+            "Correct it, or name the splits with --ratios or --folds."
+        )
+    return label
+
+
+def split_indices(names: pa.ChunkedArray, splits: Sequence[str], source: str) -> Ints:
+    encoded = names.combine_chunks().dictionary_encode()
+    labels = np.array([split_index(name, splits, source) for name in encoded.dictionary.to_pylist()], np.int64)
+    return labels.take(np.asarray(encoded.indices, np.int64))
+
+
+def by_item(catalog: Catalog, items: Ints, labels: Ints, source: str) -> Ints:
+    """Each item's label, or UNLISTED, from those of the file's rows."""
+    items, labels = items[items >= 0], labels[items >= 0]
+    found = np.full(len(catalog), UNLISTED)
+    found[items] = labels
+    if len(twice := np.unique(items[found[items] != labels])):
+        raise InputError(
+            f"{source} puts {listing(catalog.ids.take(twice[:6]).to_pylist())} in two splits. Give each id one, "
+            "or mend the split with 'geomoat audit --repair'."
+        )
+    return found
+
+
+def read_given_split(catalog: Catalog, settings: GivenSplitOptions, exclusions: Mapping[str, Ints]) -> GivenSplit:
+    if settings.manifest is not None:
+        entries = _with_kinds(catalog, read_manifest(settings.manifest, settings.encoding, catalog.ids))
+    elif settings.list:
+        lists = [(name, read_id_list(path, settings.encoding)) for name, path in settings.list]
+        entries = pa.concat_tables(pa.table({"id": ids, "split": pa.repeat(name, len(ids))}) for name, ids in lists)
+    elif catalog.splits is not None:
+        items, codes = catalog.splits.nonzero()
+        nothing = pa.table({"id": pa.nulls(0, pa.string()), "split": pa.nulls(0, pa.string())})
+        return _arranged(len(catalog), catalog.split_names, items, codes, nothing, {})
+    else:
+        raise InputError(
+            "There is no split to audit. Give --split-column COL, --manifest FILE, lists as in --list train=train.txt, "
+            "or one input per split, as in train=a.geojson test=b.geojson."
+        )
+    items, splits = match_ids(catalog.ids, entries["id"]), entries["split"].combine_chunks().dictionary_encode()
+    if (items < 0).all():
+        raise InputError(
+            f"None of the split's ids, such as {listing(entries['id'][:3])}, is among the data's, such as "
+            f"{listing(catalog.ids[:3])}. Name the column that holds them with --id."
+        )
+    names, codes = splits.dictionary.to_pylist(), splits.indices.to_numpy()
+    unknown = entries.select(["id", "split"]).filter(items < 0).sort_by([("id", "ascending"), ("split", "ascending")])
+    return _arranged(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, exclusions)
+
+
+def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:
+    """The ids of plots and missions may collide, so `withhold` knows each item by its id and its kind."""
+    if "kind" not in entries.column_names or not set(entries["kind"].unique().to_pylist()) <= {"plot", "mission"}:
+        return entries
+    if "id" not in catalog.attributes:
+        raise InputError("The manifest lists plots and missions. Give the folder that withhold wrote, with split.json.")
+    return entries.set_column(0, "id", qualified_ids(entries))
+
+
+def of_one_kind(table: pa.Table, catalog: Catalog) -> pa.Table:
+    """A manifest of `withhold` lists plots and missions, whose ids can collide. The input is one or the other."""
+    if "kind" not in table.column_names or set(table["kind"].unique().to_pylist()) != {"plot", "mission"}:
+        return table
+    kinds = [table.filter(pc.equal(table["kind"], kind)) for kind in ("plot", "mission")]
+    plots, missions = (np.count_nonzero(match_ids(catalog.ids, kind["id"]) >= 0) for kind in kinds)
+    if plots == missions:  # 'plot_7' also fits the mission '7'
+        exact = [pc.is_in(catalog.ids, kind["id"].combine_chunks()).true_count for kind in kinds]
+        plots, missions = exact if any(exact) else (plots, missions)
+    if plots == missions == len(catalog):
+        raise InputError(
+            "The input's ids name both plots and missions of the manifest. Give the rows of one kind only."
+        )
+    return kinds[int(missions > plots)]
+
+
+def _arranged(
+    count: int, names: tuple[str, ...], items: Ints, codes: Ints, unknown: pa.Table, cuts: Mapping[str, Ints]
+) -> GivenSplit:
+    if len(names) > MOST_SPLITS:
+        raise InputError(f"The split has {len(names):,} names, such as {listing(names)}; the limit is {MOST_SPLITS:,}.")
+    members, unlisted, distinct = {}, np.ones(count, bool), 0
+    unlisted[items] = False
+    for name in sorted(names, key=_usual_order):
+        flags = np.zeros(count, bool)
+        flags[items[codes == names.index(name)]] = True
+        distinct += int(flags.sum())
+        if name.lower() != "dropped" and flags.any():
+            members[name] = np.flatnonzero(flags)
+    if len(members) < 2:
+        raise InputError(f"The items are in {listing(members) or 'no split'} only. An audit needs two splits or more.")
+    folds = [name for name in members if FOLD_NAME.fullmatch(name)]
+    if not cuts and len(folds) > 2 and "train" not in map(split_of_folder, members):
+        cuts = dict.fromkeys(folds, np.empty(0, np.int64))
+    cuts = {name: cuts[name] for name in members if name in cuts}
+    members = {name: members[name] for name in (*cuts, *members)}
+    rounds = rounds_of(list(members), training_split({name: len(items) for name, items in members.items()}), cuts)
+    return GivenSplit(Partition.of_lists(count, members, rounds), unlisted, unknown, len(items) - distinct)
+
+
+def _usual_order(name: str) -> tuple[int, int, str]:
+    return {"train": 0, "val": 2, "test": 3}.get(split_of_folder(name) or "", 1), len(name), name
+
+
+def partition_of_manifest(
+    catalog: Catalog,
+    table: pa.Table,
+    items: Ints,
+    splits: Sequence[str] = (),
+    training: str | None = None,
+    exclusions: Mapping[str, Ints] | None = None,
+) -> Partition:
+    """`items` is the item of each row. The other arguments come from the record of the run, if there is one."""
+    names = _names(table, splits)
+    labels = by_item(catalog, items, split_indices(table["split"], names, "The manifest"), "The manifest")
+    if len(unlisted := catalog.ids.filter(labels == UNLISTED)):
+        raise InputError(
+            f"The manifest does not list {len(unlisted):,} of the input's {len(catalog):,} items: "
+            f"{listing(unlisted[:6].to_pylist())}. Its own ids are like {listing(table['id'][:2].to_pylist())}. "
+            "Check --id, leave them out with --where, or place them with 'geomoat split --extend'."
+        )
+    rows = np.zeros(len(catalog), np.int64)
+    rows[items[items >= 0]] = np.flatnonzero(items >= 0)
+    columns = {name: table[name].take(rows).combine_chunks() for name in table.column_names[2:]}
+    if splits and "group" in columns:
+        with suppress(pa.ArrowInvalid):  # the user may have edited them
+            columns["group"] = columns["group"].cast(pa.int64())
+    training = training or training_split(
+        dict(zip(names, np.bincount(labels + 1, minlength=len(names) + 1)[1:], strict=True))
+    )
+    return Partition(
+        names, labels, rounds_of(names, training, exclusions or {}), columns.pop("reason", None), None, columns
+    )
+
+
+def _names(table: pa.Table, splits: Sequence[str]) -> tuple[str, ...]:
+    """They become file names, so they are checked as --ratios would check them."""
+    found = [*splits, *sorted(table["split"].unique().to_pylist())]
+    names = {name.lower(): name for name in reversed(found) if name.lower() != "dropped"}
+    ordered = [name for name in dict.fromkeys(found) if name in names.values()]
+    try:
+        split_names(ordered if len(ordered) != 1 else [*ordered, f"_{len(ordered[0])}"])  # one split may be exported
+    except ValueError as error:
+        raise InputError(f"The manifest's splits: {error}.") from error
+    return tuple(ordered)

@@ -1,0 +1,165 @@
+"""Which columns hold a place, and whether their numbers are degrees."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from geomoat.geometry.earth import in_degrees
+from geomoat.ingest.columns import is_none
+from geomoat.ingest.rows import Part
+from geomoat.io import cells
+from geomoat.io.tile_ids import HOT_TILE, all_match
+from geomoat.model.arrays import Floats
+
+USUAL_BOXES = (("bbox_west", "bbox_south", "bbox_east", "bbox_north"), ("west", "south", "east", "north"))
+USUAL_POINTS = (
+    ("lon", "lat"),
+    ("longitude", "latitude"),
+    ("long", "lat"),
+    ("lng", "lat"),
+    ("decimallongitude", "decimallatitude"),
+)
+USUAL_GEOMETRIES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry", ".geo")
+USUAL_CRS = ("crs", "epsg", "srid", "epsg_code", "proj:epsg", "proj:code")
+GEOJSON = r'^\{.*"coordinates"'
+PAIR = r"^\W?-?\d{1,3}\.\d{3,}[,; ]+-?\d{1,3}\.\d{3,}\W?$"
+
+# The word for each direction east, with its partner to the north.
+_AXES = (
+    ("longitude", "latitude"),
+    ("longitud", "latitud"),
+    ("long", "lat"),
+    ("lon", "lat"),
+    ("lng", "lat"),
+    ("easting", "northing"),
+    ("east", "north"),
+    ("west", "south"),
+    ("left", "top"),
+    ("right", "bottom"),
+    ("col_off", "row_off"),
+    ("utm_e", "utm_n"),
+    ("utme", "utmn"),
+    ("x", "y"),
+)
+_CORNER = re.compile("(?i)left|right|west|off|min|max")
+_FAR_SIDES = (("min", "max"), ("west", "east"), ("left", "right"), ("1", "2"), ("0", "1"), ("ul", "lr"), ("ll", "ur"))
+
+
+def usual_place(part: Part, crs: str | None = None) -> dict[str, Any]:
+    """The option that a usual column name stands for, if there is one. A user's --crs says that there must be."""
+    usual = _usual_place(part)
+    if crs is None or usual.keys() & {"geometry", "tile_id"} or (usual and not _is_projected(part, crs)):
+        return usual
+    found = [names for names in lookalikes(part) if len(names) == 4 or not _CORNER.search(names[0])]
+    if _is_projected(part, crs):
+        found = [names for names in found if not _are_degrees(part, names)]
+    return {"bbox" if len(found[0]) == 4 else "xy": ",".join(found[0])} if len(found) == 1 else usual
+
+
+def _is_projected(part: Part, crs: str) -> bool:
+    return not (is_none(crs) or part.find(crs) or in_degrees(crs_code(crs)))
+
+
+def _are_degrees(part: Part, names: Sequence[str]) -> bool:
+    x, y = (cells.numbers_or_none(part.head[name]) for name in names[:2])
+    return says_degrees(names[0]) and (x is None or y is None or fit_degrees(x, y))
+
+
+def crs_code(crs: str) -> str:
+    return f"EPSG:{crs.strip()}" if crs.strip().isdigit() else crs
+
+
+def _usual_place(part: Part) -> dict[str, Any]:
+    for name in filter(None, map(part.find, USUAL_GEOMETRIES)):
+        if name not in part.plain or cells.numbers_or_none(part.head[name]) is None:
+            return {"geometry": name}
+    if box := _first_present(part, USUAL_BOXES):
+        return {"bbox": box}
+    tile = cells.find_column(part.plain, "tile_id")
+    if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), HOT_TILE):
+        return {"tile_id": tile}
+    point = _first_present(part, USUAL_POINTS)
+    is_only_a_centre = point and any(len(names) == 4 and says_degrees(names[0]) for names in lookalikes(part))
+    return {"xy": point} if point and not is_only_a_centre else {}
+
+
+def _first_present(part: Part, candidates: Sequence[Sequence[str]]) -> str | None:
+    found = ([part.find(name) or "" for name in names] for names in candidates)
+    return next((",".join(columns) for columns in found if all(columns)), None)
+
+
+def crs_column(part: Part) -> str | None:
+    return next(filter(None, map(part.find, USUAL_CRS)), None)
+
+
+def lookalikes(part: Part) -> list[tuple[str, ...]]:
+    """Columns of numbers that are named like boxes (west, south, east, north), then like points."""
+    names = part.plain
+    pairs = {name: partner for name in names if (partner := _swapped(name, _AXES, names))}
+    pairs = {
+        x: y for x, y in pairs.items() if says_degrees(x) or (_mostly_numbers(part, x) and _mostly_numbers(part, y))
+    }
+    boxes = [(x, y, far, pairs[far]) for x, y in pairs.items() if (far := _swapped(x, _FAR_SIDES, list(pairs)))]
+    points = [pair for pair in pairs.items() if not any(pair[0] in box for box in boxes)]
+    return [*(_upright(part, box) for box in boxes), *points]
+
+
+def _mostly_numbers(part: Part, name: str) -> bool:
+    """One bad cell must not hide a coordinate."""
+    numeric = pc.match_substring_regex(cells.as_text(part.head[name]), r"^\W?\d[\d.,\pZ']*([eE][+-]?\d+)?$")
+    return bool(numeric.true_count >= numeric.false_count)
+
+
+def _swapped(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]) -> str | None:
+    """The column whose name is this one's with a word exchanged for its partner."""
+    for word, partner in words:
+        for found in re.finditer(word, name, re.IGNORECASE):
+            cased = partner.upper() if found[0].isupper() else partner
+            other = cells.find_column(columns, name[: found.start()] + cased + name[found.end() :])
+            if other and other != name:
+                return other
+    return None
+
+
+def _upright(part: Part, box: tuple[str, str, str, str]) -> tuple[str, ...]:
+    """`top` is north on a map, and the smaller number in an image."""
+    west, south, east, north = box
+    is_upside_down = (part.numbers(south) > part.numbers(north)).all()
+    return (west, north, east, south) if is_upside_down else box
+
+
+def columns_like(part: Part, pattern: str) -> list[str]:
+    """The columns of text whose first rows hold such a value."""
+    texts = {name: cells.as_text(part.head[name]) for name in part.plain if cells.is_text(part.head[name])}
+    return [name for name, text in texts.items() if pc.match_substring_regex(text, pattern).true_count]
+
+
+def _words(name: str) -> set[str]:
+    """Those of 'minLon', 'GPSLatitude' or 'tree_lat_dd', without the small ones that are often run into them."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return {re.sub("^(min|max|gps|decimal|cent(er|re|roid))|(min|max|dd|deg)$", "", word) for word in words}
+
+
+def says_latitude(name: str) -> bool:
+    return bool(_words(name) & {"lat", "latitud", "latitude"})
+
+
+def says_degrees(name: str) -> bool:
+    return says_latitude(name) or bool(_words(name) & {"lon", "lng", "long", "longitud", "longitude", "west"})
+
+
+def fit_degrees(x: Floats, y: Floats) -> bool:
+    return not ((x < -180).any() or (x > 360).any() or (np.abs(y) > 90).any())
+
+
+def look_like_degrees(x: Floats, y: Floats) -> bool:
+    """Whether they fit, and are not as likely to be a grid or the map of a plot, measured from its corner or centre."""
+    known = np.isfinite(x) & np.isfinite(y)
+    x, y = x[known], y[known]
+    if not len(x) or not fit_degrees(x, y) or (cells.are_whole(x) and cells.are_whole(y)):
+        return False
+    from_origin = (min(abs(axis.min()), abs(axis.min() + axis.max()) / 2) <= 0.15 * np.ptp(axis) for axis in (x, y))
+    return not (all(from_origin) and np.abs(x).max() <= 100)

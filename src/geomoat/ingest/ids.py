@@ -1,0 +1,111 @@
+"""Ids: how they are read, and how those in a list find their items."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.ingest.rows import Rows
+from geomoat.io import cells
+from geomoat.io.tree import IMAGE_SUFFIXES, MOST_DEPTH
+from geomoat.model.arrays import Ints
+from geomoat.model.errors import InputError
+
+TOTALS = ("total", "totals", "grand total", "sum")
+MOST_PREFIXES = 8
+LONGEST_PREFIX = 200
+_SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))}|txt|xml|json|geojson|0+)$"
+_UPLOAD_PREFIX = r"^[0-9a-f]{8}-"  # Label Studio puts it before the name of each upload
+
+
+def read_ids(rows: Rows, column: str) -> pa.Array:
+    ids = rows.text(column)
+    if ids.null_count:
+        raise InputError(
+            f"{rows.place(pc.index(ids.is_null(), True).as_py())} has no {column}. "
+            "Fill it in, remove the row, or pass --id none to make each row an item."
+        )
+    if ids[-1].as_py().lower().rstrip(":") in TOTALS:
+        raise InputError(f"{rows.place(len(ids) - 1)} is a row of totals, not an item. Remove it.")
+    return with_slashes(ids)
+
+
+def with_slashes(ids: pa.Array) -> pa.Array:
+    """A file has one id, whether it was listed on Windows or elsewhere."""
+    return pc.replace_substring_regex(ids, r"\\+", "/") if cells.holds(ids, "\\") else ids
+
+
+def match_ids(catalog_ids: pa.Array, listed_ids: cells.Column) -> Ints:
+    """The item of each listed id, or -1. A suffix or leading folders may be missing, if only one item then fits.
+
+    Where no id fits at all, so may a prefix that every id of one side has, such as 'chip_'.
+    """
+    listed = cells.as_text(listed_ids).dictionary_encode()
+    known, wanted = catalog_ids.cast(pa.string()), listed.dictionary
+    found = _places(wanted, known).copy()
+    if (found < 0).any():
+        known, wanted = (cells.composed(with_slashes(ids)) for ids in (known, wanted))
+        _forgive(known, wanted, found)
+        if (found < 0).all():
+            _forgive_prefix(known, wanted, found)
+    return np.append(found, -1)[listed.indices.fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
+
+
+def _places(wanted: pa.Array, known: pa.Array) -> Ints:
+    return np.asarray(pc.index_in(wanted, known).fill_null(-1).to_numpy())
+
+
+def _forgive(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
+    found[found < 0] = _places(wanted, known)[found < 0]
+    for ending in ("$", _SUFFIX, _UPLOAD_PREFIX):
+        missing = np.flatnonzero(found < 0)
+        if not len(missing):
+            return
+        # Every pair of an item and an id in which one is the end of the other's path.
+        items, listed = (pc.replace_substring_regex(ids, ending, "") for ids in (known, wanted.take(missing)))
+        pairs = [*_equal(items, _tails(listed)), *((item, place) for place, item in _equal(listed, _tails(items)))]
+        item, place = np.unique(np.hstack([np.stack(pair) for pair in pairs]), axis=1)
+        fits_one = np.bincount(place)[place] == 1
+        item, place = item[fits_one], place[fits_one]
+        is_clear = (np.bincount(item)[item] == 1) & ~np.isin(item, found)
+        found[missing[place[is_clear]]] = item[is_clear]
+
+
+def _forgive_prefix(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
+    """Only if exactly one prefix makes most of the shorter list fit."""
+    pairs = chain(((ids, wanted) for ids in _unprefixed(known)), ((known, ids) for ids in _unprefixed(wanted)))
+    fitting = []
+    for items, listed in pairs:
+        _forgive(items, listed, trial := found.copy())
+        if np.count_nonzero(trial >= 0) * 2 > min(len(known), len(wanted)):
+            fitting.append(trial)
+    if len(fitting) == 1:
+        found[:] = fitting[0]
+
+
+def _unprefixed(ids: pa.Array) -> Iterator[pa.Array]:
+    """The ids without each prefix that all their base names share. A prefix ends with a word, never inside a number."""
+    ends = pc.min_max(pc.replace_substring_regex(ids, "^.*/", "") if cells.holds(ids, "/") else ids).as_py()
+    shared = os.path.commonprefix([ends["min"] or "", ends["max"] or ""])  # noqa: RUF071
+    start = (ends["min"] or "")[: min(len(shared), LONGEST_PREFIX) + 1]
+    for cut in islice(re.finditer(r"(?<=[_ :-])(?=[^\W_])|(?<=[^\W\d_])(?=\d)", start), MOST_PREFIXES):
+        yield pc.replace_substring_regex(ids, rf"^(.*/)?[^/]{{{cut.start()}}}", r"\1", max_replacements=1)
+
+
+def _tails(paths: pa.Array) -> Iterator[pa.Array]:
+    """'a/b/c', then 'b/c', then 'c'."""
+    for _ in range(MOST_DEPTH):
+        yield paths
+        if not pc.match_substring(paths, "/").true_count:
+            return
+        paths = pc.replace_substring_regex(paths, "^[^/]*/", "", max_replacements=1)
+
+
+def _equal(whole: pa.Array, shortened: Iterator[pa.Array]) -> Iterator[tuple[Ints, Ints]]:
+    for tails in shortened:
+        places = _places(tails, whole)
+        yield places[places >= 0], np.flatnonzero(places >= 0)

@@ -1,0 +1,128 @@
+"""Footprints from the headers of georeferenced images."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.compute.workers import on_threads
+from geomoat.geometry import Footprints, earth
+from geomoat.ingest.control_points import by_coefficients, by_control_points
+from geomoat.ingest.names import crop_footprints, hot_tile_footprints
+from geomoat.io.links import sidecars
+from geomoat.io.tree import TIFF_SUFFIXES, find_rasters, suffix_of
+from geomoat.model.arrays import Floats
+from geomoat.model.diagnostics import listing, tell, working
+from geomoat.model.errors import InputError, import_extra
+
+Answer = TypeVar("Answer")
+
+# Left to choose, GDAL would follow a virtual raster under any of these suffixes to other files, or to the network.
+DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "jp2": "JP2OpenJPEG"}
+DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
+_FILES_A_PIECE = 32
+_FILES_SAMPLED = 100
+
+
+class Header(NamedTuple):
+    points: Floats
+    """The footprint is their convex hull."""
+    crs: str | None
+
+
+def find_images(ids: pa.Array, folder: Path) -> list[Path]:
+    """Each item's image. Folders and suffixes need not agree, as long as only one file fits."""
+    names = ids.to_pylist()
+    found = find_rasters(names, folder)
+    if missing := [name for name, path in zip(names, found, strict=True) if path is None]:
+        raise InputError(
+            f"{folder} has no image for {len(missing):,} of {len(names):,} items: {listing(missing)}. "
+            "Images must be named like the ids."
+        )
+    return [path for path in found if path]
+
+
+def image_footprints(paths: Sequence[Path], crs: str | None = None) -> Footprints:
+    """`crs` is for images that state none on Earth, such as those with only a world file."""
+    return _footprints(paths, read_rasters(_header, paths), crs)
+
+
+def implied_footprints(ids: pa.Array, image_files: pa.Array | None, crs: str | None = None) -> Footprints | None:
+    """Where items are when no column says: from their own images, or from names that can mean nothing else."""
+    files = [] if image_files is None else image_files.to_pylist()
+    present = list(filter(None, files))
+    sample = present[:: len(present) // _FILES_SAMPLED + 1]
+    has_sidecars = any(Path(name).exists() for image in sample for name in sidecars(image))
+    rasters = [file for file in present if has_sidecars or suffix_of(file) in TIFF_SUFFIXES]
+    headers = dict(zip(rasters, read_rasters(_header, list(map(Path, rasters))), strict=True)) if rasters else {}
+    if any(headers.values()):
+        return _footprints(ids.to_pylist(), list(map(headers.get, files)), crs)
+    named = hot_tile_footprints(ids)
+    return crop_footprints(ids) if named is None else named
+
+
+def read_rasters(read: Callable[[Any], Answer], paths: Sequence[Path]) -> list[Answer]:
+    """What `read` makes of each open raster."""
+    rasterio = import_extra("rasterio", "raster")
+    working(f"Reading {len(paths):,} rasters")
+
+    def read_one(path: Path) -> Answer:
+        try:
+            with rasterio.open(path.absolute(), driver=DRIVERS.get(suffix_of(path.name), "GTiff")) as raster:
+                return read(raster)
+        except (rasterio.errors.RasterioError, rasterio.errors.CRSError) as error:
+            raise InputError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from error
+
+    def read_piece(start: int) -> list[Answer]:
+        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):  # or each file would list its whole folder
+            return [read_one(path) for path in paths[start : start + _FILES_A_PIECE]]
+
+    with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+        pieces = on_threads(read_piece, range(0, len(paths), _FILES_A_PIECE))
+    return [answer for piece in pieces for answer in piece]
+
+
+def _header(raster: Any) -> Header | None:
+    if raster.transform.is_identity:
+        if raster.gcps[0]:
+            return Header(*by_control_points(raster))
+        return Header(*by_coefficients(raster)) if raster.rpcs else None
+    pixels = np.array([[0, 0, 1], [raster.width, 0, 1], [raster.width, raster.height, 1], [0, raster.height, 1]])
+    return Header(pixels @ np.reshape(raster.transform[:6], (2, 3)).T, raster.crs.to_wkt() if raster.crs else None)
+
+
+def _footprints(names: Sequence[object], headers: Sequence[Header | None], crs: str | None) -> Footprints:
+    headers = [header._replace(crs=crs) if header and crs and not _on_earth(header) else header for header in headers]
+    on_earth = any(map(_on_earth, headers))
+    if any(header and not header.crs for header in headers) and not on_earth:
+        tell("The images state no CRS, so distances are in the units of their coordinates. --crs can name one.")
+    by_crs: dict[str | None, dict[int, Floats]] = {}
+    for item, header in enumerate(headers):
+        if header is None or on_earth != _on_earth(header):
+            raise InputError(
+                f"{names[item]} has no georeferenced image, so it cannot be kept apart from the other items. "
+                "Georeference it, remove it, or pass --no-locations."
+            )
+        by_crs.setdefault(header.crs, {})[item] = header.points
+    parts = [_outlines(list(points.values()), own) for own, points in by_crs.items()]
+    return Footprints.concatenate(parts).take(np.argsort([item for points in by_crs.values() for item in points]))
+
+
+def _on_earth(header: Header | None) -> bool:
+    return header is not None and header.crs is not None and not earth.is_local(header.crs)
+
+
+def _outlines(points: Sequence[Floats], crs: str | None) -> Footprints:
+    sizes = np.array([len(each) for each in points])
+    if (sizes == 4).all():
+        corners = np.array(points)
+        if ((corners[:, 0, 1] == corners[:, 1, 1]) & (corners[:, 1, 0] == corners[:, 2, 0])).all():
+            (west, south), (east, north) = corners.min(axis=1).T, corners.max(axis=1).T
+            return Footprints.from_boxes(west, south, east, north, crs)
+    import shapely
+
+    clouds = shapely.multipoints(np.concatenate(points), indices=np.arange(len(sizes)).repeat(sizes))
+    return Footprints.from_geometries(shapely.convex_hull(clouds), crs)

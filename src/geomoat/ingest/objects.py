@@ -1,0 +1,94 @@
+"""--labels: objects in a second file, matched to the items by id or by place."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geomoat.geometry import Footprints, intersecting
+from geomoat.ingest import columns as guessing
+from geomoat.ingest import spelling
+from geomoat.ingest.counts import Counts, of_labels
+from geomoat.ingest.ids import match_ids
+from geomoat.ingest.items import Items, tally
+from geomoat.ingest.locations import row_footprints
+from geomoat.ingest.rows import Rows
+from geomoat.io.formats import open_source
+from geomoat.model.arrays import Ints
+from geomoat.model.diagnostics import listing
+from geomoat.model.errors import InputError, UnclearInputError
+from geomoat.model.stages import ReadOptions
+
+ONE_CLASS = "object"
+
+
+@dataclass(frozen=True)
+class Objects:
+    """The rows of one file, and the pairs of an item and a row that lies in it."""
+
+    rows: Rows
+    items: Ints
+    members: Ints
+    counts: Counts
+    unmatched: int
+
+
+def read_objects(thing: object, items: Items, footprints: Footprints | None, settings: ReadOptions) -> Objects:
+    rows = Rows([open_source(thing, settings.encoding)])
+    layout = rows.parts[0].source.layout
+    column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
+    if column is None and layout.image_file:
+        raise InputError(
+            f"{rows} has images, but no labels that geomoat reads. Give --labels COCO, YOLO, Pascal VOC, DOTA, "
+            "LabelMe, CVAT, Label Studio, GeoJSON or a table of objects, or use --masks for masks."
+        )
+    if column is None or guessing.is_none(settings.label):
+        classes, by_row = Counts((ONE_CLASS,), csr_array(np.ones((len(rows), 1), np.int32)))
+    else:
+        classes, by_row = of_labels(rows, str(column), np.arange(len(rows)), len(rows))
+    owners, members = _pairs(rows, items, footprints, settings)
+    unmatched = np.diff(by_row.indptr) > 0
+    unmatched[members] = False
+    matrix = tally(owners, members, (len(items), len(rows))) @ by_row
+    present = np.flatnonzero(matrix.sum(axis=0))
+    counts = Counts(tuple(classes[place] for place in present), matrix[:, present].sorted_indices())
+    return Objects(rows, owners, members, counts, int(unmatched.sum()))
+
+
+def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: ReadOptions) -> tuple[Ints, Ints]:
+    part = rows.parts[0]
+    column = settings.labels_id or part.source.layout.options.get("id")
+    if column is None and footprints is not None and (placed := row_footprints(rows, for_second_file(rows, settings))):
+        if placed[0].unit != footprints.unit or footprints.frames is not None:
+            raise InputError(
+                f"{rows} and the items are not in comparable coordinates. Save both with a CRS, or use --labels-id."
+            )
+        owners, members = intersecting(footprints, placed[0])
+        return owners, placed[1][members]
+    if column is None:
+        column = settings.id if settings.id and rows.has(settings.id) else guessing.image_id(rows)
+    if column is None:
+        raise _unmatchable(rows, items)
+    owners = spelling.find_ids(items.ids, rows.text(str(column)))
+    return owners[owners >= 0], np.flatnonzero(owners >= 0)
+
+
+def for_second_file(rows: Rows, settings: ReadOptions) -> ReadOptions:
+    """The user's options about places, as far as they can be meant for this file as well."""
+    has_own_crs = "crs" in rows.parts[0].source.layout.options and not guessing.is_none(settings.crs)
+    columns = settings.xy or settings.bbox or (settings.geometry,)
+    plain = ReadOptions(is_second_file=True, crs=None if has_own_crs else settings.crs)
+    if all(column and rows.has(column) for column in columns):
+        return replace(plain, xy=settings.xy, bbox=settings.bbox, geometry=settings.geometry)
+    return plain if guessing.is_none(settings.crs) or rows.has("geometry") else ReadOptions(is_second_file=True)
+
+
+def _unmatchable(rows: Rows, items: Items) -> InputError:
+    cause = f"Nothing says which item each object of {rows} belongs to."
+    head = rows.parts[0].head
+    fitting = [name for name in head.column_names if (match_ids(items.ids, rows.text(name)) >= 0).mean() > 0.5]
+    if fitting:
+        return UnclearInputError(cause, *({"labels_id": name} for name in fitting))
+    return InputError(
+        f"{cause} Give both inputs locations, or name one of {listing(rows.columns, 12)} with --labels-id."
+    )

@@ -1,0 +1,165 @@
+"""The rows of several sources as one table, whose errors name the file, the row and the column."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.io import cells
+from geomoat.io.cells import CellError, Column, find_column
+from geomoat.io.source import HEAD_ROWS, Source
+from geomoat.io.tables.batches import within
+from geomoat.io.tables.hub_features import class_names, object_classes
+from geomoat.io.tables.parquet import ParquetSource
+from geomoat.model.arrays import Flags, Floats, Ints
+from geomoat.model.diagnostics import listing, suggestion
+from geomoat.model.errors import InputError
+
+Converted = TypeVar("Converted")
+
+
+class Part:
+    """The rows of one source that are in use."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.kept: Ints | None = None
+
+    @cached_property
+    def head(self) -> pa.Table:
+        return self.source.head() if self.source.by_column else self._held.slice(0, HEAD_ROWS)
+
+    @cached_property
+    def plain(self) -> list[str]:
+        """The columns of text and numbers."""
+        return list(self.head.column_names)
+
+    @cached_property
+    def _held(self) -> pa.Table:
+        return self.source.read(self.source.columns)
+
+    @cached_property
+    def total(self) -> int:
+        """How many rows the source has, in use or not."""
+        options = self.source.layout.options
+        cheap = (
+            [options.get("id")]
+            if self.source.layout.known
+            else sorted(self.plain, key=lambda name: cells.is_text(self.head[name]))
+        )
+        return len(self._stored(next(name for name in (*cheap, *self.source.columns) if isinstance(name, str))))
+
+    def __len__(self) -> int:
+        return self.total if self.kept is None else len(self.kept)
+
+    def _stored(self, column: str) -> Column:
+        stored = (self.source.read([column]) if self.source.by_column else self._held)[column]
+        self.total = len(stored)
+        return stored
+
+    def find(self, name: str) -> str | None:
+        return find_column(self.source.columns, name)
+
+    def column(self, name: str) -> Column:
+        found, known = self.find(name), self.source.columns
+        if found is None:
+            raise InputError(
+                f"{self.source} has no column {name!r}.{suggestion(name, known)} It has {listing(known, 12)}."
+            )
+        return self._stored(found) if self.kept is None else self._stored(found).take(self.kept)
+
+    def converted(self, name: str, convert: Callable[[Column], Converted]) -> Converted:
+        try:
+            return convert(self.column(name))
+        except CellError as error:
+            raise InputError(f"{self.place(error.row)}, column {name!r}: {error.complaint}.") from error
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            fault = "more than 2 GiB of text" if "overflow" in str(error) else "neither text nor numbers"
+            raise InputError(f"{self.source}, column {name!r} holds {fault}. Name another.") from error
+
+    def declared_classes(self, label: str | None) -> list[str]:
+        """Those that the format lists, or that Hugging Face's features do for the objects or the label column."""
+        declared = list(self.source.layout.classes)
+        if isinstance(self.source, ParquetSource):
+            schema, column = self.source.schema, self.find(label) if label else None
+            declared += class_names(schema, object_classes(schema) or ()) + class_names(schema, [column or ""])
+        return declared
+
+    def numbers(self, name: str) -> Floats:
+        return self.converted(name, cells.as_numbers)
+
+    def place(self, row: int) -> str:
+        """Counted from 1, without the header."""
+        return f"{self.source}, data row {(row if self.kept is None else self.kept[row]) + 1}"
+
+
+class Rows:
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.parts = [Part(source) for source in sources]
+        self.columns = tuple(dict.fromkeys(column for source in sources for column in source.columns))
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def __str__(self) -> str:
+        return str(self.parts[0].source) + (" (with the other inputs)" if len(self.parts) > 1 else "")
+
+    def has(self, name: str) -> bool:
+        return any(part.find(name) for part in self.parts)
+
+    def keep(self, wanted: Flags) -> None:
+        """Use only these rows from now on. It is called once, with a flag for every row."""
+        for part, flags in zip(self.parts, self.divided(wanted), strict=True):
+            part.kept = np.flatnonzero(flags)
+
+    def divided(self, values: Flags | Ints) -> list[Ints]:
+        """One value per row, as an array for each part."""
+        return np.split(values, np.cumsum([len(part) for part in self.parts[:-1]], dtype=int))
+
+    def shards(self) -> list[tuple["Rows", slice]]:
+        """The rows in use of each shard, and which of all they are. Empty unless the inputs' columns agree."""
+        found, start = [], 0
+        for part in self.parts:
+            pieces = part.source.pieces()
+            if not pieces or part.source.columns != self.columns:
+                return []
+            for piece, span in pieces:
+                rows = Rows([piece])
+                rows.parts[0].total = span.stop - span.start
+                rows.parts[0].kept = None if part.kept is None else within(part.kept, span)
+                found.append((rows, slice(start, start := start + len(rows))))
+        return [shard for shard in found if len(shard[0])]
+
+    def each(self, name: str, convert: Callable[[Column], Converted], optional: bool = False) -> list[Converted]:
+        """The column of each part. An optional one is empty in the parts that lack it, as long as one has it."""
+        optional = optional and self.has(name)
+        return [
+            convert(pa.nulls(len(part))) if optional and not part.find(name) else part.converted(name, convert)
+            for part in self.parts
+        ]
+
+    def text(self, name: str, optional: bool = False) -> pa.Array:
+        return cells.whole(pa.chunked_array(self.each(name, cells.as_text, optional)))
+
+    def names(self, name: str, optional: bool = False) -> pa.Array:
+        return cells.whole(pa.chunked_array(self.each(name, cells.as_names, optional)))
+
+    def numbers(self, name: str, optional: bool = False) -> Floats:
+        return np.concatenate(self.each(name, cells.as_numbers, optional))
+
+    def factors(self, name: str) -> list[str]:
+        """The columns of `A*B`, or the one column that is meant."""
+        return [name] if self.has(name) else [factor.strip() for factor in name.split("*")]
+
+    def keys(self, name: str) -> list[pa.Array]:
+        """The names in a column, or in each column of `A*B`."""
+        return list(map(self.names, self.factors(name)))
+
+    def place(self, row: int) -> str:
+        for part in self.parts[:-1]:
+            if row < len(part):
+                return part.place(row)
+            row -= len(part)
+        return self.parts[-1].place(row)

@@ -1,0 +1,139 @@
+"""--sample: a raster's value, or a polygon layer's attribute, at each item's centroid."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.geometry import earth
+from geomoat.io import formats
+from geomoat.io.cells import CellError, as_names, find_column
+from geomoat.io.geometries import read_geometries
+from geomoat.model.arrays import Floats
+from geomoat.model.diagnostics import listing, tell
+from geomoat.model.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from geomoat.geometry import Footprints
+
+# Named outright, since some of GDAL's other drivers follow addresses inside a file.
+RASTER_DRIVERS = {
+    ".tif": "GTiff",
+    ".tiff": "GTiff",
+    ".bil": "EHdr",
+    ".asc": "AAIGrid",
+    ".img": "HFA",
+    ".nc": "netCDF",
+}
+WINDOW = 1024
+"""A raster is read in squares of this many pixels, and only where there are items."""
+
+
+def sample_layer(footprints: Footprints, name: str, path: Path, encoding: str | None = None) -> pa.Array:
+    """One value per item, null outside the layer. `FILE:PART` picks a layer's column or a raster's band."""
+    part = None
+    if not path.exists() and ":" in path.name:
+        file, _, part = path.name.rpartition(":")
+        path = path.with_name(file)
+    if not path.exists():
+        raise InputError(f"--sample {name}: {path} does not exist.")
+    if path.suffix.lower() in RASTER_DRIVERS:
+        sampled = _sample_raster(footprints, path, part)
+    else:
+        sampled = _sample_polygons(footprints, path, part, name, encoding)
+    if sampled.null_count == len(sampled):
+        raise InputError(f"--sample {name}: {path} has no value at any item. Check its extent and the CRS of both.")
+    if sampled.null_count:
+        tell(f"{name} is missing for {sampled.null_count:,} of {len(sampled):,} items: {path.name} has no value there.")
+    return sampled
+
+
+def _centroids(footprints: Footprints) -> Floats:
+    if footprints.outlines is None:
+        return footprints.positions()
+    import shapely
+
+    return np.asarray(shapely.get_coordinates(shapely.centroid(footprints.geometries())))
+
+
+def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats, Floats]:
+    """The items' centroids in a layer's own coordinates, where its edges and pixels are exact."""
+    crs = crs if crs and not earth.is_local(crs) else None
+    x, y = _centroids(footprints).T
+    if footprints.unit == "" and not crs:
+        return x, y
+    if footprints.unit != "m":
+        raise InputError(f"The items have no CRS, so they cannot be placed on {path}. Give theirs with --crs.")
+    if not crs:
+        raise InputError(f"{path} has no CRS, so the items cannot be placed on it. Save it with one.")
+    return earth.from_lon_lat(x, y, crs)
+
+
+def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.Array:
+    rasterio = import_extra("rasterio", "raster")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+            rasterio.open(path, driver=RASTER_DRIVERS[path.suffix.lower()]) as raster,
+        ):
+            if (band or "1") not in map(str, raster.indexes) or (band is None and raster.count > 1):
+                raise InputError(f"{path} has {raster.count} bands. Name one, as in {path.name}:1.")
+            x, y = _positions_in(footprints, raster.crs and raster.crs.to_wkt(), path)
+            if raster.crs and raster.crs.is_geographic:  # climate grids often run from 0 to 360 degrees
+                x = np.where(x < raster.bounds.left, x + 360, x)
+            return pa.array(_pixels_at(raster, int(band or 1), x, y), from_pandas=True)
+    except rasterio.errors.RasterioError as error:
+        raise InputError(f"Cannot read {path} as a raster: {error}") from error
+
+
+def _pixels_at(raster: Any, band: int, x: Floats, y: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # a place that the raster's projection cannot show is infinite
+        columns, rows, _ = np.floor(np.reshape(~raster.transform, (3, 3)) @ [x, y, np.ones(len(x))])
+    inside = np.flatnonzero((rows >= 0) & (rows < raster.height) & (columns >= 0) & (columns < raster.width))
+    windows = rows[inside] // WINDOW * raster.width + columns[inside] // WINDOW
+    order = np.argsort(windows)
+    values = np.full(len(x), np.nan)
+    for items in np.split(inside[order], np.flatnonzero(np.diff(windows[order])) + 1) if len(inside) else ():
+        row, column = rows[items].astype(int), columns[items].astype(int)
+        window = (row.min(), row.max() + 1), (column.min(), column.max() + 1)
+        pixels = raster.read(band, window=window, masked=True)
+        values[items] = pixels[row - row.min(), column - column.min()].astype(float).filled(np.nan)
+    return np.asarray(values * raster.scales[band - 1] + raster.offsets[band - 1])
+
+
+def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name: str, encoding: str | None) -> pa.Array:
+    import shapely
+
+    source = formats.open_source(path, encoding)
+    geometry = source.layout.options.get("geometry")
+    if not isinstance(geometry, str):
+        raise InputError(
+            f"--sample {name}: {path} is neither a polygon layer nor a raster ({', '.join(RASTER_DRIVERS)})."
+        )
+    others = [column for column in source.columns if column != geometry]
+    column = find_column(others, part or name) or (others[0] if len(others) == 1 and not part else None)
+    if column is None:
+        raise InputError(
+            f"{path} has no column {part or name!r}. Name one of {listing(others, 12)}, as in {name}={path}:COLUMN."
+        )
+    layer = source.read([column, geometry])
+    try:
+        polygons = read_geometries(layer[geometry])
+    except CellError as error:
+        raise InputError(f"{path}, row {error.row + 1:,}: {error.complaint}.") from error
+    # Sorted, so that where polygons overlap the order of their rows does not decide. Those without a value come last.
+    order = pc.sort_indices(layer[column]).to_numpy()
+    layer, polygons = layer.take(order), polygons[order]
+    crs = source.layout.options.get("crs")
+    points = shapely.points(*_positions_in(footprints, None if crs == "none" else crs, path))
+    holders, items = shapely.STRtree(points).query(polygons, "intersects")
+    first = np.full(len(points), len(polygons))
+    np.minimum.at(first, items, holders)
+    values = layer[column].combine_chunks().take(pa.array(first, mask=first == len(polygons)))
+    # Integer fields of polygons are codes, such as an ecoregion's, and so categories.
+    return values.cast(pa.float64()) if pa.types.is_floating(values.type) else as_names(values)

@@ -1,0 +1,112 @@
+"""JSON and XML files, and the plain fields of their records as columns."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NoReturn
+from xml.etree import ElementTree
+
+import pyarrow as pa
+
+from geomoat.io.cells import CellError
+from geomoat.io.datasets.dataset import Columns, texts
+from geomoat.io.datasets.pairing import folder_of
+from geomoat.io.documents import MOST_NESTING, read_json, too_deep
+from geomoat.io.geometries import read_geometries
+from geomoat.io.tree import Tree
+from geomoat.model.errors import InputError
+
+Record = dict[str, Any]
+_SAMPLE = 200
+
+
+def mentions(path: Path, pattern: bytes) -> bool:
+    """Whether the start of a file matches, in any of JSON's encodings."""
+    with path.open("rb") as file:
+        return re.search(pattern, file.read(1 << 16).replace(b"\0", b"")) is not None
+
+
+def folders_mentioning(tree: Tree, suffix: str, pattern: bytes) -> list[str]:
+    """All the files with a suffix, in each folder where some of them match. Large folders are sampled."""
+    folders = groupby(sorted(tree.having(suffix), key=folder_of), folder_of)
+    found = []
+    for paths in (list(paths) for _, paths in folders):
+        if any(mentions(tree.root / path, pattern) for path in paths[:: len(paths) // _SAMPLE + 1]):
+            found += paths
+    return found
+
+
+class _PlainBuilder(ElementTree.TreeBuilder):
+    def doctype(self, *_: object) -> NoReturn:
+        raise ValueError("it has a DOCTYPE, which could declare entities")
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    try:
+        root = ElementTree.parse(path, ElementTree.XMLParser(target=_PlainBuilder())).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path} is not plain XML: {error}. Mend it, or save it again as UTF-8.") from error
+    level = [root]
+    for _ in range(MOST_NESTING):
+        if not (level := [child for element in level for child in element if len(child)]):
+            return root
+    raise InputError(f"{path} is nested more than {MOST_NESTING} levels deep.")
+
+
+def write_json(path: Path, document: object) -> None:
+    try:
+        path.write_text(json.dumps(document), "ascii")
+    except RecursionError as error:
+        raise too_deep("The input") from error
+
+
+def read_document(path: Path) -> Record:
+    document = read_json(path)
+    return document if isinstance(document, dict) else {}
+
+
+def records(document: Record, key: str, path: object) -> list[Record]:
+    """The list of objects under a key, which may be absent."""
+    found = document.get(key) or []
+    if not isinstance(found, list) or not all(type(record) is dict for record in found):
+        raise InputError(f"In {path}, {key!r} must be a list of objects.")
+    return found
+
+
+def record(document: Record, key: str, path: object) -> Record:
+    found = document.get(key) or {}
+    if not isinstance(found, dict):
+        raise InputError(f"In {path}, {key!r} must be an object.")
+    return found
+
+
+def as_text(value: Any) -> str | None:
+    """A plain value as text, with 1.0 as '1'. Lists and objects have none."""
+    if type(value) in (str, int):
+        return str(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).lower() if isinstance(value, int | float) else None
+
+
+def plain_columns(rows: Sequence[Record], path: Path) -> Columns:
+    def column(name: str) -> pa.Array:
+        return texts([as_text(row.get(name)) for row in rows], path)
+
+    names = {name: None for row in rows for name, value in row.items() if type(value) not in (list, dict)}
+    texts(list(names), path)
+    return {name: partial(column, name) for name in names}
+
+
+def geometries(rows: Sequence[Record], path: Path) -> pa.Array:
+    """The WKB of GeoJSON features."""
+    import shapely
+
+    try:
+        shapes = [json.dumps(row["geometry"]) if row.get("geometry") else None for row in rows]
+        return pa.array(shapely.to_wkb(read_geometries(pa.array(shapes, pa.string()))), pa.binary())
+    except (CellError, RecursionError) as error:
+        raise InputError(f"{path} holds a geometry that is not valid GeoJSON: {error.args[-1]}") from error

@@ -1,0 +1,73 @@
+"""A Hugging Face dataset card, and the words that say how a split was made."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from geomoat.io import manifest
+from geomoat.io.datasets.hub_card import configs
+from geomoat.model.outcome import Origin, Outcome
+from geomoat.version import __version__
+
+MOST_MEASURES = 100
+
+
+def plain(text: object) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    escaped = re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", " ".join(str(text).split()))
+    return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= ))", r"\1\\\2", escaped)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first row is the header."""
+    lines = ["| " + " | ".join(map(plain, row)) + " |" for row in rows]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+
+
+def write_card(metadata: Mapping[str, Any], shards: Mapping[str, str], blocks: Iterable[str], path: Path) -> None:
+    """The shards must be written already, in the card's folder."""
+    header = yaml.safe_dump({**metadata, "configs": configs(shards, path.parent)}, sort_keys=False, allow_unicode=True)
+    path.write_text(f"---\n{header}---\n\n" + "\n\n".join(blocks) + "\n", "utf-8", "backslashreplace")
+
+
+def made_by(origin: Origin) -> str:
+    if origin.method is None:
+        return f"The splits were read from a saved list, and written by geomoat {__version__}."
+    return (
+        f"Split by geomoat with method '{origin.method.name}' and seed {origin.seed}, by {origin.method.description}."
+    )
+
+
+def about_split(outcome: Outcome, method: str) -> list[str]:
+    """The blocks that give the method, the verdict and the figures."""
+    assert outcome.partition
+    summary = manifest.summary(outcome.catalog, outcome.partition, None)
+    counts = [["", *summary["split"].to_pylist()]]
+    counts += [[name, *(f"{n:,}" for n in summary[name].to_pylist())] for name in summary.column_names[1:]]
+    blocks = ["## Splits", plain(method), *map(plain, (*outcome.sentences(outcome.misses), outcome.verdict_text))]
+    blocks.append(table(counts[: MOST_MEASURES + 1]))
+    if len(counts) > MOST_MEASURES + 1:
+        blocks.append(f"{len(counts) - MOST_MEASURES - 1:,} more classes are not shown.")
+    figures: Mapping[str, Any] = outcome.figures.as_json()
+    if outcome.origin.figures is not None:
+        blocks.append("These figures were recorded when the split was made.")
+        figures = outcome.origin.figures
+    if rows := list(_figures(figures)):
+        blocks.append(table([("Figure", "Value"), *rows]))
+    return blocks
+
+
+def _figures(figures: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
+    distance = f"{{:,.1f}} {figures.get('unit') or ''}"
+    for key, title, form in (
+        ("buffer", "Buffer", distance),
+        ("gap", "Least gap between two splits", distance),
+        ("range_m", "Autocorrelation range", distance),
+        ("dropped_share", "Items dropped", "{:.1%}"),
+        ("mix_error", "Error of the class mix", "{:.1%}"),
+    ):
+        if figures.get(key) is not None:
+            yield title, form.format(figures[key])

@@ -1,0 +1,233 @@
+"""The rows of a Hugging Face dataset, from any input. Only some megabytes of images are in memory at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.io.cells import find_column, is_text, numbers_or_none, whole
+from geomoat.io.datasets.dataset import Dataset
+from geomoat.io.exporters.layer import json_counts
+from geomoat.io.source import Source
+from geomoat.io.tables.embedded import IMAGE, declaring_images, embedded
+from geomoat.io.tables.geoparquet import GeometryColumn, reprojected
+from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
+from geomoat.io.tree import IMAGE_SUFFIXES, MASK_ENDING, find_rasters, suffix_of
+from geomoat.model.arrays import Ints
+from geomoat.model.diagnostics import tell
+from geomoat.model.errors import InputError
+from geomoat.model.outcome import Outcome
+
+Files = Sequence[Path | None]
+
+
+class Stream(ParquetSource):
+    """Batches made on demand, for the parquet writer."""
+
+    def __init__(
+        self, schema: pa.Schema, make: Callable[[], Iterable[pa.RecordBatch]], geometry: GeometryColumn | None = None
+    ) -> None:
+        self.path, self.shards, self._make = None, (), make
+        self._declare(schema, geometry)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        return iter(self._make())
+
+
+def examples(outcome: Outcome) -> list[tuple[Stream, Ints]]:
+    """Streams of rows, each with the item of every row."""
+    streams, others = [], []
+    for source, items in zip(outcome.catalog.sources, outcome.catalog.row_items, strict=True):
+        if own := source.examples():
+            streams.append((Stream(*own), items))
+        elif isinstance(source, ParquetSource) and _is_complete(outcome, source):
+            streams.append((_as_stored(outcome, source), items))
+        else:
+            others.append((source, items))
+    return [*streams, _assembled(outcome, others)] if others else streams
+
+
+def _is_complete(outcome: Outcome, source: ParquetSource) -> bool:
+    """Whether its rows can stream through as they are, with nothing to add from other files."""
+    return bool(_image_columns(source.schema)) or not (outcome.catalog.options.labels or _images(outcome, [source]))
+
+
+def column_for(option: str, outcome: Outcome, source: Source) -> str | None:
+    """The source's column for an option, whether it was given, inferred or known from the format."""
+    name = getattr(outcome.catalog.options, option)
+    name = name if option in outcome.catalog.options.given else source.layout.options.get(option) or name
+    return find_column(source.columns, str(name)) if name else None
+
+
+def _image_columns(schema: pa.Schema) -> list[str]:
+    def holds_images(column: pa.Field) -> bool:
+        if pa.types.is_struct(column.type):
+            return {member.name for member in column.type} == {"bytes", "path"}
+        return column.type in (pa.binary(), pa.large_binary()) and column.name.lower() in ("image", "img", "mask")
+
+    return [column.name for column in schema if holds_images(column)]
+
+
+def _as_stored(outcome: Outcome, source: ParquetSource) -> Stream:
+    """A parquet input's own rows, less the column of the split that they used to be in."""
+    images, stale = _image_columns(source.schema), column_for("split_column", outcome, source)
+    fields = [column.with_type(IMAGE) if column.name in images else column for column in source.schema]
+    schema = pa.schema([column for column in fields if column.name != stale], source.schema.metadata)
+    home = Path() if source.path is None else source.path if source.path.is_dir() else source.path.parent
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in source.batches():
+            for name in set(images) & set(batch.schema.names):
+                batch = batch.set_column(batch.schema.get_field_index(name), name, _with_bytes(batch[name], home))
+            yield batch
+
+    return Stream(declaring_images(schema, images), batches, source.geometry)
+
+
+def _with_bytes(images: pa.Array, home: Path) -> pa.Array:
+    """An image that is stored as a path would not be found from anywhere else."""
+    content, paths = images, pa.nulls(len(images), pa.string())
+    if pa.types.is_struct(images.type):
+        content, paths = pc.struct_field(images, "bytes"), pc.struct_field(images, "path")
+    whole_images = pa.StructArray.from_arrays(
+        [content.cast(pa.binary()), paths.cast(pa.string())], fields=list(IMAGE), mask=images.is_null()
+    )
+    elsewhere = pc.and_(content.is_null(), paths.is_valid())
+    if not elsewhere.true_count:
+        return whole_images
+    files = [home / path if path else None for path in pc.if_else(elsewhere, paths, None).to_pylist()]
+    if missing := [file for file in files if file and not _is_image(file)]:
+        raise InputError(f"The input refers to {missing[0]}, which is not an image file. Put the image there.")
+    return pc.if_else(elsewhere, embedded(files), whole_images)
+
+
+def _assembled(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[Stream, Ints]:
+    """With images on disk, a row per image. Without, the input's own rows."""
+    sources, items = [source for source, _ in parts], np.concatenate([items for _, items in parts])
+    table, geometry = _pooled(outcome, sources)
+    images = _images(outcome, sources)
+    if not images:
+        if any(suffix_of(name) in IMAGE_SUFFIXES for name in outcome.catalog.ids[:1].to_pylist()):
+            tell("The parquet has no images, since none were found. Name their folder with --images.")
+        table = _with_counts(outcome, table, items)
+        return Stream(table.schema, table.to_batches, geometry), items
+    if absent := images["image"].count(None):
+        tell(f"{absent:,} of {len(outcome.catalog):,} images were not found, and are null in the parquet.")
+    table, items = _by_item(outcome, table, items, column_for("label", outcome, sources[0]))
+    table = _with_counts(outcome, table, items)
+    table = table.rename_columns([f"{name}_name" if name in images else name for name in table.column_names])
+    schema = declaring_images(pa.schema([*((name, IMAGE) for name in images), *table.schema]), images)
+    files = {name: [found[item] for item in items.tolist()] for name, found in images.items()}
+    geometry = geometry if geometry and geometry.name in schema.names else None
+    return Stream(schema, partial(_with_images, table, files), geometry), items
+
+
+def _with_counts(outcome: Outcome, table: pa.Table, items: Ints) -> pa.Table:
+    """Objects from --labels are in no row of the input, so each item's counts stand for them."""
+    if not outcome.catalog.options.labels or "class_counts" in table.column_names:
+        return table
+    return table.append_column("class_counts", json_counts(outcome.catalog).take(pa.array(items, mask=items < 0)))
+
+
+def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, GeometryColumn | None]:
+    """All the rows, with numbers as numbers and geometries in the first source's CRS."""
+    tables, first = [], None
+    for source in sources:
+        skipped = (source.layout.image_file, column_for("split_column", outcome, source))
+        columns = source.schema.names if isinstance(source, ParquetSource) else source.columns
+        marks = "unlabelled" if isinstance(source, Dataset) else source.layout.unlabelled
+        table = source.read([name for name in columns if name not in (*skipped, marks)])
+        name, crs = source.layout.options.get("geometry"), source.layout.options.get("crs")
+        if name in table.column_names and not is_text(table[name]):
+            own = GeometryColumn(str(name), "wkb", str(crs) if crs else None)
+            first = first or own
+            table = pa.Table.from_batches([reprojected(b, own.name, own.crs, first.crs) for b in table.to_batches()])
+        tables.append(table.replace_schema_metadata())
+    try:
+        table = pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+        raise InputError(f"The inputs cannot share a parquet file ({error}). Give that column one type.") from error
+    names = {column_for(option, outcome, source) for option in ("id", "label", "tile_id") for source in sources}
+    typed = {name: table[name] if name in names else _typed(table[name]) for name in table.column_names}
+    return pa.table(typed), first
+
+
+def _typed(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Numbers that a text format gave as text. Codes such as 0081, and those too long for a float, stay text."""
+    if not is_text(column) or pc.any(pc.match_substring_regex(column.cast(pa.string()), r"^\s*(0\d|\d{16})")).as_py():
+        return column
+    numbers = numbers_or_none(column)
+    if numbers is None:
+        return column
+    typed = pa.array(numbers, mask=np.isnan(numbers))
+    return typed if pc.any(pc.match_substring_regex(column, r"\d[.,eE]|\.\d|(?i:inf)")).as_py() else typed.cast("int64")
+
+
+def _images(outcome: Outcome, sources: Sequence[Source]) -> dict[str, list[Path | None]]:
+    """Each item's image, and its mask if there are masks. Empty if no image is on disk."""
+    catalog, settings = outcome.catalog, outcome.catalog.options
+    files: dict[int, Path] = {}
+    for source, items in zip(catalog.sources, catalog.row_items, strict=True):
+        if source in sources and not settings.images:
+            files = _files_of(source, items, catalog.ids) | files
+    if not files and not settings.images:
+        return {}
+    names = catalog.ids.to_pylist()
+    images = {
+        "image": find_rasters(names, settings.images) if settings.images else [*map(files.get, range(len(names)))]
+    }
+    return images | ({"mask": find_rasters(names, settings.masks, MASK_ENDING)} if settings.masks else {})
+
+
+def _files_of(source: Source, row_items: Ints, ids: pa.Array) -> dict[int, Path]:
+    """The format's own images, or those that a table's ids name, beside it or in images/."""
+    items, rows = np.unique(row_items, return_index=True)
+    items, rows = items[items >= 0], rows[items >= 0]
+    if source.layout.image_file:
+        named = source.read([source.layout.image_file])[0].take(rows).to_pylist()
+        return {item: Path(file) for item, file in zip(items.tolist(), named, strict=True) if file}
+    if source.path is None or suffix_of(ids[0].as_py()) not in IMAGE_SUFFIXES:
+        return {}
+    homes = (source.path.parent / "images", source.path.parent)
+    names = zip(items.tolist(), ids.take(items).to_pylist(), strict=True)
+    places = ((item, home / name.replace("\\", "/")) for item, name in names for home in homes)
+    return {item: file for item, file in places if _is_image(file)}
+
+
+def _is_image(file: Path) -> bool:
+    return suffix_of(file.name) in IMAGE_SUFFIXES and file.is_file()
+
+
+def _by_item(outcome: Outcome, table: pa.Table, row_items: Ints, label: str | None) -> tuple[pa.Table, Ints]:
+    """A row per item. Where an item has several rows, what differs between them goes into lists under `objects`."""
+    rows = np.argsort(row_items, kind="stable")[np.count_nonzero(row_items < 0) :]
+    items, first, owners = np.unique(row_items[rows], return_index=True, return_inverse=True)
+    table = table.take(rows)
+    varying = [name for name in table.column_names if name == label or _varies(whole(table[name]), first[owners])]
+    if len(items) == len(rows) or not varying:
+        return table.take(first), items
+    is_object = np.ones(len(rows), bool)
+    if label:  # an image without objects still has a row
+        is_object = np.asarray(table[label].is_valid()) & (outcome.catalog.counts.sum(axis=1)[items] > 0)[owners]
+    offsets = np.append(0, np.cumsum(np.bincount(owners[is_object], minlength=len(items))))
+    lists = [pa.ListArray.from_arrays(offsets, whole(table[name].filter(is_object))) for name in varying]
+    alike = table.drop_columns(varying).take(first)
+    alike = alike.rename_columns(["objects_given" if name == "objects" else name for name in alike.column_names])
+    return alike.append_column("objects", pa.StructArray.from_arrays(lists, varying)), items
+
+
+def _varies(column: pa.Array, leaders: Ints) -> bool:
+    return pa.types.is_nested(column.type) or not column.equals(column.take(leaders))
+
+
+def _with_images(table: pa.Table, files: Mapping[str, Files]) -> Iterator[pa.RecordBatch]:
+    sizes = np.sum([[file.stat().st_size if file else 0 for file in column] for column in files.values()], axis=0)
+    starts = np.unique(np.cumsum(sizes) // BATCH_BYTES, return_index=True)[1].tolist()
+    for start, end in zip(starts, [*starts[1:], len(table)], strict=True):
+        piece = table.slice(start, end - start)
+        for name, column in files.items():
+            piece = piece.append_column(name, embedded(column[start:end]))
+        yield from piece.to_batches()

@@ -1,0 +1,94 @@
+"""Items as a map layer: each one's footprint, split and label counts."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from numpy.typing import NDArray
+
+from geomoat.geometry import Footprints
+from geomoat.io import manifest as tables
+from geomoat.io.gdal import write_layer
+from geomoat.model.arrays import Flags, Floats
+from geomoat.model.catalog import Catalog
+from geomoat.model.outcome import Outcome
+
+Shapes = NDArray[np.object_]
+
+GEOMETRY = "geometry"
+CHUNK = 100_000
+"""Shapely's objects are several times the size of their WKB, so only this many exist at once."""
+
+
+class Layer(NamedTuple):
+    table: pa.Table
+    """Its last column is the geometry, as WKB."""
+    bounds: Floats
+    kinds: tuple[str, ...]
+    on_earth: bool
+
+    def filter(self, chosen: Flags) -> "Layer":
+        return self._replace(table=self.table.filter(chosen), bounds=self.bounds[chosen])
+
+
+def layer_of(table: pa.Table, pieces: Iterable[Shapes], *, on_earth: bool = True) -> Layer:
+    chunks, bounds, kinds = [], [], set[str]()
+    for shapes in pieces:
+        chunks.append(pa.array(shapely.to_wkb(shapes, output_dimension=2), pa.binary()))
+        bounds.append(shapely.bounds(shapes))
+        one_of_each = shapes[np.unique(shapely.get_type_id(shapes), return_index=True)[1]]
+        kinds.update(shape.geom_type for shape in one_of_each if shape is not None)
+    table = table.append_column(GEOMETRY, pa.chunked_array(chunks))
+    return Layer(table, np.concatenate(bounds), tuple(sorted(kinds)), on_earth)
+
+
+def item_layer(outcome: Outcome) -> Layer:
+    """The manifest, dropped items included."""
+    catalog, footprints = outcome.catalog, outcome.catalog.footprints
+    assert outcome.partition and footprints
+    table = tables.manifest(catalog, outcome.partition)
+    columns = {}
+    if catalog.classes:
+        columns = {"objects": pa.array(catalog.counts.sum(axis=1)), "class_counts": json_counts(catalog)}
+    if footprints.frames is not None:
+        columns["frame"] = pa.array(footprints.frames)
+    taken = {name.lower() for name in (*table.column_names, *columns, GEOMETRY, "bbox", "fid")}
+    for name, values in catalog.values.items():
+        columns[f"value_{name}" if name.lower() in taken else name] = pa.array(values, mask=np.isnan(values))
+    for name, column in columns.items():
+        table = table.append_column(name, column)
+    pieces = np.split(np.arange(len(catalog)), range(CHUNK, len(catalog), CHUNK))
+    return layer_of(table, (shapes_of(footprints.take(items)) for items in pieces), on_earth=footprints.on_earth)
+
+
+def shapes_of(footprints: Footprints) -> Shapes:
+    """Geometries that keep to the range of longitudes: those that run past 180 are cut there."""
+    shapes = footprints.geometries()
+    if footprints.on_earth and footprints.outlines is not None:
+        shapes = shapely.simplify(shapes, 1e-9)  # long edges were given more vertices, to follow the Earth's curve
+    if footprints.on_earth and (across := footprints.bounds[:, 2] > 180).any():
+        whole = shapely.make_valid(shapes[across])
+        west, east = (shapely.intersection(whole, shapely.box(x, -90, x + 360, 90)) for x in (-180, 180))
+        shapes[across] = shapely.union(west, shapely.transform(east, lambda xy: xy - (360, 0)))
+    return shapes
+
+
+def write_with_gdal(layer: Layer, path: Path, driver: str) -> None:
+    kind = layer.kinds[0] if len(layer.kinds) == 1 else "Unknown"
+    crs = "EPSG:4326" if layer.on_earth else None
+    write_layer(layer.table, path, driver, GEOMETRY, geometry_type=kind, crs=crs)
+
+
+def json_counts(catalog: Catalog) -> pa.Array:
+    """One JSON object per item. A column per class would be dense, and a GeoPackage holds only 2,000."""
+    counts = catalog.counts.sorted_indices()
+    names = pa.array([json.dumps(name) for name in catalog.classes]).take(counts.indices)
+    text = pa.large_string()
+    pairs = pc.binary_join_element_wise(names.cast(text), pa.array(counts.data).cast(text), pa.scalar(": ", text))
+    members = pc.binary_join(pa.LargeListArray.from_arrays(counts.indptr, pairs), pa.scalar(", ", text))
+    return pc.binary_join_element_wise(pa.scalar("{", text), members, pa.scalar("}", text), pa.scalar("", text))

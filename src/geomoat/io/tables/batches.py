@@ -1,0 +1,66 @@
+"""Dealing a stream of rows out to splits, for the formats that write tables."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.io.cells import find_column
+from geomoat.model.arrays import Ints
+from geomoat.model.errors import InputError
+
+
+def dealt(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Each split's part of each batch, given the ascending rows that it takes from the whole stream."""
+    start = 0
+    for batch in batches:
+        for split, taken in rows.items():
+            if len(own := within(taken, slice(start, start + len(batch)))):
+                yield split, batch.take(own)
+        start += len(batch)
+
+
+def within(rows: Ints, span: slice) -> Ints:
+    """Those of some ascending rows that lie in a span, counted from its start."""
+    first, last = np.searchsorted(rows, np.array([span.start, span.stop], rows.dtype))
+    return rows[first:last] - int(span.start)
+
+
+def pooled_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Every column of every input, spelled and ordered as in the first one that has it."""
+    pooled = schemas[0]
+    for schema in schemas[1:]:
+        respelled = [
+            column.with_name(_counterpart(column.name, schema.names, pooled.names) or column.name) for column in schema
+        ]
+        try:
+            pooled = pa.unify_schemas([pooled, pa.schema(respelled)], promote_options="permissive")
+        except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+            raise InputError(f"The inputs cannot share a file ({error}). Give that column one type.") from error
+        pooled = pa.schema([column.with_nullable(True) for column in pooled], pooled.metadata)
+    return pooled
+
+
+def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The batch with the schema's columns, empty where it lacks one."""
+    found = [_counterpart(name, schema.names, batch.schema.names) for name in schema.names]
+    columns = [
+        pa.nulls(len(batch), column.type) if name is None else batch[name].cast(column.type)
+        for name, column in zip(found, schema, strict=True)
+    ]
+    return pa.record_batch(columns, schema=schema)
+
+
+def _counterpart(name: str, own: Sequence[str], others: Sequence[str]) -> str | None:
+    return name if name in others else find_column(set(others) - set(own), name)
+
+
+def with_columns(batches: Iterable[pa.RecordBatch], columns: Mapping[str, pa.Array]) -> Iterator[pa.RecordBatch]:
+    """The stream with more columns. Each takes the place of one with the same name."""
+    start = 0
+    for batch in batches:
+        for name, values in columns.items():
+            part, place = values.slice(start, len(batch)), batch.schema.get_field_index(name)
+            batch = batch.append_column(name, part) if place < 0 else batch.set_column(place, name, part)
+        yield batch
+        start += len(batch)

@@ -1,0 +1,212 @@
+"""CSV and TSV files. Every value is text, and is written back as it was read, in the same encoding."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, islice
+from pathlib import Path
+from statistics import median_high
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from geomoat.io import text
+from geomoat.io.cells import holds
+from geomoat.io.source import Source
+from geomoat.io.tables.batches import conformed, dealt, pooled_schema, with_columns
+from geomoat.model.arrays import Ints
+from geomoat.model.errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+SEPARATORS = "\t;,|"
+MOST_ROW_BYTES = 16 << 20
+MOST_COLUMNS = 20_000
+OPENING_LINES = 60
+
+
+def header_position(records: Sequence[Sequence[str]]) -> int:
+    """How many records stand above the header: empty ones, and titles, which fill far fewer cells than the table."""
+    filled = [sum(bool(cell.strip()) for cell in record) for record in records]
+    usual = median_high(count for count in filled if count) if any(filled) else 0
+    for position, (record, count, following) in enumerate(zip(records, filled, [*filled[1:], 1], strict=True)):
+        is_title = count * 2 <= usual or (len(record) < usual and not following)
+        if count and not (is_title and record[0].strip()):
+            return position
+    return 0
+
+
+def distinct_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
+    """The header, with a name for each column that has none."""
+    names = tuple(name if name.strip() else f"(column {place})" for place, name in enumerate(header, 1))
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{path} has {times} columns named {name!r}. Rename all but one.")
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"{path} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}.")
+    return names
+
+
+class DelimitedSource(Source):
+    format = "csv"
+    by_column = False
+    path: Path
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.encoding = path, text.file_encoding(path, encoding)
+        opening = text.read_text(path, self.encoding, 1 << 20)
+        self.mark = text.MARK if opening.startswith(text.MARK) else ""
+        opening = opening.removeprefix(text.MARK)
+        if "\0" in opening:
+            raise InputError(f"{path} has zero bytes in it, so it is damaged or is not plain text. Save it as UTF-8.")
+        if not opening.strip(SEPARATORS + ' "\r\n'):
+            raise InputError(f"{path} holds no table. It needs a header and rows.")
+        lines = list(islice(io.StringIO(opening, ""), OPENING_LINES))
+        readings = {separator: _records(lines, separator) for separator in SEPARATORS}
+        best = max(SEPARATORS, key=lambda separator: _agreement(readings[separator].values()))
+        self.separator = best if any(_agreement(readings[best].values())) else ","
+        records = readings[self.separator]
+        if not records:
+            raise InputError(f"{path} starts with a cell too long for a header. Look for a quote that is not closed.")
+        self.header_line = list(records)[header_position(list(records.values()))]
+        self.header = records[self.header_line] or [""]
+        self.columns = distinct_names(self.header, path)
+        self.schema = pa.schema([(name, pa.string()) for name in self.columns])
+
+    @classmethod
+    def open(cls, path: Path, encoding: str | None = None) -> Self | None:
+        return cls(path, encoding) if text.format_suffix(path) in SUFFIXES and path.is_file() else None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Every row but those that are empty or repeat the header."""
+        ragged = []
+
+        def judge(row: pyarrow.csv.InvalidRow) -> str:
+            if not row.text.strip(self.separator + " \t\x1a"):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=MOST_ROW_BYTES,
+            column_names=self.columns,
+            skip_rows=self.header_line,
+            encoding="utf8" if self.encoding == text.ASCII else self.encoding.name,
+        )
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge)
+        converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
+        try:
+            with pyarrow.csv.open_csv(text.opened(self.path), reading, parsing, converting) as reader:
+                for batch in reader:
+                    self._check_quotes(batch)
+                    yield self._without_filler(batch)
+        except pa.ArrowInvalid as error:
+            if not ragged:
+                raise InputError(f"{self.path} has no rows that can be read as CSV: {error}.") from error
+            raise InputError(
+                f"{self.path}, row {ragged[0].number}: {ragged[0].text[:80]!r} has {ragged[0].actual_columns} cells, "
+                f"but the header has {len(self.columns)}. Mend the row, or put quotes around a value that holds "
+                f"{self.separator!r}."
+            ) from error
+
+    def _check_quotes(self, batch: pa.RecordBatch) -> None:
+        """A stray quote makes one cell of the rows below it, which would then be lost without a word."""
+        mark = re.escape(self.separator)
+        row = rf"([^{mark}\n]*{mark}){{{min(len(self.columns) - 1, 50)}}}[^\n]*\n"
+        for column in batch.columns if len(self.columns) > 1 else ():
+            if holds(column, "\n"):
+                swallowing = column.filter(pc.match_substring_regex(column, rf"^[^\n]*\n({row})+[^\n]*$"))
+                if len(swallowing):
+                    raise InputError(
+                        f"{self.path}: the quote before {swallowing[0].as_py().splitlines()[0][:60]!r} is not closed "
+                        "in its row, so the rows below it are taken for one cell. Close or remove it."
+                    )
+
+    def _without_filler(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        filler = pa.repeat(True, len(batch))
+        for name, column in zip(self.header, batch.columns, strict=True):
+            filler = pc.and_(filler, pc.is_in(pc.utf8_trim(column, " \t\ufeff"), pa.array(["", name.strip()])))
+            if not filler.true_count:
+                return batch
+        return batch.filter(pc.invert(filler))
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        chosen = [batch.select(list(columns)) for batch in self.batches()]
+        return pa.Table.from_batches(chosen, pa.schema([self.schema.field(name) for name in columns]))
+
+    @classmethod
+    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
+        first = parts[0][0]
+        schema = pooled_schema([source.schema for source, _ in parts])
+        encoding = text.pooled_encoding(source.encoding for source, _ in parts)
+        with ExitStack() as stack:
+            writers = {
+                split: stack.enter_context(first._writing(folder, split, schema, encoding))
+                for split in {split for _, rows in parts for split in rows}
+            }
+            for source, rows in parts:
+                for split, batch in dealt(source.batches(), rows):
+                    writers[split](conformed(batch, schema).columns)
+
+    def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
+        batches = with_columns(self.batches(), {name: values.cast(pa.string()) for name, values in columns.items()})
+        first = next(batches)
+        with self._writing(folder, stem, first.schema, text.pooled_encoding([self.encoding])) as write:
+            for batch in chain([first], batches):
+                write(batch.columns)
+
+    @contextmanager
+    def _writing(
+        self, folder: Path, stem: str, schema: pa.Schema, encoding: text.Encoding
+    ) -> Iterator[Callable[[Sequence[pa.Array]], None]]:
+        """A new file like this one, with its header, and the function that adds rows to it."""
+
+        def write(columns: Sequence[pa.Array]) -> None:
+            lines = lines_of(columns, self.separator)
+            try:
+                file.write(lines if encoding == text.UTF_8 else str(lines, "utf-8").encode(encoding.name))
+            except UnicodeEncodeError as error:
+                raise text.lacks_character(target.name, error) from error
+
+        target = folder / f"{stem}{text.whole_suffix(self.path)}"
+        with text.created(target) as file:
+            file.write(self.mark.encode(encoding.name))
+            write([pa.array([name]) for name in (*self.header, *schema.names[len(self.header) :])])
+            yield write
+
+
+def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
+    """By the line on which each ends, as far as the first cell that is too long for the csv module."""
+    reader, records = csv.reader(lines, delimiter=separator), {}
+    with suppress(csv.Error):
+        for record in reader:
+            records[reader.line_num] = record
+    return records
+
+
+def _agreement(records: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """How many records have the commonest number of cells, and that number, unless it is one."""
+    widths = Counter(len(record) for record in records if "".join(record).strip())
+    width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
+    return (count, width) if width > 1 else (0, 0)
+
+
+def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
+    """Text columns as CSV lines in UTF-8. Arrow's own writer would put every cell in quotes."""
+    cells = [_quoted(column.fill_null(""), separator) for column in columns]
+    lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, separator), "", "\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+
+
+def _quoted(column: pa.Array, separator: str) -> pa.Array:
+    marks = separator + '"\n\r'
+    if not any(holds(column, mark) for mark in marks):
+        return column
+    special = pc.match_substring_regex(column, f"[{marks}]")
+    inner = pc.replace_substring(column, '"', '""')
+    return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), column)

@@ -1,0 +1,278 @@
+"""Parquet and GeoParquet. Reading and writing are plain functions of a shard, so that they can run anywhere."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from functools import cached_property, partial
+from itertools import accumulate, chain
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from geomoat.compute.workers import Answer, Piece, on_workers
+from geomoat.io.cells import whole
+from geomoat.io.source import HEAD_ROWS, Layout, Source, plain_columns
+from geomoat.io.storage import Stored, as_path, checksum, open_file
+from geomoat.io.tables import geoparquet
+from geomoat.io.tables.batches import conformed, dealt, pooled_schema, with_columns, within
+from geomoat.io.tables.geoparquet import GeometryColumn
+from geomoat.io.tables.hive import Partition, partitions, with_partition
+from geomoat.io.tables.hub_features import object_classes, object_counts
+from geomoat.model.arrays import Ints
+from geomoat.model.errors import InputError
+
+SUFFIXES = (".parquet", ".geoparquet", ".pq", ".parq")
+BATCH_BYTES = 16 << 20
+HELD_BYTES = 96 << 20
+
+
+@contextmanager
+def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
+    try:
+        with open_file(shard) as file:
+            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{shard} cannot be read as Parquet: {str(error).strip()} Copy or export it again.") from error
+
+
+def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, Partition]) -> pa.Table:
+    """The schema's columns, empty where the shard lacks one."""
+    shard, partition = partitioned
+    with opened(shard) as file:
+        table = file.read([name for name in schema.names if name in file.schema_arrow.names], use_threads=False)
+    table = with_partition(table, {name: value for name, value in partition.items() if name in schema.names})
+    if table.schema == schema:
+        return table
+    return pa.concat_tables([table, schema.empty_table()], promote_options="permissive").select(schema.names)
+
+
+def _read_field(column: str, field: str, shard: Stored) -> pa.Table:
+    """A nested column with only one of its fields. The others may be images."""
+    with opened(shard) as file:
+        leaves = (leaf.path for leaf in file.schema if leaf.path.startswith(f"{column}."))
+        wanted = [path for path in leaves if field in path.split(".")[1:]]
+        return file.read(wanted, use_threads=False)
+
+
+def batches(shard: Stored) -> Iterator[pa.RecordBatch]:
+    """Every column of every row, some megabytes at a time, however large the images and the row groups are."""
+    with opened(shard) as file:
+        for number in range(file.num_row_groups):
+            group = file.metadata.row_group(number)
+            size = min(1 << 17, max(1, group.num_rows * BATCH_BYTES // max(1, group.total_byte_size)))
+            yield from file.iter_batches(size, [number], use_threads=False)
+
+
+def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema, targets: Mapping[str, Path]) -> None:
+    """Write each piece to its split's target, holding a bounded number of bytes back to make row groups of."""
+    held: dict[str, list[pa.RecordBatch]] = {split: [] for split in targets}
+    sizes = dict.fromkeys(targets, 0)
+    with ExitStack() as stack:
+        writers = {split: stack.enter_context(pq.ParquetWriter(path, schema)) for split, path in targets.items()}
+
+        def flush(split: str) -> None:
+            writers[split].write_table(pa.Table.from_batches(held[split], schema))
+            held[split], sizes[split] = [], 0
+
+        for split, batch in pieces:
+            held[split].append(conformed(batch, schema))
+            sizes[split] += batch.nbytes
+            if sum(sizes.values()) > HELD_BYTES:
+                flush(max(sizes, key=sizes.__getitem__))
+        for split in filter(held.get, targets):
+            flush(split)
+
+
+class ParquetSource(Source):
+    """One file, or the shards of one table. Its columns include any Hive partitions and the counts of its objects."""
+
+    format = "parquet"
+    schema: pa.Schema
+    geometry: GeometryColumn | None
+    sizes: tuple[int, ...] = ()
+    """The rows of each shard."""
+    partitions: Sequence[Partition] = ()
+    """The partition of each shard."""
+
+    def __init__(self, path: Stored, shards: Sequence[Stored] = ()) -> None:
+        self.path = as_path(path)
+        # A worker has its own working folder.
+        self.shards = tuple(each.absolute() if isinstance(each, Path) else each for each in shards or [path])
+        schemas, geometries, self.sizes = zip(*_each(_described, self.shards), strict=True)
+        if len(set(geometries)) > 1:
+            raise InputError(f"The shards of {path} differ in their geometry or CRS. Give them as separate inputs.")
+        root = as_path(path.absolute() if isinstance(path, Path) else path)
+        self.partitions = partitions(root, [*map(as_path, self.shards)], [schema.names for schema in schemas])
+        complete = [
+            pa.schema([*schema, *((name, value.type) for name, value in partition.items())], schema.metadata)
+            for schema, partition in zip(schemas, self.partitions, strict=True)
+        ]
+        self._declare(pooled_schema(complete), geometries[0])
+
+    def _declare(self, schema: pa.Schema, geometry: GeometryColumn | None) -> None:
+        self.schema, self.geometry, names = schema, geometry, schema.names
+        if len(set(names)) < len(names):
+            raise InputError(f"{self} has two columns named {max(names, key=names.count)!r}. Rename one.")
+
+    @cached_property
+    def derived(self) -> dict[str, pa.Array]:
+        """Columns that can be read, but are neither stored nor written."""
+        found = object_classes(self.schema)
+        return object_counts(self._nested(*found), self.schema, *found) if found else {}
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(dict.fromkeys([*self.schema.names, *self.derived]))
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        options = self.geometry.options() if self.geometry else {}
+        if (found := object_classes(self.schema)) and self.derived:
+            options["counts"] = (f"{found[0]}.*",)
+        return Layout(options)
+
+    def _nested(self, column: str, field: str) -> pa.Array:
+        """A nested column with at least this field, which is null in the shards that lack it."""
+        if not self.shards:
+            return whole(self._stored([column])[column])
+        tables = _each(partial(_read_field, column, field), self.shards)
+        filled = [
+            table if table.num_columns else pa.table({column: pa.nulls(size)})
+            for table, size in zip(tables, self.sizes, strict=True)
+        ]
+        return whole(pa.concat_tables(filled, promote_options="permissive")[column])
+
+    @classmethod
+    def open(cls, path: Path) -> Self | None:
+        return cls(path) if path.suffix.lower() in SUFFIXES and path.is_file() else None
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        stored = [name for name in columns if name not in self.derived]
+        table = self._stored(stored) if stored else pa.table({})
+        found = dict(zip(stored, table.columns, strict=True)) | self.derived
+        if self.geometry and self.geometry.name in columns:
+            found[self.geometry.name] = geoparquet.as_wkb(found[self.geometry.name], self.geometry.encoding)
+        return pa.table([found[name] for name in columns], list(columns))
+
+    def _stored(self, columns: Sequence[str]) -> pa.Table:
+        schema = pa.schema(map(self.schema.field, columns))
+        return pa.concat_tables(_each(partial(_read_shard, schema), self._partitioned()), promote_options="permissive")
+
+    def _partitioned(self) -> list[tuple[Stored, Partition]]:
+        return list(zip(self.shards, self.partitions, strict=True))
+
+    def head(self) -> pa.Table:
+        for shard, partition in self._partitioned():
+            with opened(shard) as file:
+                plain = plain_columns(file.schema_arrow)
+                for batch in file.iter_batches(HEAD_ROWS, columns=plain, use_threads=False):
+                    return pa.table(with_partition(batch.select(plain), partition))
+        return self.schema.empty_table().select(plain_columns(self.schema))
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for shard, partition in self._partitioned():
+            yield from (with_partition(batch, partition) for batch in batches(shard))
+
+    def checksums(self) -> list[str]:
+        return _each(checksum, self.shards)
+
+    def pieces(self) -> list[tuple[Self, slice]]:
+        ends = list(accumulate(self.sizes))
+        return [(self.piece(number, rows), rows) for number, rows in enumerate(map(slice, [0, *ends], ends))]
+
+    def piece(self, number: int, rows: slice) -> Self:
+        """One shard, which has these rows of the whole."""
+        # Copies, since a slice is pickled with all that it was cut from.
+        derived = {name: pa.concat_arrays([values[rows]]) for name, values in self.derived.items()}
+        piece, shard = copy(self), self.shards[number]
+        piece.shards, piece.sizes, piece.partitions = (shard,), (self.sizes[number],), (self.partitions[number],)
+        piece.path, piece.derived = as_path(shard) if len(self.shards) > 1 else self.path, derived
+        return piece
+
+    @classmethod
+    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
+        write_pooled(parts, {split: folder / f"{split}.parquet" for _, rows in parts for split in rows})
+
+    def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
+        stream = with_columns(self.batches(), columns)
+        first = next(stream)
+        schema = geoparquet.declaring(first.schema.with_metadata(self.schema.metadata or {}), self.geometry)
+        write_shards((("", batch) for batch in chain([first], stream)), schema, {"": folder / f"{stem}.parquet"})
+
+
+Dealt = tuple[ParquetSource, Mapping[str, Ints]]
+"""A source, and the rows that each split takes from it."""
+
+
+def write_pooled(parts: Sequence[Dealt], targets: Mapping[str, Path]) -> None:
+    """Write each split's rows of all the sources to its target, in the first source's CRS."""
+    _write_as(*_pooled(parts), parts, targets)
+
+
+def write_sharded(parts: Sequence[Dealt], folder: Path, stems: Mapping[str, str]) -> dict[str, list[str]]:
+    """As `write_pooled`, with a file for each shard that gives to a split. Returns the files' names by split."""
+    pieces = (
+        (piece, {split: own for split, taken in rows.items() if len(own := within(taken, span))})
+        for source, rows in parts
+        for piece, span in source.pieces()
+    )
+    # A worker that dies leaves half a file, and one that is given up for dead may write on. So each attempt has a
+    # folder of its own, and only the files of the attempt that answered are taken.
+    with TemporaryDirectory(dir=folder.absolute()) as attempts:
+        written = on_workers(partial(_write_piece, *_pooled(parts), attempts), pieces)
+        names = {}
+        for split, stem in stems.items():
+            files = [each[split] for each in written if split in each]
+            names[split] = [f"{stem}-{number:05}-of-{len(files):05}.parquet" for number in range(len(files))]
+            for file, name in zip(files, names[split], strict=True):
+                file.rename(folder / name)
+    return names
+
+
+def _write_piece(schema: pa.Schema, geometry: GeometryColumn | None, attempts: str, piece: Dealt) -> dict[str, Path]:
+    folder = Path(mkdtemp(dir=attempts))
+    targets = {split: folder / str(number) for number, split in enumerate(piece[1])}
+    _write_as(schema, geometry, [piece], targets)
+    return targets
+
+
+def _pooled(parts: Sequence[Dealt]) -> tuple[pa.Schema, GeometryColumn | None]:
+    geometry = parts[0][0].geometry
+    return geoparquet.declaring(pooled_schema([source.schema for source, _ in parts]), geometry), geometry
+
+
+def _write_as(
+    schema: pa.Schema, geometry: GeometryColumn | None, parts: Sequence[Dealt], targets: Mapping[str, Path]
+) -> None:
+    pieces = (
+        (split, _in_geometry_of(batch, source, geometry))
+        for source, rows in parts
+        for split, batch in dealt(source.batches(), rows)
+    )
+    write_shards(pieces, schema, targets)
+
+
+def _in_geometry_of(batch: pa.RecordBatch, source: ParquetSource, target: GeometryColumn | None) -> pa.RecordBatch:
+    own = source.geometry
+    if own is None or target is None or own == target:
+        return batch
+    if own.encoding != "wkb" or target.encoding != "wkb":
+        raise InputError(f"{source} differs from the first input in its geometry or CRS. Save both with WKB geometry.")
+    return geoparquet.reprojected(batch, own.name, own.crs, target.crs).rename_columns({own.name: target.name})
+
+
+def _each(work: Callable[[Piece], Answer], shards: Sequence[Piece]) -> list[Answer]:
+    """A lone file is not worth a thread or a journey."""
+    return on_workers(work, shards) if len(shards) > 1 else [*map(work, shards)]
+
+
+def _described(shard: Stored) -> tuple[pa.Schema, GeometryColumn | None, int]:
+    with opened(shard) as file:
+        try:
+            geometry = geoparquet.declared_geometry(file.schema_arrow) or geoparquet.typed_geometry(file)
+            return file.schema_arrow, geometry, file.metadata.num_rows
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{shard} has damaged GeoParquet metadata ({error!r}). Export it again.") from error

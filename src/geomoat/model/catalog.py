@@ -1,0 +1,90 @@
+"""The items of a dataset, as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from geomoat.model.arrays import Flags, Floats, Ints
+from geomoat.model.diagnostics import Diagnostic
+from geomoat.model.stages import ReadOptions
+
+if TYPE_CHECKING:
+    from geomoat.geometry import Footprints
+    from geomoat.io.fingerprints import Fingerprints
+    from geomoat.io.source import Source
+
+
+class Keys(NamedTuple):
+    """The distinct values of a column, and items by them."""
+
+    names: pa.Array
+    items: csr_array
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Items are sorted by id and classes by name, so that nothing downstream can depend on the order of rows."""
+
+    ids: pa.Array
+    classes: tuple[str, ...]
+    counts: csr_array
+    """Items by classes."""
+    values: Mapping[str, Floats] = field(default_factory=dict)
+    """Each --value column: the mean over the item's rows, NaN where it has none."""
+    attributes: Mapping[str, pa.Array] = field(default_factory=dict)
+    """One value per item, null where missing, for each column that the run asked for and under the name it used."""
+    footprints: Footprints | None = None
+    frames: pa.Array | None = None
+    """The name of each item's frame, where footprints are in pixels."""
+    links: csr_array | None = None
+    """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
+    features: csr_array | None = None
+    """Items by the objects of --feature-id."""
+    keys: Mapping[str, Keys] = field(default_factory=dict)
+    """Each column of --group and --feature-id, for --extend to remember."""
+    fingerprints: Fingerprints | None = None
+    """Those of each item's image, where the input has images on disk."""
+    projects: pa.Array | None = None
+    """Each item's --within value."""
+    splits: csr_array | None = None
+    """Items by `split_names`: where the input itself puts each item, which may be in several splits or none."""
+    split_names: tuple[str, ...] = ()
+    unlabelled: Flags | None = None
+    """The items of a split that was published without its labels, which are not background. None if there are none."""
+    sources: tuple[Source, ...] = ()
+    row_items: tuple[Ints, ...] = ()
+    """For each source, the item of each row; -1 for a row that --where left out."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """Those that it was read with, inferred ones included."""
+    inferred: Mapping[str, object] = field(default_factory=dict)
+    """The options that were found without flags, as a user would give them."""
+    description: str = ""
+    """As in '10,128 rows, 4,438 items by filename, 4 classes, no locations'."""
+    notes: tuple[Diagnostic, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def in_own_split(self, position: int) -> Flags:
+        """The items that the input itself puts in one of `split_names`."""
+        assert self.splits is not None
+        return np.asarray(self.splits[:, [position]].toarray()[:, 0] > 0)
+
+    def take(self, items: Ints) -> Catalog:
+        """Some of the items, with all that a problem is made from. They are no longer tied to rows."""
+        return Catalog(
+            self.ids.take(items),
+            self.classes,
+            self.counts[items],
+            {name: values[items] for name, values in self.values.items()},
+            {name: values.take(items) for name, values in self.attributes.items()},
+            None if self.footprints is None else self.footprints.take(items),
+            projects=None if self.projects is None else self.projects.take(items),
+            options=self.options,
+        )

@@ -1,0 +1,114 @@
+"""What a run has to say. Messages stay data until the terminal, the report or an exception shows them."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+
+Spelling = Callable[[str, object], str | None]
+"""From an option's name and value to the way that a reader writes them; None if that reader cannot set it."""
+
+MOST_LISTED = 8
+# Unicode reserves these two characters for a program's internal use, so no user's text holds them.
+_REFERENCE = re.compile("\ufdd0(.*?)\ufdd1")
+
+logger = logging.getLogger("geomoat")
+
+
+def option(name: str, value: object = None) -> str:
+    """A reference to an option, for use in any message. `spell` turns it into a flag, a keyword or a config key.
+
+    >>> message = f"Pass {option('id', 'none')} or {option('no_locations', True)}."
+    >>> spell(message, as_flag)
+    'Pass --id none or --no-locations.'
+    >>> spell(message, as_keyword)
+    "Pass id='none' or no_locations=True."
+    """
+    return f"\ufdd0{json.dumps([name, value], default=str)}\ufdd1"
+
+
+def as_flag(name: str, value: object = None) -> str:
+    flag = "--" + name.replace("_", "-")
+    return flag if value is None or value is True else f"{flag} {value}"
+
+
+def as_keyword(name: str, value: object = None) -> str:
+    return f"{name}=" if value is None else f"{name}={value!r}"
+
+
+def spell(message: str, spelling: Spelling) -> str:
+    return _REFERENCE.sub(lambda found: spelling(*json.loads(found[1])) or as_flag(*json.loads(found[1])), message)
+
+
+def spell_with_remedies(cause: str, remedies: Iterable[str], spelling: Spelling) -> str:
+    """The cause, and each remedy that the reader is able to follow."""
+    usable = (each for each in remedies if all(spelling(*json.loads(found)) for found in _REFERENCE.findall(each)))
+    return spell(" ".join([cause, *usable]), spelling)
+
+
+@dataclass(frozen=True, init=False)
+class Diagnostic:
+    """One finding of a run: a verdict, a request that was not met, or a note.
+
+    >>> miss = Diagnostic("few_places", "test lies in {count} places.", f"Narrow {option('buffer')}.", count=2)
+    >>> miss.code, miss.values, miss.sentence(as_flag)
+    ('few_places', {'count': 2}, 'test lies in 2 places. Narrow --buffer.')
+    """
+
+    code: str
+    template: str
+    """For `str.format`. Users' text goes in the values, never here."""
+    remedies: tuple[str, ...]
+    values: Mapping[str, object]
+
+    def __init__(self, code: str, template: str, /, *remedies: str, **values: object) -> None:
+        vars(self).update(code=code, template=template, remedies=remedies, values=values)
+
+    @classmethod
+    def plain(cls, text: str) -> "Diagnostic":
+        return cls("note", "{text}", text=text)
+
+    @property
+    def cause(self) -> str:
+        return self.template.format_map(self.values)
+
+    def sentence(self, spelling: Spelling) -> str:
+        return spell_with_remedies(self.cause, self.remedies, spelling)
+
+    def __str__(self) -> str:
+        return self.sentence(as_keyword)
+
+
+def tell(message: str) -> None:
+    """Log a fact about the input. The command line keeps it on the screen."""
+    logger.info(spell(message, as_keyword), extra={"unspelt": message})
+
+
+def working(step: str) -> None:
+    """Log the step now under way. The command line shows it only while it lasts."""
+    logger.debug(step)
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, in quotes."""
+    first = [repr(str(name)) for name in islice(names, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def joined(words: Iterable[str], conjunction: str = "and") -> str:
+    *first, last = words
+    if len(first) > MOST_LISTED:
+        first, last = first[:MOST_LISTED], f"{len(first) + 1 - MOST_LISTED:,} more"
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    return "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, list(known), 1))

@@ -1,0 +1,134 @@
+"""A division of items into splits, and the rounds of training and testing that use them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat.model.arrays import DROPPED, Flags, Ints
+
+_HELD_OUT = re.compile(r"(?i)(val(id|idation)?|test(ing)?|withheld)(?![a-z])")
+
+
+def training_split(sizes: Mapping[str, float]) -> str:
+    """The largest whose name starts with 'train'; else the largest not named as held out. A tie goes to the first."""
+    return max(sizes, key=lambda name: (name.lower().startswith("train"), not _HELD_OUT.match(name), sizes[name]))
+
+
+class Round(NamedTuple):
+    """One model: the splits that it trains on, and those that it is scored on."""
+
+    training: tuple[str, ...]
+    tested: tuple[str, ...]
+    fold: str | None = None
+    """The name of a round of cross-validation. Its two sides are written as files of their own."""
+    excluded: Ints = np.empty(0, np.int64)
+    """Items of the training splits that it may not train on, since they conflict with what it is scored on."""
+
+
+def rounds_of(splits: Sequence[str], training: str, exclusions: Mapping[str, Ints]) -> tuple[Round, ...]:
+    """A round for each fold in `exclusions`, and one that tests the other splits. Without folds, `training` trains."""
+    folds, trains = tuple(exclusions), tuple(exclusions) or (training,)
+    rounds = [
+        Round(tuple(other for other in folds if other != fold), (fold,), fold, exclusions[fold]) for fold in folds
+    ]
+    tested = tuple(name for name in splits if name not in trains)
+    return (*rounds, Round(trains, tested)) if tested or not rounds else tuple(rounds)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The manifest as arrays, in the catalogue's order."""
+
+    splits: tuple[str, ...]
+    assignment: Ints
+    """Each item's index into `splits`, or DROPPED."""
+    rounds: tuple[Round, ...]
+    reasons: pa.Array | None = None
+    """Why an item was dropped or had no choice, as in 'buffer' or 'pinned'; otherwise null."""
+    groups: Ints | None = None
+    columns: Mapping[str, pa.Array] = field(default_factory=dict)
+    """More columns for the manifest, such as `kind`. One named `id` replaces the catalogue's ids."""
+    listed: Mapping[str, Ints] | None = None
+    """Each split's items, for a split made elsewhere, which may have an item in several."""
+
+    @classmethod
+    def of_lists(cls, count: int, members: Mapping[str, Ints], rounds: tuple[Round, ...]) -> Partition:
+        """An item that is listed for several splits is assigned to the last of them that does not train."""
+        assignment, splits = np.full(count, DROPPED, np.int32), tuple(members)
+        for name in sorted(splits, key=lambda name: not any(name in each.training for each in rounds)):
+            assignment[members[name]] = splits.index(name)
+        return cls(splits, assignment, rounds, listed=members)
+
+    def __len__(self) -> int:
+        return len(self.assignment)
+
+    @cached_property
+    def members(self) -> Mapping[str, Ints]:
+        """Each split's items, ascending."""
+        if self.listed is not None:
+            return self.listed
+        order = np.argsort(self.assignment.astype(np.int16), kind="stable")
+        ends = np.bincount(self.assignment - DROPPED, minlength=len(self.splits) + 1).cumsum()
+        return dict(zip(self.splits, np.split(order, ends[:-1])[1:], strict=True))
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(items) for name, items in self.members.items()}
+
+    @cached_property
+    def training(self) -> tuple[str, ...]:
+        """The splits that some model trains on."""
+        trained = {name for each in self.rounds for name in each.training}
+        return tuple(name for name in self.splits if name in trained)
+
+    @cached_property
+    def held_out(self) -> dict[str, Round]:
+        """The splits that some model is scored on, each with its round."""
+        tested = {name: each for each in self.rounds for name in each.tested}
+        return {name: tested[name] for name in self.splits if name in tested}
+
+    @cached_property
+    def folds(self) -> dict[str, Round]:
+        return {each.fold: each for each in self.rounds if each.fold is not None}
+
+    def among(self, items: Ints, count: int) -> Partition:
+        """This partition of some items as one of `count` items, of which the others are dropped."""
+        positions = np.full(count, -1)
+        positions[items] = np.arange(len(items))
+        rounds = tuple(each._replace(excluded=items[each.excluded]) for each in self.rounds)
+        reasons = self.reasons and self.reasons.take(pa.array(positions, mask=positions < 0))
+        return Partition(self.splits, np.append(self.assignment, DROPPED)[positions], rounds, reasons)
+
+    def flags(self, splits: Iterable[str], tested: str | None = None) -> Flags:
+        """The items of these splits, less any that the round of the tested split excludes."""
+        chosen = np.zeros(len(self), bool)
+        for name in splits:
+            chosen[self.members[name]] = True
+        if tested in self.held_out:
+            chosen[self.held_out[tested].excluded] = False
+        return chosen
+
+    def trained_on(self, tested: str) -> Ints:
+        """The items that the model scored on this split has learnt from."""
+        return np.flatnonzero(self.flags(self.held_out[tested].training, tested))
+
+    def opposite(self, split: str, among: Iterable[str] | None = None) -> Ints:
+        """The items of the other splits, or of some of them, that this split must be apart from."""
+        others = (name for name in (self.splits if among is None else among) if name != split)
+        return np.flatnonzero(self.flags(others, split))
+
+    def subsets(self) -> dict[str, Flags]:
+        """The items of each file that is written: a split, or the training side or the test side of a fold."""
+        found = {}
+        for name in self.splits:
+            if name in self.folds:
+                found[f"{name}_train"] = self.flags(self.folds[name].training, name)
+            found[f"{name}_test" if name in self.folds else name] = self.flags([name])
+        return found

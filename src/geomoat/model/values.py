@@ -1,0 +1,192 @@
+"""Parsers from what users type to what the code uses. Each raises ValueError with the form that it expects.
+
+The type of a parser's argument is the type that the keyword shows in Python.
+Parsers are no closures, since a `SpatialKFold` must pickle with its options.
+"""
+
+import codecs
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+Unit = Literal["m", "px", ""]
+
+MOST_SPLITS = 1000
+LONGEST = 1e9
+METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Ground metres, pixels, or a bare number in whatever unit the coordinates are measured in."""
+
+    amount: float
+    unit: Unit
+
+    def __str__(self) -> str:
+        """As a user would give it, and so without an exponent."""
+        return f"{Decimal(f'{self.amount:.10g}'):f}{self.unit}"
+
+
+def number(value: float | str) -> float:
+    try:
+        parsed = float(value)
+    except (TypeError, ValueError):
+        parsed = math.nan
+    if not 0 <= parsed < math.inf or isinstance(value, bool):
+        raise ValueError("expected a number that is not negative")
+    return parsed
+
+
+def whole(least: int, most: float = math.inf) -> Callable[[Any], int]:
+    return partial(_whole, least=least, most=most)
+
+
+def _whole(value: int | str, least: int, most: float) -> int:
+    if not re.fullmatch(r"\d+", str(value).strip()) or not least <= int(value) <= most:
+        raise ValueError(f"expected a whole number from {least}" + (f" to {most}" if most < math.inf else " up"))
+    return int(value)
+
+
+def distance(value: str | float) -> Distance:
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?|\.\d+)\s*(px|m|km|cm|ft|mi|)", str(value).strip().lower())
+    if not found:
+        raise ValueError("expected a distance such as 900m, 2.5km, 512px or 0")
+    amount, unit = number(found[1]), found[2]
+    if amount > LONGEST:
+        raise ValueError(f"expected a distance of at most {LONGEST:,.0f}")
+    return Distance(amount * METRES[unit], "m") if unit in METRES else Distance(amount, "px" if unit else "")
+
+
+def distance_or_auto(value: str | float) -> Distance | None:
+    return None if str(value).strip().lower() == "auto" else distance(value)
+
+
+def share(value: float | str) -> float:
+    text = str(value).strip()
+    parsed = number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if parsed > 1:
+        raise ValueError("expected a share such as 30% or 0.3")
+    return parsed
+
+
+def switch(value: bool) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError("expected true or false")
+    return word in ("true", "yes", "on")
+
+
+def text(value: str) -> str:
+    return _single(value)
+
+
+def _single(value: object) -> str:
+    if isinstance(value, Mapping | list | tuple):
+        raise ValueError("expected one value")
+    return str(value)
+
+
+def path(value: str | PathLike[str]) -> Path:
+    return Path(_single(value)).expanduser()
+
+
+def encoding(value: str) -> str:
+    """Python's own name for an encoding, which may be given as windows-1250, CP1250 or 1250."""
+    try:
+        "a".encode(text(value))  # base64 and the like are codecs too, but not of text
+    except (LookupError, ValueError) as error:
+        raise ValueError("expected an encoding such as cp1250, cp1251, cp932, gbk or latin-1") from error
+    return codecs.lookup(text(value)).name
+
+
+def table(value: object) -> Any:
+    """A path, or from Python a table in memory."""
+    return path(value) if isinstance(value, str | Path) else value
+
+
+def choice(*known: str) -> Callable[[Any], str]:
+    return partial(_choice, known=known)
+
+
+def _choice(value: str, known: Sequence[str]) -> str:
+    if str(value).lower() not in known:
+        raise ValueError(f"expected one of {', '.join(known)}")
+    return str(value).lower()
+
+
+def parts(value: Any) -> list[Any]:
+    """The members of a list, or of text with commas."""
+    return list(value) if isinstance(value, list | tuple) else [part.strip() for part in str(value).split(",")]
+
+
+def columns(count: int) -> Callable[[Any], tuple[str, ...]]:
+    return partial(_columns, count=count)
+
+
+def _columns(value: str | Sequence[str], count: int) -> tuple[str, ...]:
+    names = tuple(map(str, parts(value)))
+    if len(names) != count:
+        raise ValueError(f"expected {count} column names with commas between them")
+    return names
+
+
+def pattern(value: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(value)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"not a regular expression ({error})") from error
+    if not compiled.groups:
+        raise ValueError(r"put brackets around the part that names the group, as in '(.*)_\d+'")
+    return compiled
+
+
+def named_file(value: str) -> tuple[str, Path]:
+    name, _, file = str(value).partition("=")
+    if not name or not file:
+        raise ValueError("expected NAME=FILE")
+    return name.strip(), path(file)
+
+
+def restriction(value: str) -> tuple[str, str, tuple[str, ...]]:
+    """`test:year=2020,2021` as the split, the column and the values that the split may hold."""
+    found = re.fullmatch(r"([^:]+):([^=]+)=(.+)", str(value))
+    if not found:
+        raise ValueError("expected SPLIT:COLUMN=VALUE, as in test:year=2020")
+    return found[1].strip(), found[2].strip(), tuple(parts(found[3]))
+
+
+def split_names(names: list[str]) -> tuple[str, ...]:
+    """Names become file names, so they are plain words that differ in more than case."""
+    if not 2 <= len(names) <= MOST_SPLITS:
+        raise ValueError(f"expected 2 to {MOST_SPLITS} splits, not {len(names)}")
+    reserved = ("dropped", "split", "split_manifest", "split_summary", "fold_exclusions", "report")
+    for name in names:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower() in reserved:
+            raise ValueError(f"{name!r} cannot name a split: use letters, digits, _ and -, and none of {reserved}")
+    if len({name.lower() for name in names}) < len(names):
+        raise ValueError("a split is named twice")
+    return tuple(names)
+
+
+def ratios(value: str | Sequence[float] | Mapping[str, float]) -> dict[str, float]:
+    """Each split's share. A split whose ratio is 0 is left out."""
+    given = [f"{name}={amount}" for name, amount in value.items()] if isinstance(value, Mapping) else value
+    terms = [
+        str(term).rpartition("=") for term in parts(re.sub("[/:]", ",", given) if isinstance(given, str) else given)
+    ]
+    names = [name.strip() for name, _, _ in terms]
+    if not any(names):
+        names = {2: ["train", "test"], 3: ["train", "val", "test"]}.get(len(terms), names)
+    if not all(names):
+        raise ValueError("expected 80/20, 80/10/10, or a name for every split, as in train=60,val=20,test=20")
+    amounts = [number(amount.strip().removesuffix("%")) for _, _, amount in terms]
+    used = [(name, amount) for name, amount in zip(names, amounts, strict=True) if amount]
+    split_names([name for name, _ in used])
+    return {name: amount / sum(amounts) for name, amount in used}

@@ -1,0 +1,1 @@
+"""The Humanitarian OpenStreetMap Team's buffered regions, and the builds of its hot-oam-dataset."""

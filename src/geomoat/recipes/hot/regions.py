@@ -1,0 +1,122 @@
+"""HOT's recipe: cluster each project into regions, hold some out, and drop what lies too near them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from geomoat import geometry
+from geomoat.compute.clusters import k_means
+from geomoat.model.arrays import DROPPED, Floats, Ints
+from geomoat.model.errors import InfeasibleError, InputError
+from geomoat.problem.problem import ITEMS, Problem
+from geomoat.recipes.hot.options import RegionOptions
+from geomoat.solve.candidate import Candidate
+
+
+def hold_out_regions(
+    problem: Problem, seed: np.random.SeedSequence, effort: float, options: RegionOptions
+) -> Candidate:
+    """A region count that is None comes from the split's share of the items."""
+    footprints, separation = problem.separation.footprints, problem.separation
+    if footprints is None:
+        raise InputError("--method regions needs locations. Give them, or use --method search.")
+    _refuse_extras(problem)
+    ranked = _by_priority(problem)
+    counts = _region_counts(
+        problem, ranked, options.regions_per_project, options.validation_regions, options.test_regions
+    )
+    chosen = np.repeat(ranked, counts)[_regions(problem, footprints.centres, options.regions_per_project, seed)]
+
+    labels = chosen.copy()
+    for rank, split in enumerate(ranked[1:], 1):
+        # Measured from the whole of each higher region, before its own drops, and in every project.
+        items, higher = np.flatnonzero(chosen == split), np.flatnonzero(np.isin(chosen, ranked[:rank]))
+        labels[items[geometry.conflicting(footprints, items, higher, separation.buffer)]] = DROPPED
+    reasons = pa.nulls(len(problem), pa.string())
+    for rule in separation.rules:
+        if (keys := rule.as_keys()) is not None:
+            was_kept = labels != DROPPED
+            _drop_shared_features(labels, ranked, keys)
+            reasons = pc.if_else(was_kept & (labels == DROPPED), rule.kind.reason, reasons)
+
+    for split in ranked:
+        if split not in labels:
+            raise InfeasibleError(
+                f"The recipe leaves nothing in {problem.splits[split]}: all of it is within "
+                f"{footprints.show(separation.buffer)} of a held-out region, or shares a feature with one. "
+                "Use a narrower buffer, another --seed, or --method search, which chooses regions that fit."
+            )
+    return Candidate(problem, labels, reasons=reasons)
+
+
+def _refuse_extras(problem: Problem) -> None:
+    fixed = problem.restrictions.pinned is not None and (problem.restrictions.pinned >= 0).any()
+    restricted = problem.restrictions.allowed is not None and not problem.restrictions.allowed.all()
+    extras = {
+        "--folds": problem.folds > 0,
+        "more than three splits": len(problem.splits) > 3,
+        "--pin, --keep, --only or --extend": fixed or restricted or problem.restrictions.previous is not None,
+        "--regions (its own options are --test-regions and --validation-regions)": problem.regions > 1,
+    }
+    for extra, asked in extras.items():
+        if asked:
+            raise InputError(f"--method regions is a fixed recipe and cannot honour {extra}. Use --method search.")
+
+
+def _by_priority(problem: Problem) -> list[int]:
+    """Test, validation if there is one, then train. Unless one is named test, the last held-out split is."""
+    held_out = [split for split in reversed(range(len(problem.splits))) if split != problem.training]
+    return [*sorted(held_out, key=lambda split: problem.splits[split].lower() != "test"), problem.training]
+
+
+def _region_counts(
+    problem: Problem, ranked: list[int], regions: int, validation: int | None, test: int | None
+) -> list[int]:
+    if validation is not None and len(ranked) == 2:
+        raise InputError("--validation-regions needs three splits. Leave it out, or give --ratios 80/10/10.")
+    shares = problem.goal.target[:, ITEMS] / problem.goal.target[:, ITEMS].sum()
+    counts = [
+        given or max(1, round(shares[split] * regions))
+        for split, given in zip(ranked[:-1], (test, validation), strict=False)
+    ]
+    if sum(counts) >= regions:
+        raise InputError(
+            f"Holding out {sum(counts)} of {regions} regions leaves none for training. "
+            f"Set --regions-per-project to {sum(counts) + 1} or more."
+        )
+    return [*counts, regions - sum(counts)]
+
+
+def _regions(problem: Problem, centres: Floats, count: int, seed: np.random.SeedSequence) -> Ints:
+    """Each item's region within its project. A group counts as one point, in its first item's project.
+
+    A project in fewer places than there are regions lies wholly in the last region, which is for training.
+    Earth-centred metres stand in for UTM: they agree within a zone, and stay right for data wider than one.
+    """
+    groups = problem.separation.groups
+    _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
+    points = np.column_stack([np.bincount(groups, axis) / sizes for axis in centres.T])
+    projects = np.zeros(len(first), int) if problem.projects is None else problem.projects[first]
+    order = np.argsort(projects, kind="stable")
+    regions = np.empty(len(first), int)
+    most = 0
+    for members in np.split(order, np.flatnonzero(np.diff(projects[order])) + 1):
+        clusters = k_means(points[members], count, seed)
+        regions[members] = clusters if clusters.max() + 1 == count else count - 1
+        most = max(most, clusters.max() + 1)
+    if most < count:
+        raise InfeasibleError(
+            f"{'The data' if problem.projects is None else 'The largest project'} has items or groups in only {most} "
+            f"places, too few for {count} regions. Use fewer regions per project, or --method search, "
+            "which holds out small projects whole."
+        )
+    return regions[groups]
+
+
+def _drop_shared_features(labels: Ints, ranked: list[int], features: csr_array) -> None:
+    """A feature belongs to the highest split that keeps an item with it."""
+    present = (features != 0).astype(np.int64)
+    for split in ranked[:-1]:
+        taken = present.T @ (labels == split)
+        labels[(present @ taken > 0) & (labels != split)] = DROPPED

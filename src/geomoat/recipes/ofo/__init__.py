@@ -1,0 +1,1 @@
+"""The Open Forest Observatory's withholding of ground plots and drone missions."""

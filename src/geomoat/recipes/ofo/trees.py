@@ -1,0 +1,184 @@
+"""From a row per tree to the structure and the species of each plot."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.geometry import Footprints
+from geomoat.ingest import spelling
+from geomoat.ingest.items import Items, encode, tally
+from geomoat.ingest.rows import Rows
+from geomoat.io import cells
+from geomoat.io.formats import open_source
+from geomoat.model.arrays import Flags, Floats, Ints
+from geomoat.model.diagnostics import Diagnostic, listing, option, tell
+from geomoat.model.errors import InputError
+from geomoat.model.values import METRES
+from geomoat.recipes.ofo import fia
+from geomoat.recipes.ofo.inventory import Inventory
+from geomoat.recipes.ofo.layer import PLOT, Layer, column
+from geomoat.recipes.ofo.options import WithholdOptions
+from geomoat.recipes.ofo.roles import all_named
+
+CENTIMETRES = {"cm": 1.0, "mm": 0.1, "in": 2.54, "inches": 2.54}
+BREAST_HEIGHT = 1.3
+UNKNOWN_STATUS = ("unknown", "unk", "u", "?", *cells.NO_NUMBER)
+
+
+@dataclass(frozen=True)
+class Stands:
+    """One value per plot, from the trees that pass the filter. A plot with no row in the tree table has NaN."""
+
+    trees: Ints
+    density: Floats
+    """Trees per hectare."""
+    basal_area: Floats
+    """Square metres per hectare."""
+    mean_basal_area: Floats
+    """Square metres."""
+    abundance: Floats
+    """Plots by common species: the share of the plot's trees. It is 0 throughout where there are none."""
+    notes: tuple[Diagnostic, ...]
+
+
+def read_stands(inventory: Inventory, settings: WithholdOptions) -> Stands | None:
+    if settings.trees is None:
+        return None
+    if (plots := inventory.layers.get(PLOT)) is None:
+        raise InputError(f"{option('trees')} needs the plots that the trees stand in. Give their file as the input.")
+    rows = Rows([open_source(settings.trees, settings.encoding)])
+    plot_ids, owners = _plots_of(rows, plots, settings)
+    if not (owners >= 0).any():
+        raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check --tree-plot-id and the ids.")
+    dbh = _diameters(rows, settings)
+    in_plantation = all_named(plots, "plantations", settings)[owners]
+    counted = (owners >= 0) & (in_plantation | (_are_live(rows, settings) & (dbh > settings.min_dbh)))
+    if not counted.any():
+        raise InputError(
+            f"No live tree of {rows} has a DBH over {settings.min_dbh:g} cm. Check --dbh-unit and --min-dbh."
+        )
+    tell(f"{len(rows):,} trees, of which {np.count_nonzero(counted):,} pass the filter")
+
+    surveyed = np.bincount(owners[owners >= 0], minlength=len(plots)) > 0
+    hectares = np.where(surveyed, _hectares(plots, settings), np.nan)
+    trees, by_plot = np.bincount(owners[counted], minlength=len(plots)), Items(plots.catalog.ids, owners[counted])
+    basal_areas = np.pi * (dbh[counted] / 200) ** 2
+    total = np.nan_to_num(by_plot.total(basal_areas))
+    measured = np.bincount(owners[counted], ~np.isnan(basal_areas), len(plots))
+    return Stands(
+        trees,
+        trees / hectares,
+        total / hectares,
+        total / np.where(measured, measured, np.nan),
+        _common_species(rows, np.where(counted, owners, -1), len(plots), settings) / np.maximum(1, trees)[:, None],
+        tuple(_notes(rows, plots, plot_ids.filter(owners < 0), surveyed, settings)),
+    )
+
+
+def _plots_of(rows: Rows, plots: Layer, settings: WithholdOptions) -> tuple[pa.Array, Ints]:
+    """Each tree's plot, as written and as an item.
+
+    Under the name of the plots' id column, such as `id` or `CN`, trees may have ids of their own. So the column is the
+    one that finds the most plots, and of equals the one whose values repeat most.
+    """
+    usual = (plots.id_column, f"plot_{plots.id_column}", "plot_id", fia.PLOT_ID)
+    names = dict.fromkeys(filter(None, (column(rows, settings.tree_plot_id, name) for name in usual)))
+    found = [(ids, plots.find(ids)) for ids in map(rows.text, names or [plots.id_column])]
+    return max(found, key=lambda each: (np.count_nonzero(each[1] >= 0), -len(each[0].unique())))
+
+
+def _diameters(rows: Rows, settings: WithholdOptions) -> Floats:
+    """Centimetres: measured, or else estimated from the height, or else NaN."""
+    dbh, height = column(rows, settings.dbh or "dbh"), column(rows, settings.height, "height")
+    measured = rows.numbers(dbh) * CENTIMETRES[settings.dbh_unit] if dbh else np.full(len(rows), np.nan)
+    measured = np.where(measured < 0, np.nan, measured)  # inventories write -999 for no value
+    if height is None:
+        return measured
+    intercept, slope = settings.dbh_from_height
+    above = rows.numbers(height) * METRES[settings.height_unit] - BREAST_HEIGHT
+    estimated = np.exp((np.log(np.where(above > 0, above, np.nan)) + intercept) / slope)
+    return np.where(np.isnan(measured), estimated, measured)
+
+
+def _status_column(rows: Rows, settings: WithholdOptions) -> str | None:
+    return column(rows, settings.status, "live_dead", "status")
+
+
+def _species_column(rows: Rows, settings: WithholdOptions) -> str | None:
+    return column(rows, settings.species, "species_code", "species")
+
+
+def _as_codes(names: pa.Array) -> pa.Array:
+    """Field crews type one code in several ways: PIPO, pipo, Pipo."""
+    encoded = names.dictionary_encode()
+    return spelling.keys(encoded.dictionary).take(encoded.indices)
+
+
+def _are_live(rows: Rows, settings: WithholdOptions) -> Flags:
+    if (name := _status_column(rows, settings)) is None:
+        return np.ones(len(rows), bool)
+    statuses = _as_codes(rows.names(name)).fill_null(UNKNOWN_STATUS[0])
+    live = np.asarray(pc.is_in(statuses, _as_codes(cells.as_names(pa.array(settings.live_codes, pa.string())))))
+    unknown = np.asarray(pc.is_in(statuses, _as_codes(pa.array(UNKNOWN_STATUS))))
+    dead_codes = listing(statuses.filter(~live & ~unknown).unique().sort().to_pylist())
+    if dead_codes and not live.any():
+        raise InputError(f"{name} in {rows} has {dead_codes}, and no live code. Name the live ones with --live-codes.")
+    if dead_codes:
+        tell(f"A tree is taken for dead where {name} is {dead_codes}")
+    return np.asarray(live | unknown)
+
+
+def _common_species(rows: Rows, owners: Ints, plots: int, settings: WithholdOptions) -> Floats:
+    """Plots by common species: the number of trees. A tree whose owner is -1 does not count."""
+    if (name := _species_column(rows, settings)) is None:
+        return np.zeros((plots, 0))
+    species, codes = encode(_as_codes(spelling.unified(rows.names(name), spelling.same_group, name)))
+    counts = tally(owners, np.where(owners < 0, -1, codes), (plots, len(species)))
+    return np.asarray(counts[:, counts.sum(axis=0) > settings.common_species].toarray(), float)
+
+
+def _hectares(plots: Layer, settings: WithholdOptions) -> Floats:
+    """From a column where it has a value, and otherwise from the footprint."""
+    if isinstance(settings.plot_area, float):
+        return np.full(len(plots), settings.plot_area)
+    name, footprints = column(plots.rows, settings.plot_area, "plot_area_ha", "area_ha"), plots.catalog.footprints
+    hectares = plots.items.mean(plots.rows.numbers(name)) if name else np.full(len(plots), np.nan)
+    if footprints is not None and footprints.on_earth:
+        hectares = np.where(hectares > 0, hectares, _square_metres(footprints) / 1e4)
+    if not (hectares > 0).all():
+        raise InputError(
+            f"Plot {plots.items.name(int(np.argmin(hectares > 0)))} of {plots.rows} has no area, so its trees per "
+            "hectare are unknown. Name a column of hectares with --plot-area COL, or give one area: --plot-area 0.04ha."
+        )
+    return hectares
+
+
+def _square_metres(footprints: Footprints) -> Floats:
+    """The area in degrees, times the size of a square degree at the plot."""
+    import pyproj
+    import shapely
+
+    earth, latitude = pyproj.Geod(ellps="WGS84"), np.radians(footprints.positions()[:, 1])
+    scale = np.radians(earth.b) ** 2 * np.cos(latitude) / (1 - earth.es * np.sin(latitude) ** 2) ** 2
+    return np.asarray(shapely.area(footprints.geometries()) * scale)
+
+
+def _notes(
+    rows: Rows, plots: Layer, strays: pa.Array, surveyed: Flags, settings: WithholdOptions
+) -> Iterator[Diagnostic]:
+    if len(strays):
+        ids = listing(strays.fill_null("").unique().sort().to_pylist())
+        template = "{count:,} trees are ignored, since the catalogue does not have their plots: {ids}."
+        yield Diagnostic("trees_without_plot", template, count=len(strays), ids=ids)
+    if not surveyed.all():
+        template = "Plots with no row in the tree table are left out of the histograms of trees: {ids}."
+        yield Diagnostic("plots_without_trees", template, ids=listing(plots.catalog.ids.filter(~surveyed).to_pylist()))
+    if not settings.status and not _status_column(rows, settings):
+        template = "The tree table shows no status, so every tree counts as live."
+        yield Diagnostic("no_status", template, f"Name a column with {option('status')}.")
+    if not settings.species and not _species_column(rows, settings):
+        template = "The tree table shows no species, so composition is not balanced."
+        yield Diagnostic("no_species", template, f"Name a column with {option('species')}.")

@@ -1,0 +1,130 @@
+"""An answer to a problem, from any method, with its scores. Every conflict is tested exactly here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from geomoat import geometry
+from geomoat.model.arrays import DROPPED, Floats, Ints
+from geomoat.model.partition import Partition, rounds_of
+from geomoat.problem import ITEMS, Problem
+from geomoat.problem.cost import Cost, cost_of, traded
+
+DROP_BREACH = 0.5
+"""The breach of dropping more than is allowed, for each share of the items. Sizes come first."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    problem: Problem
+    assignment: Ints
+    """Each item's split, or DROPPED."""
+    bound: float = 0.0
+    """No assignment that keeps the same promises has a lower error."""
+    optimal: bool = False
+    reasons: pa.Array | None = None
+    """Why items were dropped, where the method has reasons of its own."""
+
+    @property
+    def buffer(self) -> float:
+        return self.problem.separation.buffer
+
+    @cached_property
+    def totals(self) -> Floats:
+        return self.problem.totals(self.assignment)
+
+    @cached_property
+    def dropped(self) -> int:
+        return int(np.count_nonzero(self.assignment == DROPPED))
+
+    @cached_property
+    def exclusions(self) -> dict[str, Ints]:
+        """For each fold: the items of the other folds that conflict with it, and so may not train for it."""
+        problem, found = self.problem, dict[str, Ints]()
+        for fold, name in enumerate(problem.splits[: problem.folds]):
+            is_tested = self.assignment == fold
+            rest = np.flatnonzero(~is_tested & (self.assignment != DROPPED) & (self.assignment < problem.folds))
+            found[name] = rest[problem.separation.conflicts(rest, np.flatnonzero(is_tested))]
+        return found
+
+    @property
+    def lost(self) -> float:
+        """The share of items that is dropped, or excluded from the average fold's training side."""
+        excluded = sum(map(len, self.exclusions.values())) / max(1, self.problem.folds)
+        return (self.dropped + excluded) / len(self.problem)
+
+    @cached_property
+    def breach(self) -> float:
+        """How far the sizes and the numbers of places are from what was asked; 0 if they hold."""
+        return round(self._goal_cost.breach + self._places_lacking, 9)
+
+    @cached_property
+    def cost(self) -> Cost:
+        """The whole cost, with drops, exclusions and changes added to the error."""
+        problem, previous = self.problem, self.problem.restrictions.previous
+        breach, uncovered, error = self._goal_cost
+        breach += DROP_BREACH * max(0.0, self.dropped / len(problem) - problem.max_drop)
+        lost = self.dropped + sum(map(len, self.exclusions.values()))
+        error = traded.py_func(error, problem.drop_cost * lost)  # type: ignore[attr-defined]
+        if previous is not None:
+            error += problem.change_cost * np.count_nonzero((previous >= 0) & (previous != self.assignment))
+        return Cost.rounded(breach + self._places_lacking, uncovered, error)
+
+    @cached_property
+    def imbalance(self) -> float:
+        """The worst split's mean relative miss. Each measure counts by the items that have it, so rare ones little."""
+        problem, totals = self.problem, self.totals
+        holders = np.bincount(problem.measures[:: 1 + len(problem) // 200_000].indices, minlength=totals.shape[1])[1:]
+        target = problem.goal.target * totals[:, ITEMS].sum() / len(problem)
+        misses = (np.abs(totals - target) / np.maximum(1, target))[:, 1:]
+        return float((misses @ holders).max() / max(1, holders.sum()))
+
+    def affords(self, max_drop: float, breach: float = 0.0) -> bool:
+        return self.lost <= max_drop + 1e-12 and self.breach <= breach
+
+    def partition(self) -> Partition:
+        problem = self.problem
+        rounds = rounds_of(problem.splits, problem.splits[problem.training], self.exclusions)
+        return Partition(problem.splits, self.assignment, rounds, self.reasons, groups=problem.separation.groups)
+
+    @cached_property
+    def _goal_cost(self) -> Cost:
+        return cost_of(self.problem.goal, self.totals, 1 - self.dropped / len(self.problem))
+
+    @cached_property
+    def _places_lacking(self) -> float:
+        problem, separation = self.problem, self.problem.separation
+        if problem.regions < 2 or separation.footprints is None:
+            return 0.0
+        lacking = 0
+        for split in set(range(len(problem.splits))) - {problem.training}:
+            places = geometry.places(separation.footprints, np.flatnonzero(self.assignment == split), self.buffer)
+            lacking += max(0, problem.regions - len(np.unique(places)))
+        return lacking / problem.regions
+
+
+def by_priority(problem: Problem) -> list[int]:
+    """Small splits first, since losing an item matters most to them, and the training split last."""
+    sizes = problem.goal.target[:, ITEMS]
+    return sorted(range(len(sizes)), key=lambda split: (split == problem.training, sizes[split], -split))
+
+
+def resolve_conflicts(problem: Problem, assignment: Ints) -> Ints:
+    """Drop what conflicts with a split of higher priority, then give back every item that some split can take."""
+    allowed, pinned, separation = problem.restrictions.allowed, problem.restrictions.pinned, problem.separation
+    assignment = assignment.copy() if pinned is None else np.where(pinned >= 0, pinned, assignment)
+    ranked = by_priority(problem)
+    higher = np.flatnonzero(assignment == ranked[0])
+    for split in ranked[1:]:
+        items = np.flatnonzero(assignment == split)
+        conflicts = separation.conflicts(items, higher)
+        assignment[items[conflicts]] = DROPPED
+        higher = np.concatenate([higher, items[~conflicts]])
+    # Items that join one split together cannot conflict with each other, so one pass leaves no needless drop.
+    for split in reversed(ranked):
+        waiting = assignment == DROPPED if allowed is None else (assignment == DROPPED) & allowed[:, split]
+        items, others = np.flatnonzero(waiting), np.flatnonzero((assignment != split) & (assignment != DROPPED))
+        assignment[items[~separation.conflicts(items, others)]] = split
+    return assignment

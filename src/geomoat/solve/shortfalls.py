@@ -1,0 +1,110 @@
+"""What to say when a request cannot be met in full: the cause, and a setting that would work."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import Diagnostic, counted, option
+from geomoat.model.errors import InfeasibleError, needs_locations
+from geomoat.model.stages import SeparationOptions
+from geomoat.problem import ITEMS, Problem
+from geomoat.solve.buffer import POOR_BALANCE, BufferSearch, Choice
+from geomoat.solve.candidate import Candidate
+
+MOST_CLASSES_NAMED = 5
+
+
+def links_named(catalog: Catalog, options: SeparationOptions) -> str:
+    """What made the groups, as the subject of a sentence."""
+    names = [option("group", column) for column in catalog.options.group]
+    names += [option("group_pattern")] * bool(catalog.options.group_pattern)
+    names += [option("link_within")] * (options.link_within is not None)
+    return " with ".join(names) or "Linking copies"
+
+
+def refuse_hopeless(problem: Problem, links: str) -> None:
+    if problem.regions > 1 and problem.separation.footprints is None:
+        raise needs_locations(option("regions"))
+    splits, groups = len(problem.splits), int(problem.separation.groups.max(initial=-1)) + 1
+    if len(problem) < splits:
+        raise InfeasibleError(
+            f"Too few items for {splits} splits: {len(problem)}.", f"Check {option('id')}, or ask for fewer splits."
+        )
+    if groups < splits:
+        raise InfeasibleError(
+            f"{links} makes {counted(groups, 'group')}, too few for {splits} splits.",
+            f"Link by something finer, or ask for fewer splits with {option('ratios')}.",
+        )
+
+
+def at_given_buffer(problem: Problem, search: BufferSearch, links: str) -> Choice:
+    """A buffer that the user gave is never narrowed. Where it is to blame, the widest that works is named."""
+    try:
+        found = search.solve(problem.separation.buffer)
+    except InfeasibleError as error:
+        raise InfeasibleError(*error.args, *search.narrower_buffer(problem)) from error
+    if search.solver.is_published:
+        return Choice(found, tuple(too_many_drops(found, problem.max_drop, is_limit=False)))
+    if found.lost > problem.max_drop:
+        return Choice(found, tuple(too_many_drops(found, problem.max_drop, *search.narrower_buffer(problem))))
+    return Choice(found, tuple(_off_size(found, search, links)) if found.breach else ())
+
+
+def too_many_drops(found: Candidate, most: float, *remedies: str, is_limit: bool = True) -> Iterator[Diagnostic]:
+    """An error if `most` is a limit that the user set, and otherwise a line for the summary."""
+    if found.lost > most:
+        template = "Keeping the splits apart drops {share:.1%} of the items, more than {percent:.3g}%."
+        miss = Diagnostic("too_many_drops", template, share=found.lost, percent=most * 100)
+        if is_limit:
+            enough = option("max_drop", f"{np.ceil(found.lost * 100 + 0.5):.0f}%")
+            raise InfeasibleError(miss.cause, f"Allow it with {enough}.", *remedies)
+        yield miss
+
+
+def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diagnostic]:
+    problem = found.problem
+    if found.imbalance > 1.25 * POOR_BALANCE:
+        template = "The splits are unlike each other: the worst misses its targets by {imbalance:.0%}."
+        remedies = [f"A narrower {option('buffer')} would balance better."] if found.buffer else []
+        yield Diagnostic("poor_balance", template, *remedies, imbalance=found.imbalance)
+    if few := list(_in_too_few_places(found)):
+        yield Diagnostic(
+            "rare_classes",
+            "Classes that occur in too few separate places cannot reach every split, as {classes}.",
+            "Merge them with others, or use finer groups or a narrower buffer.",
+            classes=", ".join(few),
+        )
+    for name, count in places.items():
+        if count < problem.regions:
+            values = {"split": name, "places": counted(count, "separate place"), "wanted": problem.regions}
+            remedy = f"Use a narrower {option('buffer')}."
+            yield Diagnostic("few_places", "{split} lies in {places}, not {wanted}.", remedy, **values)
+
+
+def _in_too_few_places(found: Candidate) -> Iterator[str]:
+    problem = found.problem
+    wanted = (problem.goal.needed > 0) & (problem.goal.target > 0)
+    for measure in np.flatnonzero((wanted & (found.totals == 0)).any(axis=0))[:MOST_CLASSES_NAMED]:
+        splits = int(wanted[:, measure].sum())
+        if (places := problem.separation.count_apart(problem.measures[:, [measure]].nonzero()[0], splits)) < splits:
+            yield f"{problem.measure_names[measure]!r} in {places}"
+
+
+def _off_size(found: Candidate, search: BufferSearch, links: str) -> Iterator[Diagnostic]:
+    """The likeliest cause of sizes that do not hold."""
+    problem = found.problem
+    largest = int(np.bincount(problem.separation.groups).max())
+    if problem.restrictions.pinned is not None or problem.restrictions.allowed is not None:
+        template = "The items that are fixed or restricted leave too little choice to hold the sizes."
+        yield Diagnostic("too_restricted", template)
+    elif remedies := search.narrower_buffer(problem):
+        template = "The buffer is too wide for the sizes and places that were asked for."
+        yield Diagnostic("buffer_too_wide", template, *remedies)
+    elif largest > 0.05 * problem.goal.target[:, ITEMS].min() and largest > 1:
+        template = "{links} makes groups of up to {largest:,} items, too coarse to hold the sizes."
+        remedy = f"Link by something finer, or give the {option('ratios')} that came out."
+        yield Diagnostic("coarse_groups", template, remedy, links=links, largest=largest)
+    elif problem.projects is not None:
+        remedy = f"Leave out {option('within')} to let them be divided."
+        yield Diagnostic("small_projects", "Small projects go whole, which can spoil the sizes.", remedy)

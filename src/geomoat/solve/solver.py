@@ -1,0 +1,140 @@
+"""Runs a method, after what every method needs: pins turned into limits, and hopeless items set aside."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pkgutil import resolve_name
+from typing import Self
+
+import numpy as np
+
+from geomoat.model.arrays import DROPPED
+from geomoat.model.diagnostics import option
+from geomoat.model.errors import InfeasibleError
+from geomoat.model.options import Method, OptionSet
+from geomoat.model.stages import SearchOptions
+from geomoat.problem import ITEMS, Goal, Problem, Restrictions, Separation
+from geomoat.solve.candidate import Candidate
+from geomoat.solve.projects import search_within
+from geomoat.solve.search import search_pooled
+
+
+def search(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Candidate:
+    """The default method."""
+    if problem.projects is None:
+        return search_pooled(problem, seed, effort)
+    return search_within(problem, problem.projects, seed, effort)
+
+
+@dataclass(frozen=True)
+class Solver:
+    """A method, with its seed and its effort."""
+
+    method: Callable[[Problem, np.random.SeedSequence, float], Candidate] = search
+    seed: int = 0
+    effort: float = 1.0
+    is_published: bool = False
+
+    @classmethod
+    def of(cls, method: Method, options: SearchOptions, own_options: OptionSet | None = None) -> Self:
+        function = resolve_name(method.function)
+        function = function if own_options is None else partial(function, options=own_options)
+        return cls(function, options.seed, options.effort, method.is_published)
+
+    def solve(self, problem: Problem, share_of_effort: float = 1.0) -> Candidate:
+        """No leak, every pin and no needless drop, then the rest of the goal as far as it can be met."""
+        solver = replace(self, effort=self.effort * share_of_effort)
+        found = solver._run(problem) if self.is_published else replace(solver._prepared(problem), problem=problem)
+        refuse_empty_training(found)
+        return found
+
+    def _run(self, problem: Problem) -> Candidate:
+        return self.method(problem, np.random.SeedSequence(self.seed), self.effort)
+
+    def _prepared(self, problem: Problem) -> Candidate:
+        if 0 < problem.folds < len(problem.splits):
+            return self._folds_beside_fixed_splits(problem)
+        problem = _limited_by_pins(problem)
+        allowed = problem.restrictions.allowed
+        if allowed is None or allowed.any(axis=1).all():
+            found = self._run(problem)
+        else:
+            items, assignment = np.flatnonzero(allowed.any(axis=1)), np.full(len(problem), DROPPED)
+            if len(items):
+                kept = len(items) / len(problem)
+                rest = problem.take(items, problem.goal.scaled(kept))
+                assignment[items] = self._run(
+                    replace(rest, max_drop=max(0, 1 - (1 - problem.max_drop) / kept))
+                ).assignment
+            found = Candidate(problem, assignment)
+        _refuse_empty_splits(problem, found)
+        return found
+
+    def _folds_beside_fixed_splits(self, problem: Problem) -> Candidate:
+        """First set the fixed splits apart from all the folds together, then divide what is left into folds."""
+        folds, goal, limits = problem.folds, problem.goal, problem.restrictions
+        pooled = np.append(np.maximum(0, np.arange(len(problem.splits)) - folds + 1), DROPPED)  # indexed by split
+        starts = np.r_[0, folds : len(problem.splits)]
+        target, low, high, needed = (
+            np.add.reduceat(field, starts) for field in (goal.target, goal.low, goal.high, goal.needed)
+        )
+        weight = goal.weight[starts] * np.maximum(1, goal.target[starts]) / np.maximum(1, target)
+        first = replace(
+            problem,
+            splits=("train", *problem.splits[folds:]),
+            goal=goal._replace(target=target, weight=weight, low=low, high=high, needed=needed),
+            restrictions=Restrictions(
+                None if limits.allowed is None else np.logical_or.reduceat(limits.allowed, starts, axis=1),
+                None if limits.pinned is None else pooled[limits.pinned],
+                None if limits.previous is None else pooled[limits.previous],
+            ),
+            drop_cost=problem.drop_cost * folds,
+            folds=0,
+        )
+        assignment = self._prepared(first).assignment
+        training = np.flatnonzero(assignment == 0)
+        of_folds = Goal._make([*(field[:folds] for field in goal[:5]), *goal[5:]])
+        second = problem.take(training, of_folds.scaled(first.totals(assignment)[0] / np.maximum(target[0], 1e-12)))
+        limits = second.restrictions
+        second = replace(second, splits=problem.splits[:folds]).restricted(
+            allowed=None if limits.allowed is None else limits.allowed[:, :folds],
+            previous=None if limits.previous is None else np.where(limits.previous < folds, limits.previous, -1),
+        )
+        assignment = np.where(assignment > 0, assignment + folds - 1, assignment)
+        assignment[training] = self._prepared(second).assignment
+        return Candidate(problem, assignment)
+
+
+def refuse_empty_training(found: Candidate) -> None:
+    if found.exclusions:
+        sizes = np.bincount(found.assignment[found.assignment != DROPPED])[: len(found.exclusions)]
+        for (fold, excluded), size in zip(found.exclusions.items(), sizes, strict=True):
+            if size + len(excluded) == sizes.sum():
+                raise InfeasibleError(
+                    f"{fold} would have nothing to train on: every item of the other folds is too near it, "
+                    "or shares a feature with it."
+                )
+
+
+def _limited_by_pins(problem: Problem) -> Problem:
+    """Whatever conflicts with a pinned item has only that item's split open, so no search can displace a pin."""
+    allowed, pins, splits = problem.restrictions.allowed, problem.restrictions.pinned, np.arange(len(problem.splits))
+    if pins is None:
+        return problem
+    allowed = np.ones((len(problem), len(splits)), bool) if allowed is None else allowed.copy()
+    separation = Separation(problem.separation.groups) if problem.folds else problem.separation
+    free, pinned = np.flatnonzero(pins < 0), np.flatnonzero(pins >= 0)
+    for split in np.unique(pins[pinned]):
+        allowed[free[separation.conflicts(free, np.flatnonzero(pins == split))]] &= splits == split
+    allowed[pinned] = splits == pins[pinned, None]
+    return problem.restricted(allowed=allowed)
+
+
+def _refuse_empty_splits(problem: Problem, found: Candidate) -> None:
+    allowed, sizes = problem.restrictions.allowed, np.bincount(found.assignment + 1, minlength=len(problem.splits) + 1)
+    for split in np.flatnonzero((sizes[1:] == 0) & (problem.goal.target[:, ITEMS] > 0)):
+        if allowed is not None and not allowed[:, split].any():
+            cause = f"No item is open to it: loosen {option('only')}, or pin fewer items to the other splits."
+        else:
+            cause = "The items are too closely linked, or too near each other, for this many splits."
+        raise InfeasibleError(f"{problem.splits[split]} would be empty. {cause}")

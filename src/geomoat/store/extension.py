@@ -1,0 +1,215 @@
+"""--extend: what an earlier split hands down to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.ingest import assignments, read_manifest
+from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import Diagnostic, listing
+from geomoat.model.errors import UnclearInputError
+from geomoat.model.stages import RestrictionOptions
+from geomoat.model.stored import HISTORY, VANISHED
+from geomoat.problem import Restrictions, Separation
+from geomoat.problem.pins import EarlierItems
+from geomoat.problem.restrictions import linking_two_splits
+from geomoat.problem.separation import Links
+from geomoat.store import history, recognition
+from geomoat.store.record import StoredSplit
+
+MANY, MANY_SHARE = 5, 0.05
+"""When so many earlier items vanish, and as many appear, they are more likely renamed than replaced."""
+
+
+@dataclass(frozen=True)
+class Extension:
+    catalog: Catalog
+    source: str
+    """The earlier split, as messages name it."""
+    options: RestrictionOptions
+    splits: Sequence[str]
+    folds: int
+    items: EarlierItems
+    vanished: pa.Table
+    """Earlier items that this input lacks, or has with another id, footprint or image."""
+    missing: pa.Table
+    """Those of the earlier manifest that this input lacks, and whose ground is not known."""
+    copies: Flags
+    """Items by splits: where an earlier image with the item's bytes was."""
+    earlier_count: int
+
+    @classmethod
+    def read(
+        cls,
+        catalog: Catalog,
+        split: StoredSplit,
+        splits: Sequence[str],
+        options: RestrictionOptions,
+        folds: int = 0,
+        dropped_as: int = DROPPED,
+    ) -> Self:
+        """`dropped_as` is the split under which that run's dropped items were published."""
+        source, table = split.name, read_manifest(split.manifest, options.encoding, catalog.ids)
+        named = assignments.split_indices(table["split"], splits, source)
+        published = np.where(named == DROPPED, dropped_as, named)
+        names = pa.array([*splits, "dropped"]).take(published % (len(splits) + 1))
+        earlier, rows = _with_manifest(split.history(), assignments.catalog_ids(table, catalog, source), names)
+        contents = recognition.contents_of(catalog, earlier)
+        items = recognition.recognise(earlier, catalog, contents)
+        labels, homes = (assignments.by_item(catalog, items[rows], each, source) for each in (named, published))
+
+        former = assignments.split_indices(earlier["split"], splits, source)
+        returned = (items >= 0) & (homes[items] < 0) & (former >= 0)
+        is_back = (items >= 0) & ((homes[items] == former) | (former == DROPPED))
+        is_back &= history.unmoved(earlier, catalog, items)
+        is_back &= np.asarray(earlier["sample"].is_null()) | recognition.same_contents(earlier, contents, items)
+        homes[items[returned]] = former[returned]
+        has_new_id = np.asarray(pc.not_equal(earlier["id"], catalog.ids.take(items.clip(0)).cast(pa.string())))
+        renamed = earlier.select(["id", "split"]).filter((items >= 0) & has_new_id)
+        vanished = pa.concat_tables(
+            [
+                earlier.filter(~is_back),
+                history.entries(id=renamed["id"], split=renamed["split"], renamed=pa.repeat(True, len(renamed))),
+            ]
+        )
+        missing = earlier.take(rows[items[rows] < 0])
+        missing = missing.filter(~history.comparable(missing, catalog))
+
+        copies = np.zeros((len(catalog), len(splits)), bool)
+        if catalog.fingerprints is not None:  # where both are located the ground decides, since blank tiles are alike
+            stored = recognition.one_each(recognition.stored_contents(earlier))
+            unplaced = np.where(history.comparable(earlier, catalog), DROPPED, former)
+            for own in (contents, catalog.fingerprints.samples):
+                copies |= recognition.splits_sharing(recognition.one_each(own), stored, unplaced, copies.shape)
+
+        by_pin = (
+            np.asarray(pc.is_in(table["reason"], pa.array(["pinned"]))) if "reason" in table.column_names else False
+        )
+        unwanted = items[rows][by_pin & (items[rows] >= 0) & (published == DROPPED)]
+        used_keep = bool(split.record and split.record.settings.get("keep"))
+        found = EarlierItems(labels, homes, unwanted, vanished["id"].combine_chunks(), used_keep)
+        return cls(catalog, source, options, splits, folds, found, vanished, missing, copies, len(rows))
+
+    def reserving(
+        self, separation: Separation, restrictions: Restrictions, links: Links
+    ) -> tuple[Separation, Restrictions]:
+        """With what the vanished items reserve. A new item that would link two splits is dropped, and links nothing."""
+        restrictions = self._reserved(restrictions, max(separation.buffer, links.distance or 0))
+        is_dropped = linking_two_splits(links, separation.groups, restrictions)
+        if is_dropped.any():
+            restrictions = restrictions.limit(np.flatnonzero(is_dropped), False, "links_two_splits", "a link")
+            separation = replace(separation, groups=links.groups(np.flatnonzero(~is_dropped)))
+        return separation, restrictions
+
+    def _reserved(self, limits: Restrictions, distance: float) -> Restrictions:
+        """Leave a new item only the split of the vanished items that it is near or linked to."""
+        new = np.flatnonzero(self.items.assignment < 0)
+        near, linked = self._near(new, distance), self._linked(new)
+        namesakes = self._namesakes(new) & ~(linked | near).any(axis=1, keepdims=True)
+        is_new = (self.items.assignment[new] == assignments.UNLISTED) & (self.items.bound[new] < 0)
+        has_link = linked.any(axis=1) | (namesakes.sum(axis=1) == 1)
+        if not self.options.allow_vanished:
+            self._refuse_renamed(new[is_new & ~has_link & ~near.any(axis=1)], int((is_new & has_link).sum()))
+            linked |= namesakes
+        for met, reason, what in (
+            (near, "reserved_ground", "the ground of"),
+            (linked, "links_two_splits", "a link to"),
+        ):
+            folds = met[:, : self.folds]
+            folds &= folds.cumsum(axis=1) == 1  # folds may lie near each other, so one of them will do
+            for label, name in enumerate(self.splits):
+                only = np.arange(len(self.splits)) == label
+                limits = limits.limit(new[met[:, label]], only, reason, f"{what} an earlier {name} item")
+        return limits
+
+    def _near(self, new: Ints, distance: float) -> Flags:
+        """New items by splits: where the vanished items within the distance were. Of the folds, the nearest one's."""
+        near = np.zeros((len(new), len(self.splits)), bool)
+        if (
+            self.catalog.footprints is not None
+            and self.vanished["unit"].is_valid().combine_chunks().true_count
+            and len(new)
+        ):
+            from geomoat.geometry import Footprints, nearest_conflicts
+
+            rows, ground = history.footprints_of(self.vanished, self.catalog)
+            both = Footprints.concatenate([self.catalog.footprints.take(new), ground])
+            owners = assignments.split_indices(rows["split"], self.splits, "--extend")
+            sides = np.where(owners < 0, -1, np.maximum(owners, self.folds - 1))
+            for side in np.unique(sides[sides >= 0]):
+                which = nearest_conflicts(
+                    both, np.arange(len(new)), len(new) + np.flatnonzero(sides == side), distance
+                )[1]
+                near[which >= 0, owners[which[which >= 0] - len(new)]] = True
+        return near
+
+    def _linked(self, new: Ints) -> Flags:
+        """New items by splits: where earlier copies of the item were, and vanished items of its groups or features."""
+        linked, old, pattern = self.copies[new], self.vanished, self.catalog.options.group_pattern
+        if len(old) and len(new):
+            owners = assignments.split_indices(old["split"], self.splits, "--extend")
+            for keys in recognition.links(self.catalog, new, old, pattern):
+                linked |= recognition.splits_sharing(*keys, owners, linked.shape)
+        return linked
+
+    def _namesakes(self, new: Ints) -> Flags:
+        """New items by splits: where missing files of the item's name were. It may be one, moved and saved again."""
+        ours, theirs = (
+            recognition.one_each(recognition.file_names(ids))
+            for ids in (self.catalog.ids.take(new), self.missing["id"].combine_chunks())
+        )
+        owners = assignments.split_indices(self.missing["split"], self.splits, "--extend")
+        return recognition.splits_sharing(ours, theirs, owners, (len(new), len(self.splits)))
+
+    def _refuse_renamed(self, strangers: Ints, successors: int) -> None:
+        """`strangers` are the new items that nothing ties to an earlier one; `successors` counts those with a link."""
+        missing, ids = self.missing["id"], self.catalog.ids
+        many, is_unrelated = max(MANY, MANY_SHARE * self.earlier_count), len(strangers) == len(ids)
+        if is_unrelated or min(len(missing) - successors, len(strangers)) >= many:
+            missing = self.vanished["id"] if is_unrelated else missing
+            raise UnclearInputError(
+                f"{self.source} has {len(missing):,} ids that the input lacks, such as "
+                f"{listing(missing[:2].to_pylist())}, and the input has {len(strangers):,} new ones, such as "
+                f"{listing(ids.take(strangers[:2]).to_pylist())}. Neither bytes nor ground tie them together. If they "
+                "are the same items, old test items would reach train: restore their ids, give the earlier --id, or "
+                "make a new split without --extend. Go on only if the new items are other ones.",
+                {"allow_vanished": True},
+            )
+
+    def notes(self) -> list[Diagnostic]:
+        fresh, is_renamed = (
+            np.count_nonzero(self.items.assignment == assignments.UNLISTED),
+            self.vanished["renamed"].is_valid(),
+        )
+        gone = history.absent(self.vanished, self.catalog)
+        notes = [
+            f"{np.count_nonzero(self.items.assignment >= 0):,} items keep their earlier split, and {fresh:,} are new."
+        ]
+        if renamed := is_renamed.combine_chunks().true_count:
+            notes.append(f"{renamed:,} items have another id than before, and were recognised by their bytes or names.")
+        if len(gone):
+            notes.append(
+                f"Earlier ids that the input no longer has ({len(gone):,}): {listing(gone['id'][:4].to_pylist(), 3)}. "
+                f"They are remembered, and listed in {VANISHED}."
+            )
+        if len(gone) and self.catalog.footprints is not None:
+            unknown = self.missing.filter(pc.not_equal(self.missing["split"], "dropped"))["unit"].null_count
+            notes[-1] += (
+                f" The ground of {unknown:,} of them is not in {HISTORY}, and so is not reserved."
+                if unknown
+                else " Their ground stays reserved for their splits."
+            )
+        return list(map(Diagnostic.plain, notes))
+
+
+def _with_manifest(remembered: pa.Table, ids: pa.Array, splits: pa.Array) -> tuple[pa.Table, Ints]:
+    """The memory with the manifest's items that it lacks, and the row of each item of the manifest."""
+    rows = np.array(pc.index_in(ids, remembered["id"].combine_chunks()).fill_null(-1), np.int64)
+    lacking = rows < 0
+    rows[lacking] = len(remembered) + np.arange(np.count_nonzero(lacking))
+    return pa.concat_tables([remembered, history.entries(id=ids.filter(lacking), split=splits.filter(lacking))]), rows

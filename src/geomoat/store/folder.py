@@ -1,0 +1,229 @@
+"""A folder that appears whole or not at all, and replaces nothing but what geomoat wrote."""
+
+import filecmp
+import glob
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from geomoat.model.diagnostics import listing
+from geomoat.model.errors import GeomoatError, InputError
+from geomoat.model.stored import EXCLUSIONS, HIDDEN, INVENTORY, MANIFEST, PREVIOUS_MANIFEST, RECORD, VANISHED
+from geomoat.store.csv import read_assignments
+from geomoat.store.inputs import protect_inputs
+from geomoat.store.system import exchange, flush, locked
+
+CLUTTER = {".DS_Store", ".gitignore", ".gitkeep", ".ipynb_checkpoints", "Thumbs.db", "desktop.ini", "lost+found"}
+"""A folder with nothing else in it counts as empty."""
+STAGING = ".geomoat-partial-"
+IRREPLACEABLE = (MANIFEST, PREVIOUS_MANIFEST, RECORD, EXCLUSIONS, VANISHED, f"{HIDDEN}/")
+"""What `export` cannot write again."""
+
+Inputs = Callable[[Collection[str]], Iterable[str | Path]]
+"""Lists the files that a run reads, given the names of those that it would replace."""
+
+
+@contextmanager
+def replacing(
+    folder: Path,
+    *,
+    overwrite: bool = False,
+    inputs: Inputs = lambda _: (),
+    extends: Callable[[Path], bool] = lambda _: False,
+) -> Iterator[Path]:
+    """Yield an empty folder to fill, which takes the place of `folder` if the block ends without an error.
+
+    It lies beside `folder`, so relative links out of it stay right. A different split is replaced only with
+    `overwrite`, or if `extends` says of its manifest that the new split carries it on.
+    """
+    try:
+        check_folder(folder)
+        target = folder.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _staging(target) as staged:
+            yield staged
+            with locked(target.parent):
+                check_folder(folder)  # another run may have come first
+                is_split = (staged / MANIFEST).exists()
+                check_inputs(folder, lambda leaving: [*inputs(leaving), staged], keeps_manifest=is_split)
+                _commit(staged, target, lambda manifest: overwrite or extends(manifest))
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        if error.filename and STAGING not in str(error.filename):
+            cause += f": {error.filename}"
+        raise GeomoatError(f"Cannot write {folder} ({cause}). Mend that, or choose another folder with -o.") from error
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place that no run may write."""
+    if re.match(r"[\w+.-]{2,}:/", folder.as_posix()):
+        raise InputError("-o takes a path, not an address: only a file system can replace a folder in one step.")
+    above = next(parent for parent in (*folder.resolve().parents, folder) if parent.exists())
+    if not above.is_dir() or (folder.exists() and not folder.is_dir()):
+        raise InputError(f"{folder if above.is_dir() else above} is a file. Choose another folder with -o.")
+    if not os.access(above, os.W_OK):
+        raise InputError(
+            f"{folder} is prepared in {above}, which is not writable. "
+            f"Choose a folder inside one that is, such as -o {folder / 'splits'}."
+        )
+    if folder.is_dir() and not (folder / INVENTORY).is_file():
+        others = sorted(path.name for path in folder.iterdir() if path.name not in CLUTTER and STAGING not in path.name)
+        if others:
+            raise InputError(
+                f"{folder} holds files that geomoat did not write ({listing(others, 3)}), so it is never replaced. "
+                f"Choose a new or empty folder, such as -o {folder / 'splits'}."
+            )
+
+
+def check_inputs(folder: Path, inputs: Inputs, *, keeps_manifest: bool) -> None:
+    """Refuse to replace a folder from which the run reads. A split may carry on from the manifest, which it keeps."""
+    written = _inventory(folder) - ({MANIFEST} if keeps_manifest else set())
+    if leaving := {name for name in written if not name.endswith("/")}:
+        remedy = f"Write to another folder, such as -o {folder.resolve()}_new, or give the original data as the input."
+        protect_inputs(inputs(leaving), folder, leaving, remedy)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """A hidden folder beside `folder`. It is locked while in use, so one that is not was left by a killed run."""
+    prefix = f".{folder.name[:50]}{STAGING}"
+    staged = folder.with_name(prefix + secrets.token_hex(4))
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, staged, ignore_errors=True)
+        with locked(folder.parent):
+            for leftover in folder.parent.glob(glob.escape(prefix) + "*"):
+                with locked(leftover, wait=False) as abandoned:
+                    if abandoned:
+                        shutil.rmtree(leftover, ignore_errors=True)
+            staged.mkdir()
+            stack.enter_context(locked(staged))
+        yield staged
+
+
+def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool]) -> None:
+    present = _entries(folder)
+    old = present & _inventory(folder)
+    differs = MANIFEST in old and not _same_split(folder / MANIFEST, staged / MANIFEST)
+    if differs and not may_go(folder / MANIFEST):
+        raise InputError(
+            f"{folder} holds a different split. Add --overwrite to replace it (its manifest is kept), "
+            "--extend with the folder to add new items to it, or choose another folder with -o."
+        )
+    if (previous := MANIFEST if differs else PREVIOUS_MANIFEST) in old:
+        shutil.copyfile(folder / previous, staged / PREVIOUS_MANIFEST)
+    new = _entries(staged) | {INVENTORY, f"{Path(INVENTORY).parent}/"}
+    _refuse_to_change(folder, staged, new, present - old)
+    (staged / INVENTORY).parent.mkdir(exist_ok=True)
+    (staged / INVENTORY).write_text(json.dumps(sorted(new), indent=0) + "\n")
+    _flush(staged, new)
+    if not folder.exists():
+        staged.rename(folder)
+    elif not _exchanged(staged, folder, old):
+        _move_in(staged, folder, old, new)
+    flush([folder, folder.parent])
+
+
+def _flush(folder: Path, names: set[str]) -> None:
+    flush([*(folder / name for name in sorted(names, reverse=True) if name.startswith(IRREPLACEABLE)), folder])
+
+
+def _entries(folder: Path, prefix: str = "") -> set[str]:
+    """Everything under a folder. Folders end with a slash, and links are not followed."""
+    found = set()
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                found |= {f"{prefix}{entry.name}/", *_entries(Path(entry), f"{prefix}{entry.name}/")}
+            else:
+                found.add(prefix + entry.name)
+    return found
+
+
+def _inventory(folder: Path) -> set[str]:
+    try:
+        return set(map(str, json.loads((folder / INVENTORY).read_bytes())))
+    except FileNotFoundError:
+        return set()
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder / INVENTORY} is damaged. Choose another folder with -o.") from error
+
+
+def _same_bytes(first: Path, second: Path) -> bool:
+    """A link is no substitute for a file, least of all for the one that it leads to."""
+    if first.is_symlink() or second.is_symlink():
+        return first.is_symlink() and second.is_symlink() and first.readlink() == second.readlink()
+    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
+
+
+def _same_split(first: Path, second: Path) -> bool:
+    """The manifests themselves are compared, since a user may have edited one. Reasons and groups may differ."""
+    if _same_bytes(first, second):
+        return True
+    old, new = read_assignments(first), read_assignments(second)
+    return old is not None and new is not None and old.equals(new)
+
+
+def _refuse_to_change(folder: Path, staged: Path, new: set[str], foreign: set[str]) -> None:
+    for name in sorted(foreign):
+        if name.endswith("/") and name.rstrip("/") not in new:
+            continue
+        if {name.rstrip("/"), f"{name}/"} & new and not _same_bytes(folder / name, staged / name):
+            raise InputError(
+                f"{folder / name} was not written by geomoat, and would be replaced. "
+                "Move it, or choose another folder with -o."
+            )
+
+
+def _exchanged(staged: Path, folder: Path, old: set[str]) -> bool:
+    """Try to replace the folder in one step, with the user's own files linked into the new one beforehand."""
+    if Path.cwd().is_relative_to(folder):  # the user's shell would be left in a deleted folder
+        return False
+    try:
+        _link(_entries(folder) - old, folder, staged)
+        shutil.copymode(folder, staged)
+        exchange(staged, folder)
+    except OSError:
+        return False
+    _link(_entries(staged) - old, staged, folder)  # what the user added meanwhile
+    return True
+
+
+def _link(names: set[str], source: Path, target: Path) -> None:
+    for name in sorted(names):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            if name.endswith("/"):
+                (target / name).mkdir()
+                shutil.copymode(source / name, target / name)
+            else:
+                os.link(source / name, target / name, follow_symlinks=False)
+
+
+def _move_in(staged: Path, folder: Path, old: set[str], new: set[str]) -> None:
+    """Replace the files of a folder that cannot be exchanged, such as a mount point.
+
+    Nothing is removed until all is written, and the old files go before the new ones come, so two splits never mix.
+    """
+    arrived = folder / STAGING
+    shutil.rmtree(arrived, ignore_errors=True)
+    try:
+        shutil.move(staged, arrived)
+        _flush(arrived, new)  # it may have been copied from another disk
+        if PREVIOUS_MANIFEST in new:
+            (arrived / PREVIOUS_MANIFEST).replace(folder / PREVIOUS_MANIFEST)
+        for name in sorted(old - {INVENTORY, PREVIOUS_MANIFEST}, reverse=True):
+            if not name.endswith("/"):
+                (folder / name).unlink()
+            elif not any((folder / name).iterdir()):
+                (folder / name).rmdir()
+        for name in sorted(new - {PREVIOUS_MANIFEST}, key=lambda name: (name != INVENTORY, name == MANIFEST, name)):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if not name.endswith("/"):
+                (arrived / name).replace(folder / name)
+    finally:
+        shutil.rmtree(arrived, ignore_errors=True)

@@ -1,0 +1,128 @@
+"""What a run writes into its output folder."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.compute.workers import on_threads
+from geomoat.io import manifest as tables
+from geomoat.io.exporters import export
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import working
+from geomoat.model.options import Request
+from geomoat.model.outcome import Outcome
+from geomoat.model.stages import OutputOptions
+from geomoat.model.stored import EXCLUSIONS, FOLD_IDS, HISTORY, MANIFEST, RECORD, REPORT, SUMMARY, VANISHED
+from geomoat.store.csv import read_assignments, write_exact, write_for_reading
+from geomoat.store.folder import check_folder, check_inputs, replacing
+from geomoat.store.history import write_history
+from geomoat.store.inputs import inputs_of
+from geomoat.store.record import Record, described, write_record
+
+Writer = Callable[[Outcome, OutputOptions, Path], None]
+"""Writes some of a run's files into a folder."""
+
+
+def write_splits(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
+    """Each split in the format of the input, and in those that were asked for."""
+    catalog, partition = outcome.catalog, outcome.partition
+    assert partition is not None
+    # Training comes first, which tells a format with fixed roles what a split of another name is for.
+    rows = (
+        dict(sorted(each.items(), key=lambda part: part[0] not in partition.training))
+        for each in tables.rows(catalog, partition)
+    )
+    parts = list(zip(catalog.sources, rows, strict=True))
+    for kind in dict.fromkeys(type(source) for source in catalog.sources):
+        kind.write([part for part in parts if type(part[0]) is kind], folder, copy=options.copy)
+    for name in dict.fromkeys(options.to):
+        export(name, outcome, options, folder)
+
+
+def write_tables(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
+    for stem, table in outcome.tables.items():
+        write_for_reading(table, folder / f"{stem}.csv")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What one command's folder holds, beside the record of the run."""
+
+    writers: tuple[Writer, ...] = (write_splits, write_tables)
+    has_manifest: bool = True
+    vanished: pa.Table | None = None
+    """For an extended split: the history of the items that its input no longer has."""
+    dropped_as: str | None = None
+    """The split under which dropped items were published, and so are remembered."""
+    is_copy: bool = False
+    """Whether the split was made by another run, whose history is carried over."""
+    copy_of: Record | None = None
+
+    def all_writers(self) -> Iterator[Writer]:
+        yield from self.writers
+        if self.has_manifest:
+            yield _write_manifest
+        if self.has_manifest and not self.is_copy:
+            yield lambda outcome, _, folder: write_history(outcome, self.vanished, self.dropped_as, folder)
+
+
+def check_destination(request: Request, catalog: Catalog | None = None, *, writes_manifest: bool = True) -> None:
+    """Fail before the work, where it is already known that the result could not be written."""
+    if folder := request.options(OutputOptions).output_dir:
+        check_folder(folder)
+        check_inputs(folder, partial(inputs_of, request, catalog), keeps_manifest=writes_manifest)
+
+
+def write_folder(outcome: Outcome, contents: Contents, options: OutputOptions, folder: Path) -> None:
+    """The whole folder, or nothing."""
+    working(f"Writing {folder}")
+    inputs, extends = (
+        partial(inputs_of, outcome.request, outcome.catalog),
+        partial(_extends, outcome, contents.vanished),
+    )
+    with replacing(folder, overwrite=options.overwrite, inputs=inputs, extends=extends) as staged:
+        sources: list[dict[str, Any]] = []
+        jobs: list[Callable[[], None]] = [partial(write, outcome, options, staged) for write in contents.all_writers()]
+        jobs.append(lambda: sources.extend(map(described, outcome.catalog.sources)))
+        on_threads(lambda job: job(), jobs)
+        write_record(outcome, sources, staged, contents.copy_of)
+        if contents.copy_of:
+            _carry_over(contents.copy_of, sources, staged)
+
+
+def _write_manifest(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
+    catalog, partition = outcome.catalog, outcome.partition
+    assert partition is not None
+    write_exact(tables.manifest(catalog, partition), folder / MANIFEST)
+    write_for_reading(tables.summary(catalog, partition, outcome.balance), folder / SUMMARY)
+    if partition.folds:
+        write_exact(tables.exclusions(catalog, partition), folder / EXCLUSIONS)
+        (folder / FOLD_IDS).mkdir()
+        for name, items in partition.subsets().items():
+            write_exact(pa.table({"id": catalog.ids.filter(items)}), folder / FOLD_IDS / f"{name}.csv")
+
+
+def _extends(outcome: Outcome, vanished: pa.Table | None, manifest: Path) -> bool:
+    """Whether each item of the manifest keeps its split or is remembered. Another run may have changed it since."""
+    if vanished is None or outcome.partition is None or (earlier := read_assignments(manifest)) is None:
+        return False
+    earlier = earlier.filter(pc.not_equal(earlier["split"], "dropped"))
+    ids, now = tables.qualified_ids(earlier), tables.split_names(outcome.partition)
+    stays = pc.equal(now.take(pc.index_in(ids, outcome.catalog.ids.cast(pa.string()))), earlier["split"])
+    is_remembered = pc.is_in(ids, vanished["id"].combine_chunks())  # its id may now be another image's
+    return bool(pc.all(pc.or_kleene(stays.fill_null(False), is_remembered)).as_py())
+
+
+def _carry_over(original: Record, sources: list[dict[str, Any]], folder: Path) -> None:
+    """A copy keeps the history. It keeps the first run's figures and report only while they are true."""
+    is_same = original.describes(sources, folder / MANIFEST)
+    for name in (HISTORY, VANISHED, *([RECORD, SUMMARY, REPORT] if is_same else [])):
+        if (original.folder / name).is_file():
+            (folder / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(original.folder / name, folder / name)

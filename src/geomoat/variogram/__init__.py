@@ -1,7 +1,0 @@
-"""The autocorrelation range: the distance at which the spatial part of the correlation has fallen to 5%."""
-
-from geomoat.variogram.conclusion import RangeEstimate, curve_figures
-from geomoat.variogram.curve import Curve
-from geomoat.variogram.survey import estimate
-
-__all__ = ["Curve", "RangeEstimate", "curve_figures", "estimate"]

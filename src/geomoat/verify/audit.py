@@ -1,0 +1,129 @@
+"""The audit: the checker's measurements of a split made elsewhere, where a leak is a finding and not a fault."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.geometry.variogram import RangeEstimate
+from geomoat.ingest.assignments import GivenSplit
+from geomoat.ingest.repeats import repeated_rows
+from geomoat.model.arrays import DROPPED
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import Diagnostic, listing, option, working
+from geomoat.model.figures import AuditFigures, Figures, RangeFigures
+from geomoat.model.options import Request
+from geomoat.model.outcome import Balance, Outcome
+from geomoat.model.partition import Partition
+from geomoat.problem import Problem
+from geomoat.problem.conflicts import TooNear
+from geomoat.verify.balance import check_balance
+from geomoat.verify.baseline import baseline_scores
+from geomoat.verify.leaks import MOST_NAMED, find_leaks
+from geomoat.verify.promises import clean_verdict, measure
+
+
+def audit_split(
+    request: Request, catalog: Catalog, given: GivenSplit, problem: Problem, estimate: RangeEstimate | None
+) -> Outcome:
+    """`problem` has the rules and the targets that the split is held against."""
+    partition, separation, footprints = given.partition, problem.separation, catalog.footprints
+    working("Looking for leaks")
+    leaks = find_leaks(separation, partition)
+    spacing, distances = measure(separation, partition)
+    # Every missing class is reported below, however rare.
+    balanced = check_balance(
+        replace(problem, goal=problem.goal._replace(needed=0 * problem.goal.needed)), partition.assignment
+    )
+    found = AuditFigures(
+        items=len(catalog),
+        sizes=partition.sizes,
+        leaking={name: len(each.items) for name, each in leaks.into_training.items()},
+        leaking_by_kind={name: leaks.by_kind(each) for name, each in leaks.into_training.items()},
+        offending=len(leaks),
+        missing_classes=_missing_classes(catalog, partition, balanced.balance),
+        copy_nearest=baseline_scores(catalog, partition),
+        repeated_rows=repeated_rows(catalog),
+        repeated_entries=given.repeats,
+        unlisted=int(given.unlisted.sum()),
+        unknown_ids=len(given.unknown),
+        dropped=int(np.sum(partition.assignment == DROPPED) - given.unlisted.sum()),
+    )
+    nearness = _nearness(catalog, partition, estimate) if estimate else None
+    tables = {
+        "leaks": leaks.table(catalog.ids, "" if footprints is None else footprints.unit),
+        "unlisted_ids": pa.table({"id": pc.filter(catalog.ids, given.unlisted)}),
+        "unknown_ids": given.unknown,
+    }
+    return Outcome(
+        request,
+        catalog,
+        (leaks.verdict() if len(leaks) else clean_verdict(separation, partition, spacing.gap),),
+        Figures(audit=found, spacing=spacing, balance=balanced.errors, range=nearness),
+        replace(partition, groups=separation.groups),
+        balanced.balance,
+        misses=(*_misses(catalog, given, found), *balanced.misses),
+        notes=tuple(_notes(catalog, found, nearness)),
+        tables={stem: table for stem, table in tables.items() if len(table)},
+        distances=distances,
+        conflicts=leaks.kinds,
+        range=estimate,
+        exit_status=int(len(leaks) > 0),
+    )
+
+
+def _nearness(catalog: Catalog, partition: Partition, estimate: RangeEstimate) -> RangeFigures:
+    if not estimate.range or catalog.footprints is None:
+        return estimate.figures
+    rule, members = TooNear(catalog.footprints, estimate.range), partition.members
+    near = {name: int(rule.conflicts(members[name], partition.trained_on(name)).sum()) for name in partition.held_out}
+    return replace(estimate.figures, within_range=near)
+
+
+def _missing_classes(catalog: Catalog, partition: Partition, balance: Balance) -> dict[str, list[str]]:
+    counts = balance.actual[:, 1 : 1 + len(catalog.classes)]
+    absent = dict(zip(partition.splits, (counts == 0) & counts.any(axis=0), strict=True))
+    return {name: [catalog.classes[c] for c in np.flatnonzero(flags)] for name, flags in absent.items() if flags.any()}
+
+
+def _misses(catalog: Catalog, given: GivenSplit, found: AuditFigures) -> Iterator[Diagnostic]:
+    for name, classes in list(found.missing_classes.items())[:MOST_NAMED]:
+        yield Diagnostic("missing_classes", "{split} has no {classes}.", split=name, classes=listing(classes))
+    if found.unknown_ids:
+        template = "Listed but not in the data, and so not checked: {ids} ({count:,} in all)."
+        yield Diagnostic("unknown_ids", template, ids=listing(given.unknown["id"][:4], 3), count=found.unknown_ids)
+    if found.unlisted:
+        ids = listing(catalog.ids.take(np.flatnonzero(given.unlisted)[:4]), 3)
+        yield Diagnostic(
+            "unlisted", "In the data but in no split: {ids} ({count:,} in all).", ids=ids, count=found.unlisted
+        )
+
+
+def _notes(catalog: Catalog, found: AuditFigures, nearness: RangeFigures | None) -> Iterator[Diagnostic]:
+    for name, score in list(found.copy_nearest.items())[:MOST_NAMED]:
+        yield Diagnostic(
+            "baseline",
+            "Copying the nearest training item predicts {of} in {split} with R² {r2:.2f}; "
+            "the training mean scores {mean:z.2f}.",
+            of=score.of,
+            split=name,
+            r2=score.r2,
+            mean=score.r2_of_training_mean,
+        )
+    near = [f"{count:,} of {name}" for name, count in ((nearness and nearness.within_range) or {}).items() if count]
+    if near and nearness and nearness.range_m and catalog.footprints is not None:
+        buffer = catalog.footprints.as_option(float(f"{nearness.range_m:.3g}"))
+        yield Diagnostic(
+            "within_range",
+            "Items within the estimated range, {range}, of training data: {items}.",
+            f"That fails the audit only with {option('buffer', buffer)}.",
+            range=catalog.footprints.show(nearness.range_m),
+            items=", ".join(near[:MOST_NAMED]),
+        )
+    if found.repeated_rows:
+        yield Diagnostic("repeated_rows", "Rows that repeat another row: {count:,}.", count=found.repeated_rows)
+    if found.repeated_entries:
+        template = "Entries that list an item for the same split again: {count:,}."
+        yield Diagnostic("repeated_entries", template, count=found.repeated_entries)

@@ -1,0 +1,60 @@
+"""R² of a nearest-neighbour baseline: a model that only copies the nearest training item."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geomoat.model.arrays import Floats, Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.figures import BaselineScore
+from geomoat.model.partition import Partition
+from geomoat.verify.spacing import MOST_CURVES, sample
+
+if TYPE_CHECKING:
+    from geomoat.geometry import Footprints
+
+MOST_SCORED = 10_000
+MOST_PAIRS = 2_000_000
+PROBES = 32
+
+
+def baseline_scores(catalog: Catalog, partition: Partition) -> dict[str, BaselineScore]:
+    """For each held-out split: R² of copying, and of predicting the training mean, for --value or the class counts."""
+    if catalog.footprints is None or not (catalog.values or catalog.classes):
+        return {}
+    what, targets, known = "class counts", catalog.counts, np.ones(len(catalog), bool)
+    if catalog.values:
+        what, values = next(iter(catalog.values.items()))
+        known = ~np.isnan(values)
+        targets = csr_array(np.where(known, values - values[known].mean(), 0)[:, None])
+    scores = {}
+    for name in list(partition.held_out)[:MOST_CURVES]:
+        tested, training = (items[known[items]] for items in (partition.members[name], partition.trained_on(name)))
+        if score := _score(catalog.footprints, targets, tested, training):
+            scores[name] = BaselineScore(what, **score)
+    return scores
+
+
+def _score(footprints: Footprints, targets: csr_array, tested: Ints, training: Ints) -> dict[str, float]:
+    """Nothing, if there is nothing to predict."""
+    from geomoat.geometry import nearest_ties
+
+    usual_ties = 1 + nearest_ties(footprints, sample(tested, PROBES), training).nnz // PROBES
+    tested = sample(tested, min(MOST_SCORED, max(PROBES, MOST_PAIRS // usual_ties)))
+    nearest = nearest_ties(footprints, tested, training)
+    ties = nearest.sum(axis=1)
+    placed = np.flatnonzero(ties)  # a scene may hold no training item
+    truth = targets[tested[placed]].astype(float)
+    own_mean, squares = truth.sum(axis=0) / max(len(placed), 1), truth.power(2).sum()
+    spread = float(squares - len(placed) * own_mean @ own_mean)
+    if spread <= 1e-9 * squares:
+        return {}
+    copied = (nearest[placed] @ targets).multiply(1 / ties[placed, None])
+    bias: Floats = targets[training].sum(axis=0, dtype=float) / len(training) - own_mean
+    return {
+        "r2": 1 - float((truth - copied).power(2).sum()) / spread,
+        "r2_of_training_mean": -float(len(placed) * bias @ bias) / spread,
+    }

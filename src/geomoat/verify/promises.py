@@ -1,0 +1,178 @@
+"""The check that runs before anything is written. It sees the answer and the rules, and nothing of the search."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.model.arrays import DROPPED, NOBODY, Flags, Ints
+from geomoat.model.diagnostics import Diagnostic, joined, option
+from geomoat.model.errors import InfeasibleError
+from geomoat.model.figures import Spacing
+from geomoat.model.outcome import DistanceCurve
+from geomoat.model.partition import Partition
+from geomoat.problem import Restrictions, Separation
+from geomoat.problem.conflicts import ConflictRule, TooNear
+from geomoat.problem.separation import GROUP, Links
+from geomoat.verify.remeasure import remeasure
+from geomoat.verify.spacing import measure_gaps, nearest_distances, place_counts
+
+
+class BrokenPromiseError(InfeasibleError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            f"The split failed its own check, so nothing was written: {fault}. "
+            f"This is a fault in geomoat. Please report it; another {option('seed')} may avoid it."
+        )
+
+
+class Checked(NamedTuple):
+    partition: Partition
+    """With the reason for every drop."""
+    verdict: Diagnostic
+    spacing: Spacing
+    distances: tuple[DistanceCurve, ...]
+    needless_drops: int
+
+
+def check(
+    separation: Separation,
+    partition: Partition,
+    restrictions: Restrictions | None = None,
+    links: Links | None = None,
+    *,
+    allow_needless_drops: bool = False,
+) -> Checked:
+    """Raises BrokenPromiseError for a leak, a broken pin or limit, an empty split or a needless drop."""
+    restrictions = restrictions or Restrictions()
+    _refuse_misplaced(partition, len(separation.groups), restrictions)
+    spacing, distances = measure(separation, partition)
+    _refuse_conflicts(separation, partition, spacing.gap)
+    if links is not None:
+        _refuse_broken_links(links, partition)
+    _refuse_needless_exclusions(separation, partition)
+    reasons, needless = _drop_reasons(separation, partition, restrictions.allowed)
+    if needless and not allow_needless_drops:
+        raise BrokenPromiseError(f"{needless:,} items were dropped that a split could have taken")
+    given = (each for each in (partition.reasons, restrictions.reasons) if each is not None)
+    reasons, footprints = pc.coalesce(*given, reasons), separation.footprints
+    spacing = replace(
+        spacing, places={} if footprints is None else place_counts(footprints, partition, separation.buffer)
+    )
+    verdict = clean_verdict(separation, partition, spacing.gap)
+    return Checked(replace(partition, reasons=reasons), verdict, spacing, distances, needless)
+
+
+def measure(separation: Separation, partition: Partition) -> tuple[Spacing, tuple[DistanceCurve, ...]]:
+    """The gaps between splits, of which the least is measured twice, and samples of nearest distances."""
+    footprints = separation.footprints
+    if footprints is None:
+        return Spacing(None, None, None, {}), ()
+    spacing = measure_gaps(footprints, partition, separation.buffer)
+    if spacing.gap is None or spacing.gap >= 0:
+        low, high = remeasure(footprints, partition, separation.buffer if spacing.gap is None else spacing.gap)
+        if not low <= (np.inf if spacing.gap is None else spacing.gap) <= high:
+            again = footprints.show(high) if high >= 0 else "an overlap"
+            raise BrokenPromiseError(f"the least gap between splits was measured again, and came out as {again}")
+    return spacing, nearest_distances(footprints, partition)
+
+
+def clean_verdict(separation: Separation, partition: Partition, gap: float | None) -> Diagnostic:
+    """What can be said of a split in which no leak was found. Only footprints earn the words 'No leak'."""
+    footprints = separation.footprints
+    facts = [rule.kind.absent for rule in reversed(separation.rules_and_groups) if not isinstance(rule, TooNear)]
+    if footprints is None and facts:
+        template = "{checked}; beyond that, separation not checked, as the items have no locations."
+        return Diagnostic("not_checked", template, checked=joined(facts).capitalize())
+    if footprints is None:
+        template = "Each item is in one split; separation not checked, as the items have no locations or groups."
+        return Diagnostic("not_checked", template)
+    sides = "any fold and its training side" if partition.folds else "splits"
+    if gap is None:
+        apart = "no footprints overlap" if footprints.frames is None else "no scene is in two splits"
+    elif gap > 0:
+        buffer = f" (buffer {footprints.show(separation.buffer)})" if separation.buffer else ""
+        apart = f"the least gap between {sides} is {footprints.show(gap)}{buffer}"
+    else:
+        apart = f"footprints touch between {sides}, but none overlap"
+    return Diagnostic("no_leak", "No leak: {checked}.", checked="; ".join([apart, *facts]))
+
+
+def _breaking(rule: ConflictRule, items: Ints, others: Ints) -> Flags:
+    """By other code than the solver's. Distances are the exception, which `remeasure` makes up for."""
+    return rule.conflicts(items, others) if isinstance(rule, TooNear) else rule.counterparts(items, others)[0] != NOBODY
+
+
+def _refuse_misplaced(partition: Partition, count: int, restrictions: Restrictions) -> None:
+    assignment, allowed, pinned = partition.assignment, restrictions.allowed, restrictions.pinned
+    if len(assignment) != count or assignment.min() < DROPPED or assignment.max() >= len(partition.splits):
+        raise BrokenPromiseError("not every item is in one split or dropped")
+    if empty := [name for name, size in partition.sizes.items() if not size]:
+        raise BrokenPromiseError(f"{empty[0]} is empty")
+    if pinned is not None and (moved := np.count_nonzero((pinned >= 0) & (pinned != assignment))):
+        raise BrokenPromiseError(f"{moved:,} pinned items are not in their split")
+    if allowed is not None and (barred := np.sum(~allowed[np.arange(count), assignment] & (assignment != DROPPED))):
+        raise BrokenPromiseError(f"{barred:,} items are in a split that is closed to them")
+
+
+def _refuse_conflicts(separation: Separation, partition: Partition, gap: float | None) -> None:
+    if separation.has_groups and _spans_splits(partition, np.arange(len(partition)), separation.groups):
+        raise BrokenPromiseError("a group spans two splits")
+    for rule in separation.rules:
+        if not isinstance(rule, TooNear) or (gap is not None and gap < rule.buffer):
+            for name, items in partition.members.items():
+                if count := _breaking(rule, items, partition.opposite(name)).sum():
+                    raise BrokenPromiseError(f"{count:,} items of {name} {rule.kind.verb} another split")
+
+
+def _refuse_broken_links(links: Links, partition: Partition) -> None:
+    """From the links themselves, since the groups that they make are the solver's."""
+    if links.catalog.links is not None and _spans_splits(partition, *links.catalog.links.nonzero()):
+        raise BrokenPromiseError("linked items are in two splits")
+    for split, items in enumerate(partition.members.values()) if links.distance is not None else ():
+        if links.reached(items, np.flatnonzero(partition.assignment > split)).any():
+            raise BrokenPromiseError("items that are linked by their distance are in two splits")
+
+
+def _spans_splits(partition: Partition, items: Ints, keys: Ints) -> bool:
+    """Whether some key has items in two splits."""
+    splits = partition.assignment[items]
+    splits, keys = splits[splits != DROPPED], keys[splits != DROPPED]
+    one_split = np.empty(keys.max(initial=0) + 1, splits.dtype)
+    one_split[keys] = splits
+    return bool((one_split[keys] != splits).any())
+
+
+def _refuse_needless_exclusions(separation: Separation, partition: Partition) -> None:
+    """A fold excludes only training items that conflict with its own."""
+    for fold, each in partition.folds.items():
+        conflicts = np.zeros(len(each.excluded), bool)
+        for rule in separation.rules:
+            conflicts |= _breaking(rule, each.excluded, partition.members[fold])
+        if not (conflicts & partition.flags(each.training)[each.excluded]).all():
+            raise BrokenPromiseError(f"items were cut from the training side of {fold} needlessly")
+
+
+def _drop_reasons(separation: Separation, partition: Partition, allowed: Flags | None) -> tuple[pa.Array, int]:
+    """Each item's reason, and how many dropped items some split could have taken.
+
+    The reason is the first rule that, with those before it, closes every split to the item.
+    """
+    dropped = np.flatnonzero(partition.assignment == DROPPED)
+    rules = separation.rules_in_detail if len(dropped) else []
+    closed = np.zeros((len(dropped), len(partition.splits)), bool) if allowed is None else ~allowed[dropped]
+    causes, is_fold = np.where(closed.all(axis=1), 0, -1), np.isin(partition.splits, list(partition.folds))
+    for cause, rule in enumerate(rules, 1):
+        left = np.flatnonzero(causes < 0)
+        for split, others in enumerate(partition.members.values()):
+            closes = np.arange(len(is_fold)) != split
+            if is_fold[split] and rule.kind != GROUP:  # conflicts between folds exclude items, and drop none
+                closes &= ~is_fold
+            closed[left[_breaking(rule, dropped[left], others)]] |= closes
+        causes[left[closed[left].all(axis=1)]] = cause
+    names = ["not_allowed", *(rule.kind.reason for rule in rules), "buffer" if separation.buffer else "overlap"]
+    codes = np.zeros(len(partition), np.int8)
+    codes[dropped] = causes % len(names)
+    return pa.array(names).take(pa.array(codes, mask=partition.assignment != DROPPED)), int(np.sum(causes < 0))

@@ -1,0 +1,145 @@
+"""The closest pairs between splits, measured a second time with Shapely and pyproj.
+
+The solver and the other checks share one search for neighbours and one formula for gaps. A fault in either would pass
+unseen without this.
+"""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.model.arrays import Floats, Ints
+from geomoat.model.partition import Partition
+
+if TYPE_CHECKING:
+    from geomoat.geometry import Footprints
+
+MOST_PAIRS = 100
+MOST_VERTICES = 200_000
+FARTHEST = 5e6
+"""Metres. Ground distances are promised only this far."""
+ACCURACY = 0.002
+CELL_HASH = np.array([1, 1 << 21, 1 << 42])
+
+
+class Remeasured(NamedTuple):
+    """Bounds on the least gap. Both are negative for an overlap."""
+
+    low: float
+    """Of the pair that the search calls closest: infinity if there is none, and minus infinity if it is too far."""
+    high: float
+    """Of the closest among all the pairs that were measured."""
+
+
+def remeasure(footprints: Footprints, partition: Partition, limit: float) -> Remeasured:
+    """Looks among the pairs whose gap may be at most the limit."""
+    claimed, found = _closest_pairs(footprints, partition, limit)
+    pairs = np.concatenate([claimed, found])
+    reach = footprints.reach[pairs].sum(axis=1)
+    apart = np.linalg.norm(np.subtract(*footprints.centres[pairs.T]), axis=1)
+    is_measured = (apart + reach < FARTHEST) | (not footprints.on_earth)
+    if footprints.outlines is not None:
+        vertices = np.diff(footprints.outlines.first)[pairs].sum(axis=1)
+        is_measured &= np.cumsum(vertices) - vertices < MOST_VERTICES
+    low = -np.inf if len(claimed) else np.inf
+    if not is_measured.any():
+        return Remeasured(low, np.inf)
+    slack = 0.05 + 2e-4 * reach[is_measured]  # the tolerance for touching, and the bend of long edges
+    gaps = _gaps(footprints, pairs[is_measured], slack)
+    high = np.where(gaps < 0, gaps, gaps * (1 + ACCURACY) + slack).min()
+    return Remeasured(gaps[0] * (1 - ACCURACY) - slack[0] if len(claimed) and is_measured[0] else low, high)
+
+
+def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -> tuple[Ints, Ints]:
+    """The one pair that the search calls closest, and those whose centres SciPy finds closest for their size."""
+    from scipy.spatial import KDTree
+
+    from geomoat.geometry import nearest
+
+    centres, reach = footprints.centres, footprints.reach
+    radius = (limit + 2 * reach.max()) * (1 + ACCURACY) + 1e-3
+    cells = np.zeros(len(centres), np.int64)
+    for axis, step in zip(centres.T, CELL_HASH, strict=True):
+        cells += np.floor(axis / radius).astype(np.int64) * step
+    claimed, found = [], []
+    for name in partition.held_out:
+        items = partition.members[name]
+        others = _beside(cells, partition.opposite(name), items)
+        items = _beside(cells, items, others)
+        if len(items):
+            gaps, partners = nearest(footprints, items, others, limit)
+            claimed.append(_least(gaps, items, partners, 1))
+            apart, which = KDTree(centres[others], balanced_tree=False).query(centres[items], 1, 0, 2, radius)
+            partners = others[which % len(others)]
+            found.append(_least(apart - reach[items] - reach[partners], items, partners, MOST_PAIRS))
+    return _pooled(claimed, 1), _pooled(found, MOST_PAIRS)
+
+
+def _beside(cells: Ints, items: Ints, others: Ints) -> Ints:
+    """The items in or next to a grid cell that holds one of the others."""
+    around = np.asarray(pc.unique(cells[others]))[:, None] + np.array(list(product((-1, 0, 1), repeat=3))) @ CELL_HASH
+    return np.compress(pc.is_in(cells[items], pa.array(around.ravel())), items)
+
+
+def _least(gaps: Floats, items: Ints, partners: Ints, count: int) -> Floats:
+    """Rows of a gap and its two items."""
+    chosen = np.argsort(gaps, kind="stable")[: min(count, np.isfinite(gaps).sum())]
+    return np.column_stack([gaps[chosen], items[chosen], partners[chosen]])
+
+
+def _pooled(parts: list[Floats], count: int) -> Ints:
+    gaps, items, partners = np.concatenate([np.empty((0, 3)), *parts]).T
+    return _least(gaps, items, partners, count)[:, 1:].astype(np.int64)
+
+
+def _gaps(footprints: Footprints, pairs: Ints, slack: Floats) -> Floats:
+    """Edge to edge, or -1 where the two still meet after each area is shrunk by the slack."""
+    import shapely
+
+    first, second = (footprints.take(items).geometries() for items in pairs.T)
+    if footprints.on_earth:
+        if footprints.outlines is None:  # the edges of a box follow parallels, which are curves on the ground
+            first, second = (
+                shapely.segmentize(boxes, np.clip(shapely.length(boxes) / 200, 1e-4, 0.5)) for boxes in (first, second)
+            )
+        first, second = _flattened(first, second)
+    gaps = shapely.length(_shortest_lines(first, second))
+    meet = np.flatnonzero(gaps == 0)
+    cores = (
+        np.where(shapely.area(shapes) > 0, shapely.buffer(shapely.make_valid(shapes), -slack[meet]), shapes)
+        for shapes in (first[meet], second[meet])
+    )
+    gaps[meet[shapely.intersects(*cores)]] = -1
+    return np.asarray(gaps)
+
+
+def _flattened(first: Any, second: Any) -> tuple[Any, Any]:
+    """Each pair in metres, on the azimuthal equidistant plane about the point where the first is nearest the second."""
+    import pyproj
+    import shapely
+
+    earth = pyproj.Geod(ellps="WGS84")
+
+    def about(shapes: Any, origins: Floats) -> Any:
+        points, owners = shapely.get_coordinates(shapes, return_index=True)
+        azimuths, _, metres = earth.inv(*origins[owners].T, *points.T)
+        directions = np.column_stack([np.sin(np.radians(azimuths)), np.cos(np.radians(azimuths))])
+        return shapely.set_coordinates(shapes.copy(), metres[:, None] * directions)
+
+    points, owners = shapely.get_coordinates(first, return_index=True)
+    origins = points[np.unique(owners, return_index=True)[1]]
+    x, y = shapely.get_coordinates(_shortest_lines(about(first, origins), about(second, origins)))[::2].T
+    origins = np.column_stack(earth.fwd(origins[:, 0], origins[:, 1], np.degrees(np.arctan2(x, y)), np.hypot(x, y))[:2])
+    return about(first, origins), about(second, origins)
+
+
+def _shortest_lines(first: Any, second: Any) -> Any:
+    import shapely
+
+    shapely.prepare(first)  # or the time would grow with the product of their vertices
+    return shapely.shortest_line(first, second)

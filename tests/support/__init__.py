@@ -1,0 +1,1 @@
+"""What the tests share: builders of inputs, real clients, and brute-force answers."""
