@@ -15,7 +15,6 @@ from geomoat.workflows.commands import COMMANDS
 ROOT = Path(__file__).parents[1]
 STUB_OPENING = """\
 # Written by docs/write_reference.py, so that editors can complete the keywords. Edit the options, not this file.
-# ruff: noqa: E501
 import collections.abc
 import os
 import re

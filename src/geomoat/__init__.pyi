@@ -1,5 +1,4 @@
 # Written by docs/write_reference.py, so that editors can complete the keywords. Edit the options, not this file.
-# ruff: noqa: E501
 import collections.abc
 import os
 import re
@@ -815,8 +814,8 @@ def withhold(
 class SpatialKFold(cross_validation.SpatialKFold):
     def __init__(
         self,
-        places: "Any",
-        n_splits: "int" = 5,
+        places: Any,
+        n_splits: int = 5,
         *,
         id: str | None = None,
         label: str | None = None,
@@ -867,7 +866,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         overwrite: bool | None = False,
         config: str | os.PathLike[str] | None = None,
         scheduler: str | None = None,
-    ) -> "None":
+    ) -> None:
         """Read the places. The folds are made by `split`.
 
         Parameters

@@ -23,7 +23,7 @@ def with_options(command: Command, without: Collection[str] = ()) -> Callable[[F
     options = {name: each for name, each in command.options.items() if name not in without}
 
     def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, eval_str=True)
         own = [each for each in signature.parameters.values() if each.kind != Parameter.VAR_KEYWORD]
         keywords = [
             Parameter(name, Parameter.KEYWORD_ONLY, default=each.default, annotation=_accepted(each))
