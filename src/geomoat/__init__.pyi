@@ -86,9 +86,9 @@ def split(
     value : str | Sequence[str], optional
         A regression target: binned for balance, and used for the range.
     labels : path or table, optional
-        Objects in a second file, matched by place or by --labels-id.
+        Objects in a second file, matched by place or by labels_id=.
     labels_id : str, optional
-        The column of --labels that holds the item's id.
+        The column of labels= that holds the item's id.
     masks : str | PathLike[str], optional
         Mask rasters, named like the items, to count class pixels in.
     where : str, optional
@@ -118,7 +118,7 @@ def split(
     targets : path or table, optional
         Exact counts: columns split, items, then one per class.
     folds : int | str, optional
-        Make K folds; with --ratios they divide the train share.
+        Make K folds; with ratios= they divide the train share.
     size_by : str | Sequence[str], optional
         A second size to hold beside the item count.
     buffer : str | float, optional
@@ -126,7 +126,7 @@ def split(
     link_within : str | float, optional
         Items this near share a split.
     max_drop : float | str, optional
-        The most items to drop (for --buffer auto the default is 30%).
+        The most items to drop (for buffer='auto' the default is 30%).
     group : str | Sequence[str], optional
         Items with the same value share a split (COL|A*B).
     group_pattern : str | re.Pattern[str], optional
@@ -152,7 +152,7 @@ def split(
     extend : path or table, optional
         Keep an earlier split and place only new items.
     allow_vanished : bool, default False
-        Let --extend go on though many ids vanish while many new ones appear.
+        Let extend= go on though many ids vanish while many new ones appear.
     split_column : str, optional
         The column that holds the input's own split.
     method : str, default 'search'
@@ -162,17 +162,17 @@ def split(
     effort : float | str, default 1
         Multiplies the steps of the search.
     regions_per_project : int | str, default 10
-        For --method regions: clusters in each project.
+        For method='regions': clusters in each project.
     validation_regions : int | str, optional
-        For --method regions: clusters for validation (by default from the ratios).
+        For method='regions': clusters for validation (by default from the ratios).
     test_regions : int | str, optional
-        For --method regions: clusters for test (by default from the ratios).
+        For method='regions': clusters for test (by default from the ratios).
     output_dir : str | PathLike[str], optional
         The folder to write.
     to : str | Sequence[str], optional
         Also write parquet, geoparquet, gpkg or stac.
     datetime : str, optional
-        For --to stac: when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
+        For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
     copy : bool, default False
         Copy images in place of referring to them.
     no_report : bool, default False
@@ -263,9 +263,9 @@ def audit(
     value : str | Sequence[str], optional
         A regression target: binned for balance, and used for the range.
     labels : path or table, optional
-        Objects in a second file, matched by place or by --labels-id.
+        Objects in a second file, matched by place or by labels_id=.
     labels_id : str, optional
-        The column of --labels that holds the item's id.
+        The column of labels= that holds the item's id.
     masks : str | PathLike[str], optional
         Mask rasters, named like the items, to count class pixels in.
     where : str, optional
@@ -315,7 +315,7 @@ def audit(
     repair : bool, default False
         Mend the leaks with as few changes as possible.
     repair_test : bool, default False
-        Let --repair change the test set too.
+        Let repair=True change the test set too.
     seed : int | str, default 0
         Another seed gives another good split.
     effort : float | str, default 1
@@ -390,9 +390,9 @@ def estimate_range(
     value : str | Sequence[str], optional
         A regression target: binned for balance, and used for the range.
     labels : path or table, optional
-        Objects in a second file, matched by place or by --labels-id.
+        Objects in a second file, matched by place or by labels_id=.
     labels_id : str, optional
-        The column of --labels that holds the item's id.
+        The column of labels= that holds the item's id.
     masks : str | PathLike[str], optional
         Mask rasters, named like the items, to count class pixels in.
     where : str, optional
@@ -494,9 +494,9 @@ def export(
     value : str | Sequence[str], optional
         A regression target: binned for balance, and used for the range.
     labels : path or table, optional
-        Objects in a second file, matched by place or by --labels-id.
+        Objects in a second file, matched by place or by labels_id=.
     labels_id : str, optional
-        The column of --labels that holds the item's id.
+        The column of labels= that holds the item's id.
     masks : str | PathLike[str], optional
         Mask rasters, named like the items, to count class pixels in.
     where : str, optional
@@ -528,7 +528,7 @@ def export(
     to : str | Sequence[str], optional
         Also write parquet, geoparquet, gpkg or stac.
     datetime : str, optional
-        For --to stac: when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
+        For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
     copy : bool, default False
         Copy images in place of referring to them.
     no_report : bool, default False
@@ -650,9 +650,9 @@ def withhold(
     value : str | Sequence[str], optional
         A regression target: binned for balance, and used for the range.
     labels : path or table, optional
-        Objects in a second file, matched by place or by --labels-id.
+        Objects in a second file, matched by place or by labels_id=.
     labels_id : str, optional
-        The column of --labels that holds the item's id.
+        The column of labels= that holds the item's id.
     masks : str | PathLike[str], optional
         Mask rasters, named like the items, to count class pixels in.
     where : str, optional
@@ -700,7 +700,7 @@ def withhold(
     extend : path or table, optional
         Keep an earlier split and place only new items.
     allow_vanished : bool, default False
-        Let --extend go on though many ids vanish while many new ones appear.
+        Let extend= go on though many ids vanish while many new ones appear.
     split_column : str, optional
         The column that holds the input's own split.
     method : str, default 'search'
@@ -732,15 +732,15 @@ def withhold(
     mission_id : str, optional
         The column that names each mission (usually mission_id).
     pair_columns : str | Sequence[str], optional
-        The two columns of --pairs (usually the two with 'mission' in their names) (A,B).
+        The two columns of pairs= (usually the two with 'mission' in their names) (A,B).
     project : str, optional
         Each plot's project (usually project_name or project_id), or 'none'.
     mission_project : str, optional
         The same for missions.
     share : float | str, optional
-        How much to withhold (18.5%, or the middle of --between).
+        How much to withhold (18.5%, or the middle of between=).
     between : str | Sequence[float], optional
-        The limits on every share (15%,22%, or in proportion to --share) (LOW,HIGH).
+        The limits on every share (15%,22%, or in proportion to share=) (LOW,HIGH).
     thin : str | Sequence[str], optional
         Projects of many small plots, to count only some of.
     thin_every : int | str, default 4
@@ -884,9 +884,9 @@ class SpatialKFold(cross_validation.SpatialKFold):
         value : str | Sequence[str], optional
             A regression target: binned for balance, and used for the range.
         labels : path or table, optional
-            Objects in a second file, matched by place or by --labels-id.
+            Objects in a second file, matched by place or by labels_id=.
         labels_id : str, optional
-            The column of --labels that holds the item's id.
+            The column of labels= that holds the item's id.
         masks : str | PathLike[str], optional
             Mask rasters, named like the items, to count class pixels in.
         encoding : str, optional
@@ -916,7 +916,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         link_within : str | float, optional
             Items this near share a split.
         max_drop : float | str, optional
-            The most items to drop (for --buffer auto the default is 30%).
+            The most items to drop (for buffer='auto' the default is 30%).
         group : str | Sequence[str], optional
             Items with the same value share a split (COL|A*B).
         group_pattern : str | re.Pattern[str], optional
@@ -942,7 +942,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         extend : path or table, optional
             Keep an earlier split and place only new items.
         allow_vanished : bool, default False
-            Let --extend go on though many ids vanish while many new ones appear.
+            Let extend= go on though many ids vanish while many new ones appear.
         split_column : str, optional
             The column that holds the input's own split.
         method : str, default 'search'
@@ -952,15 +952,15 @@ class SpatialKFold(cross_validation.SpatialKFold):
         effort : float | str, default 1
             Multiplies the steps of the search.
         regions_per_project : int | str, default 10
-            For --method regions: clusters in each project.
+            For method='regions': clusters in each project.
         validation_regions : int | str, optional
-            For --method regions: clusters for validation (by default from the ratios).
+            For method='regions': clusters for validation (by default from the ratios).
         test_regions : int | str, optional
-            For --method regions: clusters for test (by default from the ratios).
+            For method='regions': clusters for test (by default from the ratios).
         to : str | Sequence[str], optional
             Also write parquet, geoparquet, gpkg or stac.
         datetime : str, optional
-            For --to stac: when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
+            For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
         copy : bool, default False
             Copy images in place of referring to them.
         no_report : bool, default False

@@ -222,7 +222,7 @@ def test_what_cannot_be_at_an_address(cli, objects, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
     assert "is not Parquet" in cli("split", (tmp_path / "a.csv").as_uri()).err
     assert "cannot be opened" in cli("split", (tmp_path / "absent").as_uri()).err
-    assert "-o takes a path" in cli("split", "tiles", "-o", (tmp_path / "out").as_uri()).err
+    assert "--output-dir takes a path" in cli("split", "tiles", "-o", (tmp_path / "out").as_uri()).err
 
 
 def test_shards_that_lack_a_column_are_empty_there(tmp_path):

@@ -114,7 +114,7 @@ def test_spellings_of_numbers(texts, numbers):
         ("filename;n_a\na.jpg;1.000\nb.jpg;2\n", r"data row 1, column 'n_a'.*decimals or thousands"),
         ("filename,n_a\na.jpg,1\nb.jpg,many\n", r"data row 2, column 'n_a': 'many' is not a number"),
         ("filename,n_a\na.jpg,1\nb.jpg,-1\n", r"data row 2.*not a count"),
-        ("filename,n_a\na.jpg,0.5\n", r"not a count.*--value"),
+        ("filename,n_a\na.jpg,0.5\n", r"not a count.*value="),
         ("filename,n_a\na.jpg,1\nb,c.jpg,2\nd.jpg,3\n", r"row 3: 'b,c.jpg,2' has 3 cells"),
         ("filename,n_a,x\na.jpg,1,1\nb.jpg\nd.jpg,3,1\n", r"row 3: 'b.jpg' has 1 cells"),
         ("filename,n_a\n0,a.jpg,1\n1,b.jpg,2\n2,c.jpg,3\n", r"has 3 cells, but the header has 2"),

@@ -107,7 +107,7 @@ def test_swapped_and_mislabelled_degrees_are_refused():
     ("table", "options", "message"),
     [
         ({"lon": [8, 120], "lat": [47, 95]}, {}, "data row 2: longitude 120, latitude 95 is not on Earth"),
-        ({"lon": [5e5], "lat": [4e6]}, {}, "give their CRS with --crs"),
+        ({"lon": [5e5], "lat": [4e6]}, {}, "give their CRS with crs="),
         ({"x": [5e5], "y": [4e6]}, {"xy": "x,y", "crs": "EPSG:999999"}, "'EPSG:999999' is unknown"),
         ({"filename": ["a", "b"], "lon": [8, None], "lat": [47, None]}, {}, "data row 2: 'b' has no location"),
         ({"filename": ["a", "a"], "lon": [8, None], "lat": [47, 48]}, {}, "data row 2 has only some of 'lon', 'lat'"),
@@ -121,7 +121,7 @@ def test_swapped_and_mislabelled_degrees_are_refused():
         ([{"utmx": [5e5], "utmy": [4e6]}, {"cover": [1]}], {}, "only some inputs have them"),
         ({"filename": FILES}, {"label": "clas"}, "no column 'clas'"),
         ({"filename": FILES}, {"counts": "n_*"}, "matches no column"),
-        ({"filename": FILES}, {"size": "64m"}, "--size needs coordinates"),
+        ({"filename": FILES}, {"size": "64m"}, "size= needs coordinates"),
         ({"filename": FILES}, {"group_pattern": "(x)"}, "matches none of the ids"),
         ({"filename": FILES, "year": [1, 2, 1, 1]}, {"only": "test:year=1"}, "both '1' and '2'"),
         ({"f": list("ab"), "x": [0, 0], "y": [0, 0]}, {"xy": "x,y", "frame": "f", "size": "5m"}, "give pixels"),
@@ -233,7 +233,7 @@ def test_where_keeps_ids_and_marks_the_rows_left_out(tmp_path):
         ("year > 3000", "leaves no row"),
         ("yaer > 1", "It has|has 'year'"),
         ("year", "expected a condition"),
-        ("year > 1; select 1", "--where"),
+        ("year > 1; select 1", "where="),
         ("year in (select year from read_csv('{path}'))", "disabled|Permission"),
     ],
 )

@@ -63,7 +63,7 @@ def test_ambiguous_dates_are_refused_only_where_it_matters():
         (["13/01/2021", "14/01/2021", "31/02/2021"], "day between '2021-01-01' and '2021-12-31'", "row 3.*not a date"),
         (["13/01/2021", "01/14/2021", "02/01/2021"], "day < '2021-01-20'", "'02/01/2021' can be read"),
         (["21-06-13", "21-06-15", "21-06-17"], "day > '2021-06-14'", "more than one way"),
-        (["2021-01-05", "2021-03-01"], "day > '01/02/2021'", "A date in --where"),
+        (["2021-01-05", "2021-03-01"], "day > '01/02/2021'", "A date in where="),
         (["2021-01-05", "2021-03-01"], "day > 'spring'", "Write a date"),
         (["13/01/2021"], "month_first(day) > '2021-01-01'", "does not hold such dates"),
     ],

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from geomoat.model.diagnostics import tell
+from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import GeomoatError, InputError, import_extra
 from geomoat.version import __version__
 
@@ -66,7 +66,7 @@ def connected(address: str) -> Iterator[Cluster]:
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({str(error) or f'waited {CONNECT_SECONDS} s'}). "
-            "Give the address that 'dask scheduler' printed, as in --scheduler tcp://HOST:8786."
+            f"Give the address that 'dask scheduler' printed, as in {option('scheduler', 'tcp://HOST:8786')}."
         ) from error
     # Data goes inside the tasks, where it outlives a worker. Dask would advise scattering it, where it does not.
     with _without_tracebacks(), client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from geomoat.model.arrays import Flags, Floats
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ def _parsed(crs: str) -> CRS | None:
 
 def _unknown(crs: str) -> InputError:
     return InputError(
-        f"The CRS {crs[:80]!r} is unknown or not on Earth. Give a code, as in --crs EPSG:32633, "
-        "or --crs none for a plane."
+        f"The CRS {crs[:80]!r} is unknown or not on Earth. Give a code, as in {option('crs', 'EPSG:32633')}, "
+        f"or {option('crs', 'none')} for a plane."
     )
 
 
@@ -141,7 +142,7 @@ def off_earth(lon: Floats, lat: Floats) -> Flags:
     return ~((np.abs(lon) <= 540) & (np.abs(lat) <= 90))
 
 
-OFF_EARTH = "is not on Earth in its CRS. Check the order of the coordinates, and give the right --crs."
+OFF_EARTH = f"is not on Earth in its CRS. Check the order of the coordinates, and give the right {option('crs')}."
 
 
 def earth_centred(lon: Floats, lat: Floats) -> Floats:

@@ -16,6 +16,7 @@ from geomoat.geometry.outlines import Outlines
 from geomoat.geometry.paths import Geometries, Paths
 from geomoat.geometry.tree import Tree
 from geomoat.model.arrays import Floats, Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 from geomoat.model.values import Distance, Unit
 
@@ -23,7 +24,7 @@ FRAME_GAP = 1e9
 """Frames are planes stacked this far apart."""
 HEMISPHERE_REACH = 8.9e6
 BATCH = 1 << 15
-MISSING = "is missing or empty. Give it a location, or leave its row out with --where."
+MISSING = f"is missing or empty. Give it a location, or leave its row out with {option('where')}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +194,7 @@ class Footprints:
         if distance.unit == "m" and self.unit_metres:
             return distance.amount / self.unit_metres
         if distance.amount and distance.unit == "m" and not self.on_earth:
-            remedy = "give pixels, as in 512px" if self.unit else "give --crs, or a number without a unit"
+            remedy = "give pixels, as in 512px" if self.unit else f"give {option('crs')}, or a number without a unit"
             raise InputError(f"{distance} is a ground distance, but the coordinates are not on the ground: {remedy}.")
         if distance.amount and distance.unit == "px" and self.on_earth:
             raise InputError(f"{distance} is in pixels, but the footprints are on the ground: give metres, as in 900m.")

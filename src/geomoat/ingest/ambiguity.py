@@ -16,7 +16,7 @@ from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.geometries import WKT
 from geomoat.io.tile_ids import tile_bounds
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError, UnclearInputError
 from geomoat.model.stages import ReadOptions
 
@@ -172,7 +172,7 @@ def _unused(rows: Rows, items: Items, settings: ReadOptions, names: list[str], r
         choices[:0] = [{"id": name} for name in (repeated or _repeated_texts(rows, settings))[:1]]
     cause = f"{listing(names)} in {rows} look like a place, and a split that ignored them could leak."
     if any(choice.get("crs") == "none" for choice in choices):
-        cause += " If they have a CRS, give its code in place of 'none', as in --crs EPSG:32633."
+        cause += f" If they have a CRS, give its code in place of 'none', as in {option('crs', 'EPSG:32633')}."
     return UnclearInputError(cause, *choices, {"no_locations": True} | each_row)
 
 

@@ -15,7 +15,7 @@ from geomoat.io.manifest import qualified_ids
 from geomoat.io.tree import split_of_folder
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError
 from geomoat.model.partition import Partition, rounds_of, training_split
 from geomoat.model.stages import GivenSplitOptions
@@ -71,7 +71,7 @@ def split_index(name: str, splits: Sequence[str], source: str) -> int:
     if label is None:
         raise InputError(
             f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. "
-            "Correct it, or name the splits with --ratios or --folds."
+            f"Correct it, or name the splits with {option('ratios')} or {option('folds')}."
         )
     return label
 
@@ -107,14 +107,15 @@ def read_given_split(catalog: Catalog, settings: GivenSplitOptions, exclusions: 
         return _arranged(len(catalog), catalog.split_names, items, codes, nothing, {})
     else:
         raise InputError(
-            "There is no split to audit. Give --split-column COL, --manifest FILE, lists as in --list train=train.txt, "
+            f"There is no split to audit. Give {option('split_column', 'COL')}, {option('manifest', 'FILE')}, "
+            f"lists as in {option('list', 'train=train.txt')}, "
             "or one input per split, as in train=a.geojson test=b.geojson."
         )
     items, splits = match_ids(catalog.ids, entries["id"]), entries["split"].combine_chunks().dictionary_encode()
     if (items < 0).all():
         raise InputError(
             f"None of the split's ids, such as {listing(entries['id'][:3])}, is among the data's, such as "
-            f"{listing(catalog.ids[:3])}. Name the column that holds them with --id."
+            f"{listing(catalog.ids[:3])}. Name the column that holds them with {option('id')}."
         )
     names, codes = splits.dictionary.to_pylist(), splits.indices.to_numpy()
     unknown = entries.select(["id", "split"]).filter(items < 0).sort_by([("id", "ascending"), ("split", "ascending")])
@@ -189,7 +190,7 @@ def partition_of_manifest(
         raise InputError(
             f"The manifest does not list {len(unlisted):,} of the input's {len(catalog):,} items: "
             f"{listing(unlisted[:6].to_pylist())}. Its own ids are like {listing(table['id'][:2].to_pylist())}. "
-            "Check --id, leave them out with --where, or place them with 'geomoat split --extend'."
+            f"Check {option('id')}, leave them out with {option('where')}, or place them with 'geomoat split --extend'."
         )
     rows = np.zeros(len(catalog), np.int64)
     rows[items[items >= 0]] = np.flatnonzero(items >= 0)

@@ -25,7 +25,7 @@ from geomoat.io.fingerprints import Fingerprints
 from geomoat.io.formats import open_source
 from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, tell, working
+from geomoat.model.diagnostics import Diagnostic, option, tell, working
 from geomoat.model.errors import InputError
 from geomoat.model.stages import ReadOptions
 
@@ -123,7 +123,9 @@ def _items(rows: Rows, settings: ReadOptions) -> Items:
     if settings.where:
         met = np.concatenate([sql.meeting(part, settings.where) for part in rows.parts])
         if not met.any():
-            raise InputError(f"--where {settings.where} leaves no row of {rows}. Check its values and their quotes.")
+            raise InputError(
+                f"{option('where', settings.where)} leaves no row of {rows}. Check its values and their quotes."
+            )
         rows.keep(met)
         hashes = None if hashes is None else hashes.filter(met)
     return Items(*encode(read_ids(rows, str(settings.id)) if hashes is None else hashes))
@@ -139,7 +141,10 @@ def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, settings
             return footprints
         ambiguity.refuse_unused_places(rows, items, settings)
         if unused := next((name for name in ("crs", "size", "frame") if name in settings.given), None):
-            raise InputError(f"--{unused} needs coordinates, and {rows} shows none. Name them with --xy or --bbox.")
+            raise InputError(
+                f"{option(unused)} needs coordinates, and {rows} shows none. "
+                f"Name them with {option('xy')} or {option('bbox')}."
+            )
     ambiguity.refuse_unused_groups(rows, settings)
     return None
 
@@ -167,7 +172,7 @@ def _counts(
     parts = [each.counts for each in objects]
     if objects and not any(len(each.items) for each in objects):
         raise InputError(
-            f"No object of {objects[0].rows} belongs to any item. Check the CRS of both, or use --labels-id."
+            f"No object of {objects[0].rows} belongs to any item. Check the CRS of both, or use {option('labels_id')}."
         )
     label = settings.label if settings.label and not is_none(settings.label) and not objects else None
     parts += counts.of_rows(rows, items, label, settings.counts)

@@ -16,6 +16,7 @@ from geomoat.io import cells
 from geomoat.io.source import plain_columns
 from geomoat.io.tables.parquet import ParquetSource
 from geomoat.io.tree import IMAGE_SUFFIXES, split_of_folder
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import UnclearInputError
 from geomoat.model.stages import ReadOptions
 
@@ -176,5 +177,5 @@ def crop_note(ids: pa.Array) -> str | None:
         return None
     return (
         f"Ids such as {some.filter(pc.match_substring_regex(some, pattern))[0].as_py()!r} look like crops or frames of "
-        f"one scene, which may now be in several splits. To keep them together, add --group-pattern '{pattern}'"
+        f"one scene, which may now be in several splits. To keep them together, add {option('group_pattern', pattern)}"
     )

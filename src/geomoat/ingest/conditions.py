@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from geomoat.io import cells
 from geomoat.io.dates import ORDERS, read_dates
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 # These match the SQL that DuckDB prints, in which every comparison stands in brackets of its own.
@@ -125,7 +126,9 @@ class Rewritten:
         if not (in_order or is_plain or re.search(_ORDERED, text)):
             return text
         if wrong := [string for string, iso in strings.items() if iso is None]:
-            raise InputError(f"--where compares {dated[0][0].name} with {wrong[0]}. Write a date, as in '2021-06-30'.")
+            raise InputError(
+                f"{option('where')} compares {dated[0][0].name} with {wrong[0]}. Write a date, as in '2021-06-30'."
+            )
         self.limits += [str(iso) for iso in strings.values() if in_order]
         is_typed = len(dated) + sum(each in strings for each in operands) < len(operands)
 
@@ -141,7 +144,9 @@ class Rewritten:
         order, name = operand[:-1].split("(", 1) if re.fullmatch(_ORDERED, operand) else ("", operand)
         column = self._columns.get(_column_name(name))
         if order and (column is None or order not in column.readings):
-            raise InputError(f"--where has {operand}, but {name} does not hold such dates. Leave out {order}.")
+            raise InputError(
+                f"{option('where')} has {operand}, but {name} does not hold such dates. Leave out {order}."
+            )
         if column is None:
             return None
         return column, order or (self._order if self._order in column.readings else next(iter(column.readings)))

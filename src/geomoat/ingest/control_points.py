@@ -6,6 +6,7 @@ import numpy as np
 
 from geomoat.geometry import earth, poles
 from geomoat.model.arrays import Floats
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 PIECES_A_SIDE = 16
@@ -35,7 +36,7 @@ def by_control_points(raster: Any) -> tuple[Floats, str | None]:
                 return np.vstack([_powers(border)[:, :terms] @ fit + ground[0], ground[is_inside]]), crs
     raise InputError(
         f"The control points of {raster.name} do not say where it lies: it needs three that are not in a line. "
-        "Add some, or pass --no-locations."
+        f"Add some, or pass {option('no_locations', True)}."
     )
 
 
@@ -49,7 +50,9 @@ def by_coefficients(raster: Any) -> tuple[Floats, str]:
     with RPCTransformer(model) as transformer:
         lon, lat = transformer.xy(rows, columns, heights, offset="ul")
     if not np.isfinite([lon, lat]).all():
-        raise InputError(f"The RPCs of {raster.name} do not say where it lies. Correct them, or pass --no-locations.")
+        raise InputError(
+            f"The RPCs of {raster.name} do not say where it lies. Correct them, or pass {option('no_locations', True)}."
+        )
     return np.column_stack([model.long_off + earth.wrapped(np.asarray(lon) - model.long_off), lat]), earth.LON_LAT
 
 

@@ -20,7 +20,7 @@ from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.cells import CellError, Column
 from geomoat.model.arrays import Flags, Ints
-from geomoat.model.diagnostics import listing, tell
+from geomoat.model.diagnostics import listing, option, tell
 from geomoat.model.errors import InputError
 
 MOST_CLASSES = 20_000
@@ -78,7 +78,8 @@ def _limit(classes: int, column: str) -> None:
     if classes > MOST_CLASSES:
         raise InputError(
             f"{column} gives {classes:,} classes, and the limit is {MOST_CLASSES:,}. "
-            "Name another column with --label, pass --label none, or use --value for a measurement."
+            f"Name another column with {option('label')}, pass {option('label', 'none')}, "
+            f"or use {option('value')} for a measurement."
         )
 
 
@@ -105,7 +106,7 @@ def _four_zeros(rows: Rows) -> Flags:
 def of_rows(rows: Rows, items: Items, label: str | None, globs: Sequence[str]) -> list[Counts]:
     """Counts from a column of labels and from columns of counts. On a cluster, each worker counts a shard."""
     columns = {column: name for glob in globs for column, name in matching(rows, glob).items()}
-    _limit(len(columns), f"--counts {','.join(globs)}")
+    _limit(len(columns), option("counts", ",".join(globs)))
     nested = [column for column in columns if columns[column] == column.strip() and _is_nested(rows, column)]
     count = partial(_counted, label, nested, {column: columns[column] for column in columns.keys() - nested})
     shards = rows.shards() if has_cluster() and (label or columns) else []
@@ -159,7 +160,7 @@ def matching(rows: Rows, glob: str) -> dict[str, str]:
     matches = ((column, pattern.fullmatch(column.strip())) for column in columns)
     classes = {column: found[1].strip() or column.strip() for column, found in matches if found}
     if not classes:
-        raise InputError(f"--counts {glob} matches no column of {rows}. It has {listing(rows.columns, 12)}.")
+        raise InputError(f"{option('counts', glob)} matches no column of {rows}. It has {listing(rows.columns, 12)}.")
     return dict(zip(classes, cells.as_names(pa.array(classes.values())).to_pylist(), strict=True))
 
 
@@ -188,7 +189,9 @@ def whole_numbers(column: Column) -> Ints:
         wrong = (numbers < 0) | (numbers != np.floor(numbers)) | (numbers > 2**53)
     if wrong.any():
         row = int(wrong.argmax())
-        raise CellError(row, f"{numbers[row]:g} is not a count; correct it, or use --value for shares and measurements")
+        raise CellError(
+            row, f"{numbers[row]:g} is not a count; correct it, or use {option('value')} for shares and measurements"
+        )
     return _narrowed(numbers)
 
 

@@ -8,7 +8,7 @@ from geomoat.ingest.items import Items
 from geomoat.ingest.locations import PLACE_OPTIONS
 from geomoat.ingest.objects import Objects
 from geomoat.ingest.rows import Rows
-from geomoat.model.diagnostics import counted, tell
+from geomoat.model.diagnostics import counted, option, tell
 from geomoat.model.stages import ReadOptions
 
 
@@ -36,7 +36,7 @@ def offer_counts(rows: Rows, settings: ReadOptions) -> None:
     """Told at once, since a run with nothing to measure may stop before its summary."""
     has_subject = settings.label or settings.counts or settings.value or settings.labels or settings.masks
     if not has_subject and settings.needs.subject != "unused" and (glob := count_glob(rows)):
-        tell(f"Columns named {glob} look like counts of classes. To use them, add --counts '{glob}'")
+        tell(f"Columns named {glob} look like counts of classes. To use them, add {option('counts', glob)}")
 
 
 def notes(items: Items, objects: Sequence[Objects], footprints: Footprints | None, settings: ReadOptions) -> list[str]:
@@ -48,5 +48,5 @@ def notes(items: Items, objects: Sequence[Objects], footprints: Footprints | Non
     if footprints is None and not (settings.group or settings.group_pattern) and settings.needs.separation:
         found += filter(None, [crop_note(items.ids)])
     if settings.frame and settings.xy and not settings.size and items.are_rows:
-        found.append("The items are taken to be points. If they are tiles, which may overlap, give --size.")
+        found.append(f"The items are taken to be points. If they are tiles, which may overlap, give {option('size')}.")
     return found

@@ -13,6 +13,7 @@ from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.tree import IMAGE_SUFFIXES, MOST_DEPTH
 from geomoat.model.arrays import Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 TOTALS = ("total", "totals", "grand total", "sum")
@@ -27,7 +28,7 @@ def read_ids(rows: Rows, column: str) -> pa.Array:
     if ids.null_count:
         raise InputError(
             f"{rows.place(pc.index(ids.is_null(), True).as_py())} has no {column}. "
-            "Fill it in, remove the row, or pass --id none to make each row an item."
+            f"Fill it in, remove the row, or pass {option('id', 'none')} to make each row an item."
         )
     if ids[-1].as_py().lower().rstrip(":") in TOTALS:
         raise InputError(f"{rows.place(len(ids) - 1)} is a row of totals, not an item. Remove it.")

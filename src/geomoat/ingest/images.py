@@ -15,7 +15,7 @@ from geomoat.ingest.names import crop_footprints, hot_tile_footprints
 from geomoat.io.links import sidecars
 from geomoat.io.tree import TIFF_SUFFIXES, find_rasters, suffix_of
 from geomoat.model.arrays import Floats
-from geomoat.model.diagnostics import listing, tell, working
+from geomoat.model.diagnostics import listing, option, tell, working
 from geomoat.model.errors import InputError, import_extra
 
 Answer = TypeVar("Answer")
@@ -98,13 +98,16 @@ def _footprints(names: Sequence[object], headers: Sequence[Header | None], crs: 
     headers = [header._replace(crs=crs) if header and crs and not _on_earth(header) else header for header in headers]
     on_earth = any(map(_on_earth, headers))
     if any(header and not header.crs for header in headers) and not on_earth:
-        tell("The images state no CRS, so distances are in the units of their coordinates. --crs can name one.")
+        tell(
+            "The images state no CRS, so distances are in the units of their coordinates. "
+            f"{option('crs')} can name one."
+        )
     by_crs: dict[str | None, dict[int, Floats]] = {}
     for item, header in enumerate(headers):
         if header is None or on_earth != _on_earth(header):
             raise InputError(
                 f"{names[item]} has no georeferenced image, so it cannot be kept apart from the other items. "
-                "Georeference it, remove it, or pass --no-locations."
+                f"Georeference it, remove it, or pass {option('no_locations', True)}."
             )
         by_crs.setdefault(header.crs, {})[item] = header.points
     parts = [_outlines(list(points.values()), own) for own, points in by_crs.items()]

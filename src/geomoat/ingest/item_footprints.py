@@ -9,6 +9,7 @@ from geomoat.geometry.earth import LON_LAT
 from geomoat.ingest.items import Items
 from geomoat.ingest.rows import Rows
 from geomoat.model.arrays import Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 
@@ -24,14 +25,14 @@ def item_footprints(
         raise InputError(
             f"{rows.place(int(items.some_row[item]))}: {items.name(item)} has no location "
             f"(items without one: {np.count_nonzero(some < 0):,}), so it cannot be kept apart from the others. "
-            "Fill it in, leave it out with --where, or pass --no-locations."
+            f"Fill it in, leave it out with {option('where')}, or pass {option('no_locations', True)}."
         )
     if len(owners) == len(items):
         return footprints if (some[1:] > some[:-1]).all() else footprints.take(some)
     if footprints.frames is not None and (mixed := footprints.frames != footprints.frames[some[owners]]).any():
         raise InputError(
             f"{items.name(owners[mixed.argmax()])} is in two frames, so it names two different images. "
-            "Give them different ids, or choose another --id."
+            f"Give them different ids, or choose another {option('id')}."
         )
     is_spread = np.zeros(len(items), bool)
     is_spread[owners[(footprints.bounds != footprints.bounds[some[owners]]).any(axis=1)]] = True
@@ -41,7 +42,7 @@ def item_footprints(
         row = int((footprints.bounds != footprints.bounds[some[owners]]).any(axis=1).argmax())
         raise InputError(
             f"{items.name(owners[row])} names two different images, at {rows.place(int(located[row]))} and "
-            f"{rows.place(int(located[some[owners[row]]]))}. Give them different ids, or pass --id none."
+            f"{rows.place(int(located[some[owners[row]]]))}. Give them different ids, or pass {option('id', 'none')}."
         )
     members = np.flatnonzero(is_spread[owners])
     members = members[np.argsort(owners[members], kind="stable")]

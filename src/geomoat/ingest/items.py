@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from geomoat.model.arrays import Floats, Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 MOST_SORTED_BYTES = 64
@@ -125,6 +126,6 @@ class Items:
             item = self.of_row[row]
             raise InputError(
                 f"The rows of {self.name(item)} have both {chosen[item].as_py()!r} and {texts[row].as_py()!r} as "
-                f"{column}. An item has only one: give different items different ids, or choose another --id."
+                f"{column}. An item has only one: give different items different ids, or choose another {option('id')}."
             )
         return chosen

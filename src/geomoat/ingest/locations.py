@@ -17,7 +17,7 @@ from geomoat.io.cells import CellError, Column
 from geomoat.io.geometries import read_geometries
 from geomoat.io.tile_ids import tile_bounds
 from geomoat.model.arrays import Flags, Floats, Ints
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError, UnclearInputError
 from geomoat.model.stages import ReadOptions
 
@@ -29,7 +29,7 @@ def place_options(part: Part, settings: ReadOptions) -> dict[str, Any]:
     """What the format or usual names add to the user's options about where this part's rows are."""
     given = [name for name in (*PLACE_OPTIONS, "images") if getattr(settings, name)]
     if len(given) > 1:
-        raise InputError(f"--{given[0]} and --{given[1]} both say where the items are. Give one.".replace("_", "-"))
+        raise InputError(f"{option(given[0])} and {option(given[1])} both say where the items are. Give one.")
     layout = part.source.layout
     own = {name: layout.options[name] for name in (*PLACE_OPTIONS, "crs", "frame", "size") if name in layout.options}
     if given and not (settings.geometry and part.find(settings.geometry) == own.get("geometry")):
@@ -60,7 +60,7 @@ def row_footprints(rows: Rows, settings: ReadOptions, order: Ints | None = None)
     if not all(located):
         raise InputError(
             f"{rows.parts[located.index(False)].source} has no locations, but the other inputs do. "
-            "Give it the same columns, or pass --no-locations."
+            f"Give it the same columns, or pass {option('no_locations', True)}."
         )
     frames = rows.divided(_frames(rows, chosen[0].frame)) if chosen[0].frame else [None] * len(chosen)
     pieces, numbers, start = [], [], 0
@@ -70,9 +70,11 @@ def row_footprints(rows: Rows, settings: ReadOptions, order: Ints | None = None)
             numbers.append(found + start)
         start += len(part)
     if not pieces:
-        raise InputError(f"No row of {rows} has a location. Fill them in, or pass --no-locations.")
+        raise InputError(f"No row of {rows} has a location. Fill them in, or pass {option('no_locations', True)}.")
     if len({piece.unit for piece in pieces}) > 1:
-        raise InputError("Some inputs have a CRS and others have none. Save each with its CRS, or give --crs.")
+        raise InputError(
+            f"Some inputs have a CRS and others have none. Save each with its CRS, or give {option('crs')}."
+        )
     return (pieces[0], numbers[0]) if len(pieces) == 1 else (Footprints.concatenate(pieces), np.concatenate(numbers))
 
 
@@ -116,7 +118,7 @@ def _present(part: Part, options: ReadOptions, sides: list[Floats]) -> Flags:
     if not (present | absent).all():
         raise InputError(
             f"{part.place(int((present | absent).argmin()))} has only some of {listing(_columns(options))}. "
-            "Fill them in, or leave the row out with --where."
+            f"Fill them in, or leave the row out with {option('where')}."
         )
     return np.asarray(present)
 
@@ -132,7 +134,7 @@ def _built(sides: list[Floats], shapes: Any, crs: str | None, frames: Ints | Non
         )
         return Footprints.from_points(sides[0], sides[1], crs, size, frames)
     if options.size:
-        raise InputError("--size is for points, and these items have outlines. Leave it out.")
+        raise InputError(f"{option('size')} is for points, and these items have outlines. Leave it out.")
     if shapes is None:
         return Footprints.from_boxes(sides[0], sides[1], sides[2], sides[3], crs, frames)
     return Footprints.from_geometries(shapes, crs, frames)
@@ -173,7 +175,9 @@ def _by_crs(part: Part, options: ReadOptions, sides: list[Floats], present: Flag
     if not present.any():
         return []
     if options.frame and options.crs and not is_none(options.crs):
-        raise InputError("--frame is for pixels, which have no CRS. Give --frame or --crs, not both.")
+        raise InputError(
+            f"{option('frame')} is for pixels, which have no CRS. Give {option('frame')} or {option('crs')}, not both."
+        )
     if options.frame or is_none(options.crs):
         return [(None, present)]
     if options.crs is None:
@@ -197,7 +201,7 @@ def _implied_crs(part: Part, options: ReadOptions, sides: list[Floats]) -> str:
     degrees = [{"crs": LON_LAT}] if coordinates.fit_degrees(sides[0], sides[1]) else []
     raise UnclearInputError(
         f"Nothing says what {listing(names)} in {part.source} are measured in. Give their CRS, as in "
-        "--crs EPSG:32633, or --frame COL for pixels, or 'none' for a plane.",
+        f"{option('crs', 'EPSG:32633')}, or {option('frame', 'COL')} for pixels, or 'none' for a plane.",
         {"crs": "none"},
         *degrees,
     )
@@ -269,7 +273,7 @@ def _check(part: Part, options: ReadOptions, crs: str | None, sides: list[Floats
     if len(sides) == 4 and (y > sides[3]).any():
         raise InputError(
             f"{part.place(int(rows[(y > sides[3]).argmax()]))}: {names[1]} is greater than {names[3]}. "
-            "Correct it, or give --bbox in the order west, south, east, north."
+            f"Correct it, or give {option('bbox')} in the order west, south, east, north."
         )
     if crs is None:
         return
@@ -292,4 +296,4 @@ def _check(part: Part, options: ReadOptions, crs: str | None, sides: list[Floats
             )
             if swapped and off_earth.mean() > 0.25 and coordinates.fit_degrees(y, x):
                 raise UnclearInputError(f"{cause} {names[0]} and {names[1]} may be swapped.", exchange)
-            raise InputError(f"{cause} Correct it or, if these are not degrees, give their CRS with --crs.")
+            raise InputError(f"{cause} Correct it or, if these are not degrees, give their CRS with {option('crs')}.")

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from geomoat.ingest.images import read_rasters
 from geomoat.io.tree import MASK_ENDING, find_rasters
-from geomoat.model.diagnostics import listing, tell
+from geomoat.model.diagnostics import listing, option, tell
 from geomoat.model.errors import InputError
 
 MOST_VALUES = 1000
@@ -22,7 +22,7 @@ def mask_counts(ids: pa.Array, folder: Path) -> tuple[tuple[str, ...], csr_array
     names = ids.to_pylist()
     found = {item: path for item, path in enumerate(find_rasters(names, folder, MASK_ENDING)) if path}
     if not found:
-        raise InputError(f"{folder} has no mask named like the items ({listing(names, 3)}). Check --masks.")
+        raise InputError(f"{folder} has no mask named like the items ({listing(names, 3)}). Check {option('masks')}.")
     if len(found) < len(names):
         tell(f"{len(names) - len(found):,} items have no mask in {folder}, and count as unlabelled.")
     pixels = read_rasters(_count, list(found.values()))

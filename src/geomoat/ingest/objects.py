@@ -15,7 +15,7 @@ from geomoat.ingest.locations import row_footprints
 from geomoat.ingest.rows import Rows
 from geomoat.io.formats import open_source
 from geomoat.model.arrays import Ints
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError, UnclearInputError
 from geomoat.model.stages import ReadOptions
 
@@ -39,8 +39,9 @@ def read_objects(thing: object, items: Items, footprints: Footprints | None, set
     column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
     if column is None and layout.image_file:
         raise InputError(
-            f"{rows} has images, but no labels that geomoat reads. Give --labels COCO, YOLO, Pascal VOC, DOTA, "
-            "LabelMe, CVAT, Label Studio, GeoJSON or a table of objects, or use --masks for masks."
+            f"{rows} has images, but no labels that geomoat reads. "
+            f"Give {option('labels')} COCO, YOLO, Pascal VOC, DOTA, "
+            f"LabelMe, CVAT, Label Studio, GeoJSON or a table of objects, or use {option('masks')} for masks."
         )
     if column is None or guessing.is_none(settings.label):
         classes, by_row = Counts((ONE_CLASS,), csr_array(np.ones((len(rows), 1), np.int32)))
@@ -61,7 +62,8 @@ def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: Re
     if column is None and footprints is not None and (placed := row_footprints(rows, for_second_file(rows, settings))):
         if placed[0].unit != footprints.unit or footprints.frames is not None:
             raise InputError(
-                f"{rows} and the items are not in comparable coordinates. Save both with a CRS, or use --labels-id."
+                f"{rows} and the items are not in comparable coordinates. "
+                f"Save both with a CRS, or use {option('labels_id')}."
             )
         owners, members = intersecting(footprints, placed[0])
         return owners, placed[1][members]
@@ -90,5 +92,5 @@ def _unmatchable(rows: Rows, items: Items) -> InputError:
     if fitting:
         return UnclearInputError(cause, *({"labels_id": name} for name in fitting))
     return InputError(
-        f"{cause} Give both inputs locations, or name one of {listing(rows.columns, 12)} with --labels-id."
+        f"{cause} Give both inputs locations, or name one of {listing(rows.columns, 12)} with {option('labels_id')}."
     )

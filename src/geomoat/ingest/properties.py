@@ -22,7 +22,7 @@ from geomoat.io import cells
 from geomoat.io.fingerprints import Fingerprints
 from geomoat.model.arrays import Flags, Floats
 from geomoat.model.catalog import Keys
-from geomoat.model.diagnostics import listing, tell
+from geomoat.model.diagnostics import listing, option, tell
 from geomoat.model.errors import InputError
 from geomoat.model.stages import ReadOptions
 
@@ -69,7 +69,7 @@ def groups(rows: Rows, items: Items, settings: ReadOptions) -> dict[str, Keys]:
     for name in settings.group:
         found[name] = tally_keys(items.of_row, len(items), rows.keys(name), spelling.same_group, name)
         if not len(found[name].names):
-            raise InputError(f"--group {name} is empty in every row of {rows}. Name another column.")
+            raise InputError(f"{option('group', name)} is empty in every row of {rows}. Name another column.")
     return found
 
 
@@ -81,7 +81,7 @@ def links(
         found.append(items.having(originals)[1])
     if settings.group_pattern:
         captured = _captures(items.ids, settings.group_pattern)
-        count, codes = spelling.encode_keys([captured], spelling.same_group, "what --group-pattern captures")
+        count, codes = spelling.encode_keys([captured], spelling.same_group, f"what {option('group_pattern')} captures")
         found.append(tally(np.arange(len(items)), codes, (len(items), count)))
     if (alike := _alike_ids(rows, items, located, settings)) is not None:
         found.append(alike)
@@ -114,7 +114,9 @@ def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> pa.Array:
     """In Python, whose syntax users write; Arrow's differs from it without a word, as in what \\w matches."""
     captured = pa.array([found and found[1] for found in map(pattern.search, ids.to_pylist())], pa.string())
     if captured.null_count == len(ids):
-        raise InputError(f"--group-pattern {pattern.pattern} matches none of the ids, such as {listing(ids[:3])}.")
+        raise InputError(
+            f"{option('group_pattern', pattern.pattern)} matches none of the ids, such as {listing(ids[:3])}."
+        )
     return captured
 
 
@@ -158,7 +160,7 @@ def values(rows: Rows, items: Items, settings: ReadOptions) -> dict[str, Floats]
         if np.isinf(numbers).any():
             raise InputError(f"{rows.place(int(np.isinf(numbers).argmax()))}: {name} is infinite. Correct or empty it.")
         if np.isnan(numbers).all():
-            raise InputError(f"--value {name} is empty in every row of {rows}. Name another column.")
+            raise InputError(f"{option('value', name)} is empty in every row of {rows}. Name another column.")
         means[name] = items.mean(numbers)
     return means
 
@@ -170,7 +172,10 @@ def attributes(
     found = {}
     for name, path in settings.sample:
         if footprints is None:
-            raise InputError(f"--sample {name} needs the items' locations, and there are none. Give --xy or --bbox.")
+            raise InputError(
+                f"{option('sample', name)} needs the items' locations, and there are none. "
+                f"Give {option('xy')} or {option('bbox')}."
+            )
         found[name] = sample_layer(footprints, name, path, settings.encoding)
     for name in dict.fromkeys(name for _, name, _ in settings.only):
         if name in found:

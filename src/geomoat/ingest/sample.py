@@ -15,7 +15,7 @@ from geomoat.io import formats
 from geomoat.io.cells import CellError, as_names, find_column
 from geomoat.io.geometries import read_geometries
 from geomoat.model.arrays import Floats
-from geomoat.model.diagnostics import listing, tell
+from geomoat.model.diagnostics import listing, option, tell
 from geomoat.model.errors import InputError, import_extra
 
 if TYPE_CHECKING:
@@ -41,13 +41,15 @@ def sample_layer(footprints: Footprints, name: str, path: Path, encoding: str | 
         file, _, part = path.name.rpartition(":")
         path = path.with_name(file)
     if not path.exists():
-        raise InputError(f"--sample {name}: {path} does not exist.")
+        raise InputError(f"{option('sample', name)}: {path} does not exist.")
     if path.suffix.lower() in RASTER_DRIVERS:
         sampled = _sample_raster(footprints, path, part)
     else:
         sampled = _sample_polygons(footprints, path, part, name, encoding)
     if sampled.null_count == len(sampled):
-        raise InputError(f"--sample {name}: {path} has no value at any item. Check its extent and the CRS of both.")
+        raise InputError(
+            f"{option('sample', name)}: {path} has no value at any item. Check its extent and the CRS of both."
+        )
     if sampled.null_count:
         tell(f"{name} is missing for {sampled.null_count:,} of {len(sampled):,} items: {path.name} has no value there.")
     return sampled
@@ -68,7 +70,9 @@ def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats,
     if footprints.unit == "" and not crs:
         return x, y
     if footprints.unit != "m":
-        raise InputError(f"The items have no CRS, so they cannot be placed on {path}. Give theirs with --crs.")
+        raise InputError(
+            f"The items have no CRS, so they cannot be placed on {path}. Give theirs with {option('crs')}."
+        )
     if not crs:
         raise InputError(f"{path} has no CRS, so the items cannot be placed on it. Save it with one.")
     return earth.from_lon_lat(x, y, crs)
@@ -113,7 +117,7 @@ def _sample_polygons(footprints: Footprints, path: Path, part: str | None, name:
     geometry = source.layout.options.get("geometry")
     if not isinstance(geometry, str):
         raise InputError(
-            f"--sample {name}: {path} is neither a polygon layer nor a raster ({', '.join(RASTER_DRIVERS)})."
+            f"{option('sample', name)}: {path} is neither a polygon layer nor a raster ({', '.join(RASTER_DRIVERS)})."
         )
     others = [column for column in source.columns if column != geometry]
     column = find_column(others, part or name) or (others[0] if len(others) == 1 and not part else None)

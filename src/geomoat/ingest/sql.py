@@ -16,7 +16,7 @@ from geomoat.io import cells
 from geomoat.io.cells import Column
 from geomoat.io.dates import ORDERS
 from geomoat.model.arrays import Flags
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError, UnclearInputError
 
 if TYPE_CHECKING:
@@ -66,19 +66,21 @@ def meeting(part: Part, condition: str) -> Flags:
             if cells.is_text(columns[key]) and (dated := DateColumn.of(name, columns[key], condition)):
                 dates[key] = dated
         elif name.strip() in condition:
-            raise InputError(f"--where cannot tell {name!r} from the column that differs only in case. Rename one.")
+            raise InputError(
+                f"{option('where')} cannot tell {name!r} from the column that differs only in case. Rename one."
+            )
 
     def met(sql: str, more: Mapping[str, Column]) -> Flags:
         answers = _evaluated(sql, pa.table({" ": pa.nulls(len(part), pa.int8()), **columns, **more}))
         if answers.type != pa.bool_() or len(answers) != len(part):
-            raise InputError(f'--where {condition}: expected a condition on each row, such as "year > 2018".')
+            raise InputError(f"{option('where', condition)}: expected a condition on each row, such as 'year > 2018'.")
         return np.asarray(answers.fill_null(False).to_numpy())
 
     try:
         return _meeting_by_date(part, _printed(condition), dates, met) if dates else met(condition, {})
     except (duckdb.Error, OSError) as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"--where {condition}: {cause} {part.source} has {listing(known, 12)}.") from error
+        raise InputError(f"{option('where', condition)}: {cause} {part.source} has {listing(known, 12)}.") from error
 
 
 def _meeting_by_date(
@@ -97,7 +99,7 @@ def _meeting_by_date(
                 row = int(matters.argmax())
                 raise InputError(
                     f"{part.place(row)}, column {column.name!r}: {column.texts[row].as_py()[:60]!r} is not a date, "
-                    "so --where cannot compare it. Correct or empty it."
+                    f"so {option('where')} cannot compare it. Correct or empty it."
                 )
             answer = np.where(unread, answers[0], answer)
     return answer
@@ -106,7 +108,7 @@ def _meeting_by_date(
 def _ambiguous(part: Part, printed: str, dates: Mapping[str, DateColumn], row: int) -> InputError:
     unclear = {key: column for key, column in dates.items() if column.is_ambiguous()}
     if not unclear:
-        return InputError("A date in --where can be read in more than one way. Write it as in '2021-06-30'.")
+        return InputError(f"A date in {option('where')} can be read in more than one way. Write it as in '2021-06-30'.")
     column = next(iter(unclear.values()))
     return UnclearInputError(
         f"{part.place(row)}, column {column.name!r}: the date {column.texts[row].as_py()!r} can be read in more than "

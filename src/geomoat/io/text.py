@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from geomoat.model.diagnostics import joined, tell
+from geomoat.model.diagnostics import joined, option, tell
 from geomoat.model.errors import InputError, UnclearInputError
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -92,7 +92,7 @@ def encoding_of(content: Callable[[], Iterator[bytes]], named: str | None, path:
             return UTF_8
     if name := marked or named:
         if not _fits(content(), Encoding(name)):
-            raise InputError(f"{path} is not all in {name}. Check --encoding, or save the file as UTF-8.")
+            raise InputError(f"{path} is not all in {name}. Check {option('encoding')}, or save the file as UTF-8.")
         return Encoding(name)
     return _guessed(content, start if b"\0" in start else _sample(content()), path)
 
@@ -140,11 +140,16 @@ def _guessed(content: Callable[[], Iterator[bytes]], sample: bytes, path: Path) 
     )
     name = max(candidates, key=lambda each: each["confidence"] + PRIORS.get(each["encoding"] or "", 0))["encoding"]
     if name is None or not _fits(content(), Encoding(name)):
-        raise InputError(f"{path} is not text in UTF-8. Name its encoding with --encoding, or save it as UTF-8.")
+        raise InputError(
+            f"{path} is not text in UTF-8. Name its encoding with {option('encoding')}, or save it as UTF-8."
+        )
     reading = f"In {name} it has {sample.decode(name, 'replace')[:40]!r}."
     if not _fits(content(), guess := Encoding(name, is_guessed=True)):
         raise UnclearInputError(f"{path} is not in UTF-8. {reading} Check that this is right.", {"encoding": name})
-    tell(f"{path} is not in UTF-8, so its encoding was guessed. {reading} If that is wrong, give --encoding NAME.")
+    tell(
+        f"{path} is not in UTF-8, so its encoding was guessed. "
+        f"{reading} If that is wrong, give {option('encoding', 'NAME')}."
+    )
     return guess
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -32,7 +33,7 @@ def option(name: str, value: object = None) -> str:
 
 def as_flag(name: str, value: object = None) -> str:
     flag = "--" + name.replace("_", "-")
-    return flag if value is None or value is True else f"{flag} {value}"
+    return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 
 def as_keyword(name: str, value: object = None) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from geomoat.model import values
-from geomoat.model.diagnostics import joined
+from geomoat.model.diagnostics import joined, option
 from geomoat.model.options import OptionSet, Topic
 from geomoat.model.values import Distance
 
@@ -43,9 +43,9 @@ class ReadOptions(OptionSet):
         "COL", "a regression target: binned for balance, and used for the range", repeats=True
     )
     labels: tuple[Any, ...] = WHAT.option(
-        "FILE", "objects in a second file, matched by place or by --labels-id", values.table, repeats=True
+        "FILE", f"objects in a second file, matched by place or by {option('labels_id')}", values.table, repeats=True
     )
-    labels_id: str | None = WHAT.option("COL", "the column of --labels that holds the item's id")
+    labels_id: str | None = WHAT.option("COL", f"the column of {option('labels')} that holds the item's id")
     masks: Path | None = WHAT.option("DIR", "mask rasters, named like the items, to count class pixels in", values.path)
     where: str | None = WHAT.option("CONDITION", 'use only the rows that meet an SQL condition, as in "year > 2018"')
     encoding: str | None = WHAT.option(
@@ -95,10 +95,13 @@ class GoalOptions(OptionSet):
         "FILE", "exact counts: columns split, items, then one per class", values.table, is_inherited=False
     )
     folds: int | None = HOW_MUCH.option(
-        "K", "make K folds; with --ratios they divide the train share", values.whole(2, values.MOST_SPLITS)
+        "K", f"make K folds; with {option('ratios')} they divide the train share", values.whole(2, values.MOST_SPLITS)
     )
     max_drop: float | None = APART.option(
-        "SHARE", "the most items to drop (for --buffer auto the default is 30%)", values.share, is_inherited=False
+        "SHARE",
+        f"the most items to drop (for {option('buffer', 'auto')} the default is 30%)",
+        values.share,
+        is_inherited=False,
     )
     regions: int = ALIKE.option(
         "N", "the fewest separate places in each held-out split", values.whole(1, 100), 1, is_inherited=False
@@ -135,7 +138,7 @@ class RestrictionOptions(OptionSet):
         "MANIFEST", "keep an earlier split and place only new items", values.table, is_inherited=False
     )
     allow_vanished: bool = FIXED.switch(
-        "let --extend go on though many ids vanish while many new ones appear", is_inherited=False
+        f"let {option('extend')} go on though many ids vanish while many new ones appear", is_inherited=False
     )
     encoding: str | None = ReadOptions.shared("encoding")
 
@@ -149,7 +152,7 @@ class GivenSplitOptions(OptionSet):
         "SPLIT=FILE", "a text file of one split's ids", values.named_file, repeats=True, is_inherited=False
     )
     repair: bool = FIXED.switch("mend the leaks with as few changes as possible", is_inherited=False)
-    repair_test: bool = FIXED.switch("let --repair change the test set too", is_inherited=False)
+    repair_test: bool = FIXED.switch(f"let {option('repair', True)} change the test set too", is_inherited=False)
     encoding: str | None = ReadOptions.shared("encoding")
 
 
@@ -174,7 +177,7 @@ class OutputOptions(OptionSet):
         "FORMAT", f"also write {joined(EXPORTS, 'or')}", values.choice(*EXPORTS), repeats=True
     )
     datetime: str | None = OUTPUT.option(
-        "COL|DATE", "for --to stac: when the data is from, as 2021-06-30, 2019/2021 or a column"
+        "COL|DATE", f"for {option('to', 'stac')}: when the data is from, as 2021-06-30, 2019/2021 or a column"
     )
     copy: bool = OUTPUT.switch("copy images in place of referring to them")
     no_report: bool = OUTPUT.switch("do not write report.html")

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from geomoat.ingest import read_targets
 from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 from geomoat.model.stages import GoalOptions
 from geomoat.model.values import split_names
@@ -74,19 +75,24 @@ def _shares(options: GoalOptions) -> dict[str, float]:
         return options.ratios or DEFAULT_SHARES
     fixed = dict(options.ratios or {"train": 1.0})
     if "train" not in fixed:
-        raise InputError("With --folds, --ratios must have a split named train: that is what the folds divide.")
+        raise InputError(
+            f"With {option('folds')}, {option('ratios')} must have a split named train: that is what the folds divide."
+        )
     each = fixed.pop("train") / options.folds
     return {f"fold_{number}": each for number in range(1, options.folds + 1)} | fixed
 
 
 def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tuple[tuple[str, ...], Floats]:
     if options.ratios or options.folds:
-        raise InputError("--targets gives the splits and their sizes, so leave out --ratios and --folds.")
+        raise InputError(
+            f"{option('targets')} gives the splits and their sizes, "
+            f"so leave out {option('ratios')} and {option('folds')}."
+        )
     splits, items, counts = read_targets(options.targets, catalog.classes, options.encoding)
     try:
         split_names(list(splits))
     except ValueError as error:
-        raise InputError(f"In --targets: {error}.") from error
+        raise InputError(f"In {option('targets')}: {error}.") from error
     given = np.column_stack([items, counts]).astype(float)
     names = ["items", *(f"class {name!r}" for name in catalog.classes)]
     wrong = [
@@ -96,7 +102,7 @@ def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tu
     ]
     if wrong:
         raise InputError(
-            f"The targets do not add up to the data ({'; '.join(wrong[:5])}). Correct them, or use --ratios."
+            f"The targets do not add up to the data ({'; '.join(wrong[:5])}). Correct them, or use {option('ratios')}."
         )
     if not given[:, ITEMS].all():
         raise InputError(f"The targets give {splits[given[:, ITEMS].argmin()]} no items. Leave its row out.")
@@ -131,5 +137,8 @@ def size_column(catalog: Catalog, name: str) -> Floats:
     """A --size-by column. An item without a value adds nothing."""
     values = catalog.attributes[name].to_numpy(zero_copy_only=False)
     if values.dtype.kind not in "fiu" or (values < 0).any() or np.isinf(values).any():
-        raise InputError(f"--size-by {name} must hold numbers that are not negative. To balance it, use --balance.")
+        raise InputError(
+            f"{option('size_by', name)} must hold numbers that are not negative. "
+            f"To balance it, use {option('balance')}."
+        )
     return np.asarray(np.nan_to_num(values), float)

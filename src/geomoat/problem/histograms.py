@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from geomoat.model.arrays import Floats, Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 MISSING = -1
@@ -121,6 +122,6 @@ def _range_names(edges: Floats) -> list[str]:
 def _limit(name: str, bins: int) -> None:
     if bins > MOST_BINS:
         raise InputError(
-            f"--balance {name} has {bins:,} different values, and a histogram may have {MOST_BINS:,} bins. "
-            "Balance a coarser column, or use --group to keep equal values together."
+            f"{option('balance', name)} has {bins:,} different values, and a histogram may have {MOST_BINS:,} bins. "
+            f"Balance a coarser column, or use {option('group')} to keep equal values together."
         )

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from geomoat.compute.sparse import sum_rows
 from geomoat.model.arrays import Floats, Ints
-from geomoat.model.diagnostics import working
+from geomoat.model.diagnostics import option, working
 from geomoat.model.errors import InputError
 from geomoat.problem import Goal, Problem
 from geomoat.problem.cost import cost_of
@@ -24,7 +24,10 @@ UNCOVERED = 1000.0
 
 def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Candidate:
     if (problem.goal.population >= 0).any() or problem.projects is not None or problem.regions > 1:
-        raise InputError("--method exact balances totals only, without --within or --regions. Use --method search.")
+        raise InputError(
+            f"{option('method', 'exact')} balances totals only, without {option('within')} or {option('regions')}. "
+            f"Use {option('method', 'search')}."
+        )
     islands = joint.components_of(problem)
     units = joint.island_units(problem, islands)
     goal, placeable = joint.goal_for(problem, units), units.allowed.any(axis=1).all()
@@ -36,8 +39,9 @@ def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float)
         or (len(units) <= problem.separation.groups.max() and cost_of(goal, totals).breach)
     ):
         raise InputError(
-            "--method exact drops nothing: it keeps conflicting items together, and here they chain into sets too "
-            "large for the sizes. Use --method search, which cuts the chains."
+            f"{option('method', 'exact')} drops nothing: it keeps conflicting items together, "
+            "and here they chain into sets too "
+            f"large for the sizes. Use {option('method', 'search')}, which cuts the chains."
         )
     working("Solving the integer program")
     found = start if start.optimal else _improved(units, goal, start, totals, effort)

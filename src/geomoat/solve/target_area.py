@@ -74,7 +74,7 @@ def match_area(problem: Problem, area: Footprints, solver: Solver) -> Choice:
     best = best or search.judged(solver.solve(problem).assignment, 0)
     if not best.curves:
         raise InfeasibleError(
-            "Every held-out split overlaps all the rest. Check the coordinates, or give a smaller --size."
+            f"Every held-out split overlaps all the rest. Check the coordinates, or give a smaller {option('size')}."
         )
     return _matched(problem, best.labels, {AREA: wanted} | best.curves, footprints)
 
@@ -89,13 +89,16 @@ def wasserstein(first: Floats, second: Floats) -> float:
 def _comparable(footprints: Footprints | None, area: Footprints) -> Footprints:
     if footprints is None or footprints.frames is not None:
         raise InputError(
-            "--target-area needs items with locations on one map. Name them with --xy, --bbox or --geometry, "
-            "without --frame; or use --buffer."
+            f"{option('target_area')} needs items with locations on one map. "
+            f"Name them with {option('xy')}, {option('bbox')} or {option('geometry')}, "
+            f"without {option('frame')}; or use {option('buffer')}."
         )
     if not len(area):
-        raise InputError("--target-area has no polygons or points. Give a layer of where the model will be used.")
+        raise InputError(
+            f"{option('target_area')} has no polygons or points. Give a layer of where the model will be used."
+        )
     if area.unit != footprints.unit:
-        raise InputError("Of the items and --target-area only one has a CRS. Give both a CRS, or neither.")
+        raise InputError(f"Of the items and {option('target_area')} only one has a CRS. Give both a CRS, or neither.")
     return footprints
 
 

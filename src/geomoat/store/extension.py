@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from geomoat.ingest import assignments, read_manifest
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, listing
+from geomoat.model.diagnostics import Diagnostic, listing, option
 from geomoat.model.errors import UnclearInputError
 from geomoat.model.stages import RestrictionOptions
 from geomoat.model.stored import HISTORY, VANISHED
@@ -139,7 +139,7 @@ class Extension:
 
             rows, ground = history.footprints_of(self.vanished, self.catalog)
             both = Footprints.concatenate([self.catalog.footprints.take(new), ground])
-            owners = assignments.split_indices(rows["split"], self.splits, "--extend")
+            owners = assignments.split_indices(rows["split"], self.splits, option("extend"))
             sides = np.where(owners < 0, -1, np.maximum(owners, self.folds - 1))
             for side in np.unique(sides[sides >= 0]):
                 which = nearest_conflicts(
@@ -152,7 +152,7 @@ class Extension:
         """New items by splits: where earlier copies of the item were, and vanished items of its groups or features."""
         linked, old, pattern = self.copies[new], self.vanished, self.catalog.options.group_pattern
         if len(old) and len(new):
-            owners = assignments.split_indices(old["split"], self.splits, "--extend")
+            owners = assignments.split_indices(old["split"], self.splits, option("extend"))
             for keys in recognition.links(self.catalog, new, old, pattern):
                 linked |= recognition.splits_sharing(*keys, owners, linked.shape)
         return linked
@@ -163,7 +163,7 @@ class Extension:
             recognition.one_each(recognition.file_names(ids))
             for ids in (self.catalog.ids.take(new), self.missing["id"].combine_chunks())
         )
-        owners = assignments.split_indices(self.missing["split"], self.splits, "--extend")
+        owners = assignments.split_indices(self.missing["split"], self.splits, option("extend"))
         return recognition.splits_sharing(ours, theirs, owners, (len(new), len(self.splits)))
 
     def _refuse_renamed(self, strangers: Ints, successors: int) -> None:
@@ -176,8 +176,9 @@ class Extension:
                 f"{self.source} has {len(missing):,} ids that the input lacks, such as "
                 f"{listing(missing[:2].to_pylist())}, and the input has {len(strangers):,} new ones, such as "
                 f"{listing(ids.take(strangers[:2]).to_pylist())}. Neither bytes nor ground tie them together. If they "
-                "are the same items, old test items would reach train: restore their ids, give the earlier --id, or "
-                "make a new split without --extend. Go on only if the new items are other ones.",
+                "are the same items, old test items would reach train: restore their ids, "
+                f"give the earlier {option('id')}, or "
+                f"make a new split without {option('extend')}. Go on only if the new items are other ones.",
                 {"allow_vanished": True},
             )
 

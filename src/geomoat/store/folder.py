@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import GeomoatError, InputError
 from geomoat.model.stored import EXCLUSIONS, HIDDEN, INVENTORY, MANIFEST, PREVIOUS_MANIFEST, RECORD, VANISHED
 from geomoat.store.csv import read_assignments
@@ -56,27 +56,33 @@ def replacing(
         cause = os.strerror(error.errno) if error.errno else str(error)
         if error.filename and STAGING not in str(error.filename):
             cause += f": {error.filename}"
-        raise GeomoatError(f"Cannot write {folder} ({cause}). Mend that, or choose another folder with -o.") from error
+        raise GeomoatError(
+            f"Cannot write {folder} ({cause}). Mend that, or choose another folder with {option('output_dir')}."
+        ) from error
 
 
 def check_folder(folder: Path) -> None:
     """Refuse a place that no run may write."""
     if re.match(r"[\w+.-]{2,}:/", folder.as_posix()):
-        raise InputError("-o takes a path, not an address: only a file system can replace a folder in one step.")
+        raise InputError(
+            f"{option('output_dir')} takes a path, not an address: only a file system can replace a folder in one step."
+        )
     above = next(parent for parent in (*folder.resolve().parents, folder) if parent.exists())
     if not above.is_dir() or (folder.exists() and not folder.is_dir()):
-        raise InputError(f"{folder if above.is_dir() else above} is a file. Choose another folder with -o.")
+        raise InputError(
+            f"{folder if above.is_dir() else above} is a file. Choose another folder with {option('output_dir')}."
+        )
     if not os.access(above, os.W_OK):
         raise InputError(
             f"{folder} is prepared in {above}, which is not writable. "
-            f"Choose a folder inside one that is, such as -o {folder / 'splits'}."
+            f"Choose a folder inside one that is, such as {option('output_dir', folder / 'splits')}."
         )
     if folder.is_dir() and not (folder / INVENTORY).is_file():
         others = sorted(path.name for path in folder.iterdir() if path.name not in CLUTTER and STAGING not in path.name)
         if others:
             raise InputError(
                 f"{folder} holds files that geomoat did not write ({listing(others, 3)}), so it is never replaced. "
-                f"Choose a new or empty folder, such as -o {folder / 'splits'}."
+                f"Choose a new or empty folder, such as {option('output_dir', folder / 'splits')}."
             )
 
 
@@ -84,7 +90,10 @@ def check_inputs(folder: Path, inputs: Inputs, *, keeps_manifest: bool) -> None:
     """Refuse to replace a folder from which the run reads. A split may carry on from the manifest, which it keeps."""
     written = _inventory(folder) - ({MANIFEST} if keeps_manifest else set())
     if leaving := {name for name in written if not name.endswith("/")}:
-        remedy = f"Write to another folder, such as -o {folder.resolve()}_new, or give the original data as the input."
+        remedy = (
+            f"Write to another folder, such as {option('output_dir', f'{folder.resolve()}_new')}, "
+            "or give the original data as the input."
+        )
         protect_inputs(inputs(leaving), folder, leaving, remedy)
 
 
@@ -111,8 +120,9 @@ def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool]) -> None:
     differs = MANIFEST in old and not _same_split(folder / MANIFEST, staged / MANIFEST)
     if differs and not may_go(folder / MANIFEST):
         raise InputError(
-            f"{folder} holds a different split. Add --overwrite to replace it (its manifest is kept), "
-            "--extend with the folder to add new items to it, or choose another folder with -o."
+            f"{folder} holds a different split. Add {option('overwrite', True)} to replace it (its manifest is kept), "
+            f"{option('extend')} with the folder to add new items to it, "
+            f"or choose another folder with {option('output_dir')}."
         )
     if (previous := MANIFEST if differs else PREVIOUS_MANIFEST) in old:
         shutil.copyfile(folder / previous, staged / PREVIOUS_MANIFEST)
@@ -150,7 +160,9 @@ def _inventory(folder: Path) -> set[str]:
     except FileNotFoundError:
         return set()
     except (ValueError, TypeError) as error:
-        raise InputError(f"{folder / INVENTORY} is damaged. Choose another folder with -o.") from error
+        raise InputError(
+            f"{folder / INVENTORY} is damaged. Choose another folder with {option('output_dir')}."
+        ) from error
 
 
 def _same_bytes(first: Path, second: Path) -> bool:
@@ -175,7 +187,7 @@ def _refuse_to_change(folder: Path, staged: Path, new: set[str], foreign: set[st
         if {name.rstrip("/"), f"{name}/"} & new and not _same_bytes(folder / name, staged / name):
             raise InputError(
                 f"{folder / name} was not written by geomoat, and would be replaced. "
-                "Move it, or choose another folder with -o."
+                f"Move it, or choose another folder with {option('output_dir')}."
             )
 
 

@@ -81,7 +81,7 @@ def _sizes(earlier: StoredSplit, encoding: str | None) -> dict[str, Any]:
     try:
         split_names([name for _, name in sizes])
     except ValueError as error:
-        raise InputError(f"{earlier.name}: {error}. Correct it, or give --ratios.") from error
+        raise InputError(f"{earlier.name}: {error}. Correct it, or give {option('ratios')}.") from error
     ratios = {name: -size for size, name in sizes}
     folds = list(takewhile(ratios.__contains__, (f"fold_{number}" for number in count(1))))
     if len(folds) < 2 or "train" in ratios:

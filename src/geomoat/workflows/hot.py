@@ -126,8 +126,8 @@ def _differs(splits: Splits, path: Path, overwrite: bool) -> bool:
             return False
     if not overwrite:
         raise InputError(
-            f"{path} holds a different split. Add --overwrite to replace it, "
-            "or leave out --generate-splits to publish it as it is."
+            f"{path} holds a different split. Add {option('overwrite', True)} to replace it, "
+            f"or leave out {option('generate_splits', True)} to publish it as it is."
         )
     return True
 
@@ -136,7 +136,7 @@ def _stored_split(build: HotBuild, config: HotConfig) -> tuple[Splits, Outcome]:
     """The build's splits.json, whoever made it, measured again so that the card says what is true of it."""
     path = build.path / SPLITS_FILE
     if not path.is_file():
-        raise InputError(f"{path} does not exist. Add --generate-splits.")
+        raise InputError(f"{path} does not exist. Add {option('generate_splits', True)}.")
     stored, ids = read_splits(path), dict.fromkeys(tile.id for tile in build.tiles)
     if unlisted := [tile for tile in ids if tile not in stored.tiles and tile not in stored.excluded]:
         raise InputError(f"{path} lacks {len(unlisted):,} of the build's tiles: {listing(unlisted, 3)}. {MAKE_AGAIN}")

@@ -107,9 +107,9 @@ def test_groups_and_overlaps_never_leak(seed):
 @pytest.mark.parametrize(
     ("extras", "cause"),
     [
-        ({"folds": 2}, "--folds"),
-        ({"restrictions": Restrictions(pinned=np.r_[0, np.full(299, -1)])}, "--pin"),
-        ({"regions": 2}, "--regions"),
+        ({"folds": 2}, "folds="),
+        ({"restrictions": Restrictions(pinned=np.r_[0, np.full(299, -1)])}, "pin="),
+        ({"regions": 2}, "regions="),
         ({"shares": (0.7, 0.1, 0.1, 0.1)}, "more than three splits"),
         ({"shares": (0.02, 0.49, 0.49)}, "none for training"),
     ],

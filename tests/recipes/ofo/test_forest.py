@@ -93,12 +93,12 @@ def test_tree_tables_as_users_save_them(stands, trees, encoding):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"trees": TREES.replace(",L\n", ",standing\n")}, "--live-codes"),
+        ({"trees": TREES.replace(",L\n", ",standing\n")}, "live_codes="),
         ({"trees": TREES.replace("40", "forty")}, "data row 1, column 'dbh'"),
         ({"trees": TREES.replace("dbh", "diameter")}, "no column 'dbh'"),
-        ({"trees": TREES.replace("\n0", "\nP")}, "--tree-plot-id"),
-        ({"plots": "plot_id\n0081\n0082\n"}, "--plot-area"),
-        ({"min_dbh": 500}, "--min-dbh"),
+        ({"trees": TREES.replace("\n0", "\nP")}, "tree_plot_id="),
+        ({"plots": "plot_id\n0081\n0082\n"}, "plot_area="),
+        ({"min_dbh": 500}, "min_dbh="),
         ({"plantations": "0500"}, "plantations= names '0500'"),
     ],
 )

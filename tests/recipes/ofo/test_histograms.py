@@ -46,5 +46,5 @@ def test_an_interaction_has_tertiles_and_leaves_out_rows_that_lack_either_side()
 
 
 def test_a_column_of_ids_is_refused():
-    with pytest.raises(InputError, match="--group"):
+    with pytest.raises(InputError, match="group="):
         histograms({"name": pa.array(map(str, range(MOST_BINS + 1)))}, ["name"])

@@ -90,5 +90,5 @@ def test_split_balances_a_sampled_attribute(regions):
 
 
 def test_items_without_a_crs_are_refused(regions):
-    with pytest.raises(InputError, match="--crs"):
+    with pytest.raises(InputError, match="crs="):
         sample_layer(Footprints.from_points([1], [1], None), "name", regions)

@@ -128,5 +128,5 @@ def test_shared_features_without_locations():
 def test_exact_keeps_small_chains_whole_and_declines_to_cut_large_ones():
     pairs = pd.concat([mosaic(6).assign(id=lambda table, copy=copy: table.id + copy) for copy in "ab"])
     assert split_plane(pairs, buffer=0, method="exact").figures["dropped"] == 0
-    with pytest.raises(geomoat.InputError, match="--method search"):
+    with pytest.raises(geomoat.InputError, match="method='search'"):
         split_plane(mosaic(10), buffer=15, method="exact")

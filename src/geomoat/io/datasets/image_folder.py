@@ -21,7 +21,7 @@ from geomoat.io.tree import (
     without_suffix,
 )
 from geomoat.model.arrays import Ints
-from geomoat.model.diagnostics import listing, tell
+from geomoat.model.diagnostics import listing, option, tell
 
 _MASK_ENDING = re.compile(f"{MASK_ENDING}$")
 _LABEL_SUFFIXES = ("json", "geojson", "xml", "txt", "csv", "gpkg")
@@ -83,7 +83,10 @@ class ImageFolder(Dataset):
                 companions.setdefault(owner, []).append(path)
         if companions:
             examples = listing((paths[0] for paths in companions.values()), 2)
-            tell(f"Files such as {examples} go with their images. To balance on them, pass --labels or --masks.")
+            tell(
+                f"Files such as {examples} go with their images. "
+                f"To balance on them, pass {option('labels')} or {option('masks')}."
+            )
         return companions
 
     @classmethod

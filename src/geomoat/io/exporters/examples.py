@@ -17,7 +17,7 @@ from geomoat.io.tables.geoparquet import GeometryColumn, reprojected
 from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
 from geomoat.io.tree import IMAGE_SUFFIXES, MASK_ENDING, find_rasters, suffix_of
 from geomoat.model.arrays import Ints
-from geomoat.model.diagnostics import tell
+from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import InputError
 from geomoat.model.outcome import Outcome
 
@@ -111,7 +111,7 @@ def _assembled(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[
     images = _images(outcome, sources)
     if not images:
         if any(suffix_of(name) in IMAGE_SUFFIXES for name in outcome.catalog.ids[:1].to_pylist()):
-            tell("The parquet has no images, since none were found. Name their folder with --images.")
+            tell(f"The parquet has no images, since none were found. Name their folder with {option('images')}.")
         table = _with_counts(outcome, table, items)
         return Stream(table.schema, table.to_batches, geometry), items
     if absent := images["image"].count(None):

@@ -12,7 +12,7 @@ from geomoat.io.exporters.layer import item_layer, write_with_gdal
 from geomoat.io.exporters.stac_documents import Document, Period
 from geomoat.io.tree import split_of_folder
 from geomoat.model.arrays import Flags
-from geomoat.model.diagnostics import tell
+from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import InputError
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import OutputOptions
@@ -26,7 +26,10 @@ def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
     assert outcome.partition
     layer = item_layer(outcome)
     if not layer.on_earth:
-        raise InputError("--to stac needs places on Earth, and these are in pixels or have no CRS. Use --to gpkg.")
+        raise InputError(
+            f"{option('to', 'stac')} needs places on Earth, and these are in pixels or have no CRS. "
+            f"Use {option('to', 'gpkg')}."
+        )
     parts = {name: chosen for name, chosen in outcome.partition.subsets().items() if chosen.any()}
     periods = _periods(outcome, parts, options.datetime)
     items, assets = [], {}
@@ -73,12 +76,16 @@ def _periods(outcome: Outcome, parts: Mapping[str, Flags], given: str | None) ->
     except (ValueError, OverflowError) as error:
         if given:
             raise InputError(
-                f"--datetime {given}: expected 2021, 2021-06-30, 2021-06-30T10:00:00Z, two of those with a slash "
+                f"{option('datetime', given)}: expected 2021, 2021-06-30, 2021-06-30T10:00:00Z, "
+                "two of those with a slash "
                 f"between them, or a column of them with a value in every split ({error})."
             ) from error
         found = {}
     if not found:
-        tell("The input has no ISO dates, so the STAC collection has each split as an asset. --datetime adds items.")
+        tell(
+            "The input has no ISO dates, so the STAC collection has each split as an asset. "
+            f"{option('datetime')} adds items."
+        )
     return found
 
 

@@ -14,7 +14,7 @@ from geomoat.io.datasets.documents import Record, as_text, read_document, record
 from geomoat.io.links import place_files
 from geomoat.io.source import Layout, Source
 from geomoat.model.arrays import Ints
-from geomoat.model.diagnostics import listing, working
+from geomoat.model.diagnostics import listing, option, working
 from geomoat.model.errors import InputError
 from geomoat.recipes.hot import tiles
 from geomoat.recipes.hot.splits_file import SPLITS_FILE, read_splits
@@ -69,7 +69,7 @@ class HotBuild(Source):
         if not self.tiles:
             raise InputError(
                 f"{path} is not a build: it has no project_<id>/labels/OAM-<x>-<y>-<z>.geojson. "
-                "Name the build's folder with --output-dir."
+                f"Name the build's folder with {option('output_dir')}."
             )
         if repeated := [id for id, uses in Counter(project.id for project in self.projects).items() if uses > 1]:
             raise InputError(f"{path} has two folders for project {repeated[0]}. Move one of them away.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from geomoat.model import values
-from geomoat.model.diagnostics import as_flag
+from geomoat.model.diagnostics import as_flag, option
 from geomoat.model.options import OptionSet
 from geomoat.model.stages import OUTPUT, RUN
 
@@ -13,16 +13,19 @@ _FLAGS = ("method", "seed", "effort", "output_dir", "json", "overwrite", "config
 @dataclass(frozen=True)
 class RegionOptions(OptionSet):
     regions_per_project: int = RUN.option(
-        "N", "for --method regions: clusters in each project", values.whole(3), 10, is_inherited=False
+        "N", f"for {option('method', 'regions')}: clusters in each project", values.whole(3), 10, is_inherited=False
     )
     validation_regions: int | None = RUN.option(
         "N",
-        "for --method regions: clusters for validation (by default from the ratios)",
+        f"for {option('method', 'regions')}: clusters for validation (by default from the ratios)",
         values.whole(1),
         is_inherited=False,
     )
     test_regions: int | None = RUN.option(
-        "N", "for --method regions: clusters for test (by default from the ratios)", values.whole(1), is_inherited=False
+        "N",
+        f"for {option('method', 'regions')}: clusters for test (by default from the ratios)",
+        values.whole(1),
+        is_inherited=False,
     )
 
 

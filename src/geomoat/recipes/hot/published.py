@@ -16,6 +16,7 @@ from geomoat.io.datasets.hub import HubFolder
 from geomoat.io.storage import Stored
 from geomoat.io.tables.parquet import ParquetSource, opened
 from geomoat.model.arrays import Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 from geomoat.recipes.hot import tiles
 
@@ -97,5 +98,5 @@ def _osm_names(text: str | None, tile: str, shard: object) -> list[str]:
     try:
         collection = json.loads(text) if text else None
     except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"{origin} is not JSON ({error}). Mend it, or pass --feature-id none.") from error
+        raise InputError(f"{origin} is not JSON ({error}). Mend it, or pass {option('feature_id', 'none')}.") from error
     return tiles.osm_names(tiles.features_of(collection, origin), origin) if collection else []

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from geomoat import geometry
 from geomoat.compute.clusters import k_means
 from geomoat.model.arrays import DROPPED, Floats, Ints
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import InfeasibleError, InputError
 from geomoat.problem.problem import ITEMS, Problem
 from geomoat.recipes.hot.options import RegionOptions
@@ -20,7 +21,9 @@ def hold_out_regions(
     """A region count that is None comes from the split's share of the items."""
     footprints, separation = problem.separation.footprints, problem.separation
     if footprints is None:
-        raise InputError("--method regions needs locations. Give them, or use --method search.")
+        raise InputError(
+            f"{option('method', 'regions')} needs locations. Give them, or use {option('method', 'search')}."
+        )
     _refuse_extras(problem)
     ranked = _by_priority(problem)
     counts = _region_counts(
@@ -45,7 +48,8 @@ def hold_out_regions(
             raise InfeasibleError(
                 f"The recipe leaves nothing in {problem.splits[split]}: all of it is within "
                 f"{footprints.show(separation.buffer)} of a held-out region, or shares a feature with one. "
-                "Use a narrower buffer, another --seed, or --method search, which chooses regions that fit."
+                f"Use a narrower buffer, another {option('seed')}, or {option('method', 'search')}, "
+                "which chooses regions that fit."
             )
     return Candidate(problem, labels, reasons=reasons)
 
@@ -54,14 +58,20 @@ def _refuse_extras(problem: Problem) -> None:
     fixed = problem.restrictions.pinned is not None and (problem.restrictions.pinned >= 0).any()
     restricted = problem.restrictions.allowed is not None and not problem.restrictions.allowed.all()
     extras = {
-        "--folds": problem.folds > 0,
+        option("folds"): problem.folds > 0,
         "more than three splits": len(problem.splits) > 3,
-        "--pin, --keep, --only or --extend": fixed or restricted or problem.restrictions.previous is not None,
-        "--regions (its own options are --test-regions and --validation-regions)": problem.regions > 1,
+        f"{option('pin')}, {option('keep')}, {option('only')} or {option('extend')}": fixed
+        or restricted
+        or problem.restrictions.previous is not None,
+        f"{option('regions')} (its own options are {option('test_regions')} and "
+        f"{option('validation_regions')})": problem.regions > 1,
     }
     for extra, asked in extras.items():
         if asked:
-            raise InputError(f"--method regions is a fixed recipe and cannot honour {extra}. Use --method search.")
+            raise InputError(
+                f"{option('method', 'regions')} is a fixed recipe and cannot honour {extra}. "
+                f"Use {option('method', 'search')}."
+            )
 
 
 def _by_priority(problem: Problem) -> list[int]:
@@ -74,7 +84,9 @@ def _region_counts(
     problem: Problem, ranked: list[int], regions: int, validation: int | None, test: int | None
 ) -> list[int]:
     if validation is not None and len(ranked) == 2:
-        raise InputError("--validation-regions needs three splits. Leave it out, or give --ratios 80/10/10.")
+        raise InputError(
+            f"{option('validation_regions')} needs three splits. Leave it out, or give {option('ratios', '80/10/10')}."
+        )
     shares = problem.goal.target[:, ITEMS] / problem.goal.target[:, ITEMS].sum()
     counts = [
         given or max(1, round(shares[split] * regions))
@@ -83,7 +95,7 @@ def _region_counts(
     if sum(counts) >= regions:
         raise InputError(
             f"Holding out {sum(counts)} of {regions} regions leaves none for training. "
-            f"Set --regions-per-project to {sum(counts) + 1} or more."
+            f"Set {option('regions_per_project')} to {sum(counts) + 1} or more."
         )
     return [*counts, regions - sum(counts)]
 
@@ -108,7 +120,7 @@ def _regions(problem: Problem, centres: Floats, count: int, seed: np.random.Seed
     if most < count:
         raise InfeasibleError(
             f"{'The data' if problem.projects is None else 'The largest project'} has items or groups in only {most} "
-            f"places, too few for {count} regions. Use fewer regions per project, or --method search, "
+            f"places, too few for {count} regions. Use fewer regions per project, or {option('method', 'search')}, "
             "which holds out small projects whole."
         )
     return regions[groups]

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from geomoat.model.diagnostics import joined
+from geomoat.model.diagnostics import joined, option
 from geomoat.model.errors import InfeasibleError
 from geomoat.recipes.hot.build import HotBuild
 from geomoat.recipes.hot.splits_file import Splits
@@ -22,7 +22,7 @@ def published_splits(build: HotBuild, splits: Splits, negative_ratio: float | No
         if emptied := sorted(set(splits.tiles.values()).difference(names)):
             raise InfeasibleError(
                 f"negative_ratio: {negative_ratio:g} leaves no tile in {joined(emptied)}, where none has a label. "
-                "Raise it or remove it from the config, or split again with another --seed."
+                f"Raise it or remove it from the config, or split again with another {option('seed')}."
             )
     return pa.array(names, pa.string())
 

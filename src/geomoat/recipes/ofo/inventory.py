@@ -49,7 +49,10 @@ def read_inventory(inputs: Sequence[object], settings: WithholdOptions) -> Inven
     layers = _read_layers(inputs, settings)
     footprints = _footprints(list(layers.values()))
     if settings.sample and footprints is None:
-        raise InputError("--sample needs the items' locations, and there are none. Give --xy or --bbox.")
+        raise InputError(
+            f"{option('sample')} needs the items' locations, and there are none. "
+            f"Give {option('xy')} or {option('bbox')}."
+        )
     samples = {
         name: sample_layer(footprints, name, path, settings.encoding) for name, path in settings.sample if footprints
     }
@@ -83,7 +86,7 @@ def _read_layers(inputs: Sequence[object], settings: WithholdOptions) -> dict[st
     if plots and not missions and _are_missions(plots[0], settings):
         plots, missions = [], plots
     if not plots and not missions:
-        raise InputError("There is no input. Give a file of plots, --missions FILE, or both.")
+        raise InputError(f"There is no input. Give a file of plots, {option('missions', 'FILE')}, or both.")
     if not plots:
         alone = replace(settings, id=settings.mission_id or settings.id)
         return {MISSION: read_layer(MISSION, missions, alone, 0)}
@@ -105,7 +108,7 @@ def _footprints(layers: Sequence[Layer]) -> Footprints | None:
         unplaced = next(layer for layer in layers if layer.catalog.footprints is None)
         raise InputError(
             f"{unplaced.rows} has no locations, so overlaps of plots and missions cannot be found. "
-            "Give it a geometry, or pass --no-locations and link the two files with --group."
+            f"Give it a geometry, or pass {option('no_locations', True)} and link the two files with {option('group')}."
         )
     return Footprints.concatenate(located) if located else None
 
@@ -129,15 +132,19 @@ def _attributes(layer: Layer, samples: Mapping[str, pa.Array], settings: Withhol
 
 def _read_pairs(missions: Layer | None, settings: WithholdOptions) -> tuple[Ints, list[Diagnostic]]:
     if missions is None:
-        raise InputError("--pairs lists missions, and there are none. Give --missions FILE.")
+        raise InputError(f"{option('pairs')} lists missions, and there are none. Give {option('missions', 'FILE')}.")
     rows = Rows([open_source(settings.pairs, settings.encoding)])
     names = settings.pair_columns or [name for name in rows.columns if "mission" in name.lower()] or rows.columns
     if len(names) != 2:
-        raise InputError(f"Which of {listing(rows.columns, 12)} in {rows} name the missions? Give --pair-columns A,B.")
+        raise InputError(
+            f"Which of {listing(rows.columns, 12)} in {rows} name the missions? Give {option('pair_columns', 'A,B')}."
+        )
     pairs = missions.listed(rows, names)
     known = (pairs >= 0).all(axis=1)
     if len(pairs) and not known.any():
-        raise InputError(f"No row of {rows} names two missions of {missions.rows}. Check --pair-columns and the ids.")
+        raise InputError(
+            f"No row of {rows} names two missions of {missions.rows}. Check {option('pair_columns')} and the ids."
+        )
     template = "{count:,} rows of {option} do not name two missions of the catalogue, and are ignored."
     unknown = Diagnostic("unknown_pairs", template, count=np.count_nonzero(~known), option=option("pairs"))
     return pairs[known], [] if known.all() else [unknown]

@@ -75,17 +75,19 @@ class WithholdOptions(ReadOptions):
     coregistered: Any = CATALOGUE.option("FILE", "the ids of the plots that are co-registered to a pair", values.table)
     mission_id: str | None = CATALOGUE.option("COL", "the column that names each mission (usually mission_id)")
     pair_columns: tuple[str, ...] | None = CATALOGUE.option(
-        "A,B", "the two columns of --pairs (usually the two with 'mission' in their names)", values.columns(2)
+        "A,B",
+        f"the two columns of {option('pairs')} (usually the two with 'mission' in their names)",
+        values.columns(2),
     )
     project: str | None = CATALOGUE.option("COL", "each plot's project (usually project_name or project_id), or 'none'")
     mission_project: str | None = CATALOGUE.option("COL", "the same for missions")
 
     share: float | None = CHOICE.option(
-        "SHARE", "how much to withhold (18.5%, or the middle of --between)", values.share
+        "SHARE", f"how much to withhold (18.5%, or the middle of {option('between')})", values.share
     )
     between: tuple[float, float] | None = CHOICE.option(
         "LOW,HIGH",
-        "the limits on every share (15%,22%, or in proportion to --share)",
+        f"the limits on every share (15%,22%, or in proportion to {option('share')})",
         partial(span, parse=values.share),
     )
     thin: tuple[str, ...] | None = CHOICE.option(

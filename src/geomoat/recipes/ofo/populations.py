@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from geomoat.compute.clusters import k_means
 from geomoat.compute.sparse import one_hot
 from geomoat.model.arrays import Flags, Floats, Ints
-from geomoat.model.diagnostics import listing, suggestion
+from geomoat.model.diagnostics import listing, option, suggestion
 from geomoat.model.errors import InputError
 from geomoat.problem.histograms import histograms, is_continuous, membership, quantile_histogram, sides_of
 from geomoat.recipes.ofo.inventory import PROJECT, Inventory
@@ -59,7 +59,7 @@ def populations_of(
             }
             unknown = next((side for side in sides_of(spec) if side not in known), spec)
             raise InputError(
-                f"--balance {spec}: no input has {unknown!r}.{suggestion(unknown, known)} "
+                f"{option('balance', spec)}: no input has {unknown!r}.{suggestion(unknown, known)} "
                 f"They have {listing(sorted(known), 20)}."
             )
     return [
@@ -143,11 +143,11 @@ def _size_column(inventory: Inventory, name: str) -> Floats:
             amounts = np.nan_to_num(inventory.attributes[kind][name].to_numpy(zero_copy_only=False), posinf=-1)
             if (amounts < 0).any() or not amounts.any():
                 raise InputError(
-                    f"--size-by {name} must be finite, not negative, and above 0 somewhere in {layer.rows}."
+                    f"{option('size_by', name)} must be finite, not negative, and above 0 somewhere in {layer.rows}."
                 )
             return _spread(inventory, layer, amounts)
     known = [column for layer in inventory.layers.values() for column in layer.rows.columns]
-    raise InputError(f"--size-by {name}: no input has such a column.{suggestion(name, known)}")
+    raise InputError(f"{option('size_by', name)}: no input has such a column.{suggestion(name, known)}")
 
 
 def _spread(inventory: Inventory, layer: Layer, values: Floats | Ints) -> Floats:

@@ -89,13 +89,17 @@ def _between(ids: pa.Array, first: str, last: str) -> Flags:
 
 def _thinned(plots: Layer, projects: pa.Array | None, settings: WithholdOptions) -> Flags:
     if projects is None:
-        raise InputError(f"--thin names projects, and {plots.rows} shows none. Name their column with --project.")
+        raise InputError(
+            f"{option('thin')} names projects, and {plots.rows} shows none. Name their column with {option('project')}."
+        )
     known = projects.drop_null().unique().to_pylist()
     in_order = pc.sort_indices(_id_order(plots.catalog.ids)).to_numpy()
     thinned = np.zeros(len(plots), bool)
     for project in settings.thin or ():
         if project not in known and settings.extend is None:
-            raise InputError(f"--thin {project}: {plots.rows} has no such project.{suggestion(project, known)}")
+            raise InputError(
+                f"{option('thin', project)}: {plots.rows} has no such project.{suggestion(project, known)}"
+            )
         members = in_order[np.asarray(pc.equal(projects, project).fill_null(False))[in_order]]
         thinned[members] = np.arange(len(members)) % settings.thin_every > 0
     return thinned

@@ -10,7 +10,7 @@ from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.formats import open_source
 from geomoat.model.arrays import Flags, Floats, Ints
-from geomoat.model.diagnostics import tell
+from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import InputError
 from geomoat.recipes.ofo.layer import Layer, column
 from geomoat.recipes.ofo.options import WithholdOptions
@@ -52,8 +52,11 @@ def _flights(missions: Layer, has_pairs: bool, settings: WithholdOptions) -> tup
     altitude = column(missions.rows, settings.altitude, "altitude_nominal", "altitude")
     pitch = column(missions.rows, settings.pitch, "camera_pitch", "pitch")
     if altitude is None or pitch is None:
-        outcome = "every row of --pairs is taken for" if has_pairs else "no plot is known to be under"
-        tell(f"The missions show no --altitude or no --pitch, so {outcome} a high-nadir and low-oblique pair")
+        outcome = f"every row of {option('pairs')} is taken for" if has_pairs else "no plot is known to be under"
+        tell(
+            f"The missions show no {option('altitude')} or no {option('pitch')}, "
+            f"so {outcome} a high-nadir and low-oblique pair"
+        )
         return np.full(len(missions), has_pairs), np.full(len(missions), has_pairs)
     metres, degrees = (
         np.abs(missions.items.mean(np.concatenate(missions.rows.each(name, _single_numbers))))

@@ -52,13 +52,14 @@ def read_stands(inventory: Inventory, settings: WithholdOptions) -> Stands | Non
     rows = Rows([open_source(settings.trees, settings.encoding)])
     plot_ids, owners = _plots_of(rows, plots, settings)
     if not (owners >= 0).any():
-        raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check --tree-plot-id and the ids.")
+        raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check {option('tree_plot_id')} and the ids.")
     dbh = _diameters(rows, settings)
     in_plantation = all_named(plots, "plantations", settings)[owners]
     counted = (owners >= 0) & (in_plantation | (_are_live(rows, settings) & (dbh > settings.min_dbh)))
     if not counted.any():
         raise InputError(
-            f"No live tree of {rows} has a DBH over {settings.min_dbh:g} cm. Check --dbh-unit and --min-dbh."
+            f"No live tree of {rows} has a DBH over {settings.min_dbh:g} cm. "
+            f"Check {option('dbh_unit')} and {option('min_dbh')}."
         )
     tell(f"{len(rows):,} trees, of which {np.count_nonzero(counted):,} pass the filter")
 
@@ -125,7 +126,9 @@ def _are_live(rows: Rows, settings: WithholdOptions) -> Flags:
     unknown = np.asarray(pc.is_in(statuses, _as_codes(pa.array(UNKNOWN_STATUS))))
     dead_codes = listing(statuses.filter(~live & ~unknown).unique().sort().to_pylist())
     if dead_codes and not live.any():
-        raise InputError(f"{name} in {rows} has {dead_codes}, and no live code. Name the live ones with --live-codes.")
+        raise InputError(
+            f"{name} in {rows} has {dead_codes}, and no live code. Name the live ones with {option('live_codes')}."
+        )
     if dead_codes:
         tell(f"A tree is taken for dead where {name} is {dead_codes}")
     return np.asarray(live | unknown)
@@ -151,7 +154,8 @@ def _hectares(plots: Layer, settings: WithholdOptions) -> Floats:
     if not (hectares > 0).all():
         raise InputError(
             f"Plot {plots.items.name(int(np.argmin(hectares > 0)))} of {plots.rows} has no area, so its trees per "
-            "hectare are unknown. Name a column of hectares with --plot-area COL, or give one area: --plot-area 0.04ha."
+            f"hectare are unknown. Name a column of hectares with {option('plot_area', 'COL')}, or give one area: "
+            f"{option('plot_area', '0.04ha')}."
         )
     return hectares
 

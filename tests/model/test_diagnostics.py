@@ -1,0 +1,48 @@
+"""A message names an option as its reader sets it."""
+
+import ast
+import inspect
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import geomoat
+from geomoat.workflows.commands import COMMANDS
+
+SOURCE = Path(geomoat.__file__).parent
+OPTIONS = {name for command in COMMANDS.values() for name in command.options}
+
+
+def messages():
+    """Every string and call of the source, but for docstrings and what only the command line shows."""
+    for file in SOURCE.rglob("*.py"):
+        if file.parent.name != "cli" and file.name not in ("demo.py", "commands.py"):
+            nodes = list(ast.walk(ast.parse(file.read_bytes())))
+            docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+            yield from (node for node in nodes if isinstance(node, ast.Constant | ast.Call) and node not in docstrings)
+
+
+def test_no_message_spells_a_flag_outside_a_whole_command():
+    texts = [str(node.value) for node in messages() if isinstance(node, ast.Constant)]
+    assert [text for text in texts if re.search(r"(^|\s)(--[a-z]|-o\b)", re.sub("geomoat .*", "", text))] == []
+
+
+def test_every_option_that_a_message_names_exists():
+    calls = [node for node in messages() if isinstance(node, ast.Call) and ast.unparse(node.func) == "option"]
+    named = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
+    assert len(named) > 30 and named <= OPTIONS
+
+
+def test_python_names_keywords_and_the_command_names_flags(cli):
+    Path("items.csv").write_text("id\na\nb\n")
+    with pytest.raises(geomoat.InputError, match=r"buffer='5m' needs locations.*tile_id="):
+        geomoat.split(pa.table({"id": ["a", "b"]}), buffer="5m")
+    assert re.search("--buffer 5m needs locations.*--tile-id", cli("split", "items.csv", "--buffer", "5m").err)
+
+
+def test_a_function_shows_and_documents_each_option_of_its_command():
+    keywords = list(inspect.signature(geomoat.split).parameters)[1:]
+    assert keywords == list(COMMANDS["split"].options)
+    assert all(f"\n{name} : " in geomoat.split.__doc__ for name in keywords)
