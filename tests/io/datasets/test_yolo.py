@@ -18,7 +18,7 @@ from support.trainer_datasets import (
     yolo_labels,
 )
 
-from geomoat.io.datasets.small_files import read_joined
+from geomoat.io.datasets.label_files import read_joined
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
@@ -201,11 +201,19 @@ def test_configs_are_plain_data(cli, names):
 
 
 @pytest.mark.parametrize("sizes", [[0, 5, 20_000, 1], [100_000, 3], []])
-def test_the_compiled_reader_agrees_with_python(tmp_path, sizes):
+def test_files_of_any_size_are_joined_whole(tmp_path, sizes):
     contents = [bytes([65 + at]) * size for at, size in enumerate(sizes)]
     files = [str(put(tmp_path / f"é{at}.txt", content)) for at, content in enumerate(contents)]
-    for compiled in (True, False):
-        joined, offsets = read_joined(files, compiled=compiled)
-        assert [joined[offsets[at] : offsets[at + 1]] for at in range(len(files))] == contents
-        with pytest.raises(FileNotFoundError):
-            read_joined([*files, str(tmp_path / "missing")], compiled=compiled)
+    joined, offsets = read_joined(files)
+    assert [joined[offsets[at] : offsets[at + 1]] for at in range(len(files))] == contents
+    with pytest.raises(FileNotFoundError):
+        read_joined([*files, str(tmp_path / "missing")])
+
+
+def test_label_files_are_written_without_a_byte_order_mark(cli):
+    root = yolo(Path("set"))
+    plain = {path.name: path.read_bytes() for path in root.rglob("*.txt")}
+    for path in root.rglob("*.txt"):
+        put(path, "\ufeff" + path.read_text())
+    split(cli, root)
+    assert {path.name: path.read_bytes() for path in Path("splits").glob("*/labels/*")} == plain

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from geomoat.io.datasets.coco_file import CocoFile, Pool, image_file
-from geomoat.io.datasets.dataset import Dataset, Images, Objects, texts
+from geomoat.io.datasets.coco_file import CocoFile, MergedCoco
+from geomoat.io.datasets.dataset import Dataset, ImageTable, ObjectTable, output_splits, texts
 from geomoat.io.datasets.documents import Record, as_text, plain_columns
+from geomoat.io.datasets.image_search import image_file
 from geomoat.io.datasets.pairing import LABEL_FOLDER, folder_of, is_in
 from geomoat.io.documents import too_deep
 from geomoat.io.links import place_files
@@ -29,10 +30,10 @@ class Coco(Dataset):
         self.parts = parts
         self.starts = np.cumsum([0, *(len(part.images) for part in parts)])
         annotations = [annotation for part in parts for annotation in part.annotations]
-        categories = [part.categories[kind] for part in parts for kind in part.kinds.tolist()]
-        objects = Objects(
+        categories = [part.categories[kind] for part in parts for kind in part.category_positions.tolist()]
+        objects = ObjectTable(
             np.concatenate([part.owners + start for part, start in zip(parts, self.starts, strict=False)]),
-            pa.concat_arrays([texts(part.classes, part.path).take(part.kinds) for part in parts]),
+            pa.concat_arrays([texts(part.classes, part.path).take(part.category_positions) for part in parts]),
             {
                 "supercategory": lambda: texts(list(map(_supercategory, categories)), path),
                 "bbox": lambda: _boxes(annotations, path),
@@ -41,7 +42,7 @@ class Coco(Dataset):
         )
         super().__init__(path, self._images(path), objects, [name for part in parts for name in part.classes])
 
-    def _images(self, path: Path) -> Images:
+    def _images(self, path: Path) -> ImageTable:
         ids, splits = [], dict[str, Sequence[int]]()
         has_several_folders = len({part.folder for part in self.parts} - {None}) > 1
         for part, start in zip(self.parts, self.starts, strict=False):
@@ -49,14 +50,17 @@ class Coco(Dataset):
             is_below = folder.is_relative_to(path.absolute()) and folder != path.absolute()
             prefix = f"{folder.relative_to(path.absolute()).as_posix()}/" if is_below else ""
             ids += [prefix + name for name in part.names]
-            if split := part.split or (len(self.parts) > 1 and part.path.stem):
+            if part.split or len(self.parts) > 1:
+                split = part.split or part.path.stem
                 splits[split] = [*splits.get(split, ()), *range(start, start + len(part.images))]
         files = [image_file(part.folder, name) for part in self.parts for name in part.names]
-        return Images(ids, files, splits, plain_columns([image for part in self.parts for image in part.images], path))
+        return ImageTable(
+            ids, files, splits, plain_columns([image for part in self.parts for image in part.images], path)
+        )
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
-        part = CocoFile.open(path) if path.suffix.lower() == ".json" else None
+        part = CocoFile.open(path)
         return cls(path, [part]) if part else None
 
     @classmethod
@@ -70,7 +74,7 @@ class Coco(Dataset):
         parts = _without_repeats([part for path in paths if (part := CocoFile.open(tree.root / path))])
         if not any(part.annotations for part in parts) and _has_other_labels(tree):
             return None  # as in DOTA's download, which lists its test images in COCO's format
-        _refuse_rivals(parts)
+        _refuse_duplicates(parts)
         return cls(tree.root, parts) if parts else None
 
     def files(self) -> Sequence[Path]:
@@ -78,14 +82,14 @@ class Coco(Dataset):
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        pool = Pool([part for source, _ in parts for part in source.parts])
+        merged = MergedCoco([part for source, _ in parts for part in source.parts])
         files = [file for source, _ in parts for file in source.images.files]
-        names = pool.image_names(files) if copy or len({part.folder for part in pool.parts} - {None}) > 1 else {}
+        names = merged.image_names(files) if copy or len({part.folder for part in merged.parts} - {None}) > 1 else {}
         used: set[str | None] = set()
-        for split in dict.fromkeys(split for _, rows in parts for split in rows):
-            images, objects = _chosen(parts, split)
+        for split in output_splits(parts):
+            images, objects = _positions_in_split(parts, split)
             used.update(files[image] for image in images)
-            document = pool.subset({image: names.get(files[image] or "") for image in images}, objects)
+            document = merged.subset({image: names.get(files[image] or "") for image in images}, objects)
             try:
                 (folder / f"{split}.json").write_text(json.dumps(document, separators=(",", ":")), "ascii")
             except RecursionError as error:
@@ -94,7 +98,7 @@ class Coco(Dataset):
 
 
 def _supercategory(category: Record) -> str:
-    """Roboflow writes 'none' where there is none; the class then stands for itself."""
+    """A category's supercategory, or its own name if it has none. Roboflow writes 'none' for that."""
     name = as_text(category.get("supercategory"))
     return name if name and name != "none" else as_text(category.get("name")) or str(category["id"])
 
@@ -112,7 +116,7 @@ def _has_other_labels(tree: Tree) -> bool:
 
 
 def _without_repeats(parts: Sequence[CocoFile]) -> list[CocoFile]:
-    """A file without annotations adds nothing if its images are in another of its split, as test-dev's are in test."""
+    """The files, less any without annotations whose images are all in another of its split, as test-dev's are."""
     kept: list[CocoFile] = []
     for part in sorted(parts, key=lambda part: (not part.annotations, -len(part.names))):
         alike = (other for other in kept if other.split == part.split and part.folder in (other.folder, None))
@@ -121,8 +125,8 @@ def _without_repeats(parts: Sequence[CocoFile]) -> list[CocoFile]:
     return [part for part in parts if part in kept]
 
 
-def _refuse_rivals(parts: Sequence[CocoFile]) -> None:
-    """Two files may share an image only if they are different splits. Otherwise one is a version of the other."""
+def _refuse_duplicates(parts: Sequence[CocoFile]) -> None:
+    """Raise an error if two files share an image and are not different splits: one is then a version of the other."""
     seen: dict[tuple[Path | None, str], CocoFile] = {}
     for part in parts:
         for name in part.names:
@@ -134,12 +138,12 @@ def _refuse_rivals(parts: Sequence[CocoFile]) -> None:
                 )
 
 
-def _chosen(parts: Sequence[tuple[Coco, Mapping[str, Ints]]], split: str) -> tuple[list[int], list[int]]:
+def _positions_in_split(parts: Sequence[tuple[Coco, Mapping[str, Ints]]], split: str) -> tuple[list[int], list[int]]:
     """A split's images and annotations, counted through all the sources."""
     images, objects = [], []
     images_before = objects_before = 0
     for source, rows in parts:
-        own_images, own_objects = source.chosen(rows.get(split, np.empty(0, np.int64)))
+        own_images, own_objects = source.images_and_objects(rows.get(split, np.empty(0, np.int64)))
         images += (own_images + images_before).tolist()
         objects += (own_objects + objects_before).tolist()
         images_before += len(source.images.ids)

@@ -1,4 +1,4 @@
-"""One COCO file, checked, and several of them pooled into one."""
+"""Reading and checking one COCO file, and merging several."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
@@ -8,13 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from geomoat.io.datasets.documents import Record, as_text, mentions, read_document, records
+from geomoat.io.datasets.image_search import image_file
 from geomoat.io.links import distinct, safe_path
-from geomoat.io.tree import IMAGE_SUFFIXES, split_of_file, split_of_folder, suffix_of
+from geomoat.io.tree import split_of_file, split_of_folder
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
+_KEYS = rb'"(images|annotations|categories)"\s*:\s*\['
+_GEOJSON = rb'"Feature(Collection)?"'
+
 
 class CocoFile:
+    """The images, annotations and categories of one file, with the references between them resolved."""
+
     def __init__(self, path: Path, document: Record) -> None:
         self.path, self.document = path.absolute(), document
         self.images, self.annotations, self.categories = (
@@ -22,16 +28,14 @@ class CocoFile:
         )
         self.names = [self._name(image) for image in self.images]
         self.owners = self._positions("image_id", self.images, "images")
-        self.kinds = self._positions("category_id", self.categories, "categories")
+        self.category_positions = self._positions("category_id", self.categories, "categories")
         self.classes = [as_text(category.get("name")) or str(category["id"]) for category in self.categories]
         self.split = split_of_file(path.stem) or split_of_folder(self.path.parent.name)
         self.folder = self._image_folder()
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
-        if not mentions(path, rb'"(images|annotations|categories)"\s*:\s*\[') or mentions(
-            path, rb'"Feature(Collection)?"'
-        ):
+        if not mentions(path, _KEYS) or mentions(path, _GEOJSON):
             return None
         document = read_document(path)
         return cls(path, document) if "images" in document else None
@@ -59,7 +63,7 @@ class CocoFile:
         return found
 
     def _image_folder(self) -> Path | None:
-        """The usual place that holds most of a sample of the images."""
+        """The folder of the images: of the usual places, the one that holds most of a sample of them."""
         here, own = self.path.parent, self.path.stem.rpartition("_")[2]
         bases = [here, here.parent] if here.name.lower().startswith("ann") else [here]
         places = [base / part for base in bases for part in (own, f"images/{own}", f"{own}/images", "", "images")]
@@ -72,51 +76,46 @@ def _name_key(image: Record) -> str:
     return "filename" if image.get("filename") and not image.get("file_name") else "file_name"
 
 
-def image_file(folder: Path | None, name: str) -> str | None:
-    """Only images count, so that a file_name cannot bring any other file into the output."""
-    try:
-        return (
-            str(folder / name) if folder and suffix_of(name) in IMAGE_SUFFIXES and (folder / name).is_file() else None
-        )
-    except (OSError, ValueError):  # not a possible file name
-        return None
-
-
-class Pool:
+class MergedCoco:
     """The records of several files under one set of ids. An id changes only if an earlier file has it."""
 
     def __init__(self, parts: Sequence[CocoFile]) -> None:
         self.parts = parts
         self.images: list[Record] = []
         self.annotations: list[Record] = []
-        self.rest: Record = {}
-        self.about_images: dict[str, list[Record]] = {}
+        self.other_keys: Record = {}
+        self.per_image_lists: dict[str, list[Record]] = {}
         categories: dict[tuple[str, int], Record] = {}
-        image_ids = _fresh_ids([part.images for part in parts])
-        annotation_ids = _fresh_ids([part.annotations for part in parts])
+        image_ids = _distinct_ids([part.images for part in parts])
+        annotation_ids = _distinct_ids([part.annotations for part in parts])
         for part, own_image_ids, own_ids in zip(parts, image_ids, annotation_ids, strict=True):
             category_ids = _merge_categories(categories, part)
             self.images += [_with(image, id=new) for image, new in zip(part.images, own_image_ids, strict=True)]
             self.annotations += [
                 _with(annotation, id=new, image_id=own_image_ids[owner], category_id=category_ids[kind])
-                for annotation, new, owner, kind in zip(part.annotations, own_ids, part.owners, part.kinds, strict=True)
+                for annotation, new, owner, kind in zip(
+                    part.annotations, own_ids, part.owners, part.category_positions, strict=True
+                )
             ]
             self._add_other_keys(part, own_image_ids)
-        self.rest["categories"] = list(categories.values())
+        self.other_keys["categories"] = list(categories.values())
 
     def _add_other_keys(self, part: CocoFile, image_ids: Sequence[Any]) -> None:
-        """Records with an image_id follow their image. Other lists are joined, and of the rest the first is kept."""
+        """Merge a file's other top-level keys.
+
+        Records with an image_id follow their image. Other lists are joined, and of the rest the first is kept.
+        """
         new_ids = {as_text(image["id"]): new for image, new in zip(part.images, image_ids, strict=True)}
         for key, value in part.document.items():
-            first = self.rest.setdefault(key, value)
+            first = self.other_keys.setdefault(key, value)
             if key in ("images", "annotations", "categories") or not isinstance(value, list):
                 continue
             if value and all(isinstance(each, dict) and as_text(each.get("image_id")) in new_ids for each in value):
                 moved = (_with(each, image_id=new_ids[as_text(each["image_id"])]) for each in value)
-                self.about_images.setdefault(key, []).extend(moved)
+                self.per_image_lists.setdefault(key, []).extend(moved)
             elif first is not value and isinstance(first, list):
                 known = set(map(repr, first))
-                self.rest[key] = first + [each for each in value if repr(each) not in known]
+                self.other_keys[key] = first + [each for each in value if repr(each) not in known]
 
     def image_names(self, files: Sequence[str | None]) -> dict[str, str]:
         """A name in one folder for each image file: its own file_name, wherever that is safe and free."""
@@ -130,17 +129,21 @@ class Pool:
         ids = {as_text(image["id"]) for image in chosen}
         others = {
             key: [each for each in value if as_text(each["image_id"]) in ids]
-            for key, value in self.about_images.items()
+            for key, value in self.per_image_lists.items()
         }
-        return self.rest | others | {"images": chosen, "annotations": [self.annotations[at] for at in annotations]}
+        return (
+            self.other_keys | others | {"images": chosen, "annotations": [self.annotations[at] for at in annotations]}
+        )
 
 
 def _with(record: Record, **fields: Any) -> Record:
+    """The record with these fields set, except those that are None."""
     changes = {key: value for key, value in fields.items() if value is not None and record.get(key) != value}
     return record | changes if changes else record
 
 
-def _fresh_ids(lists: Sequence[Sequence[Record]]) -> list[list[Any]]:
+def _distinct_ids(lists: Sequence[Sequence[Record]]) -> list[list[Any]]:
+    """The ids of each list's records, with a new number for any id that an earlier list has."""
     given = [[record.get("id") for record in records] for records in lists]
     if len(given) > 1:
         spare = count(1 + max((each for ids in given for each in ids if type(each) is int), default=0))

@@ -6,10 +6,17 @@ from pathlib import Path
 from typing import Self
 from xml.etree.ElementTree import Element, ElementTree
 
-from geomoat.io.datasets.annotated import Annotated, Chosen, Entry, Object, own_split, with_unlisted
+from geomoat.io.datasets.annotated import (
+    Entry,
+    EntryObject,
+    OutputEntry,
+    RecordDataset,
+    own_split,
+    with_unlabelled_splits,
+)
 from geomoat.io.datasets.documents import Record, folders_mentioning, mentions, read_xml
 from geomoat.io.datasets.image_search import find_images, image_id, images_near
-from geomoat.io.datasets.pairing import pictures
+from geomoat.io.datasets.pairing import item_images
 from geomoat.io.links import place_files
 from geomoat.io.tree import Tree, suffix_of, without_suffix
 from geomoat.model.arrays import Ints
@@ -20,7 +27,7 @@ _LABELS = "meta/*/labels"
 _OUTLINES = ("points", "rle")
 
 
-class Cvat(Annotated):
+class Cvat(RecordDataset):
     format = "CVAT"
 
     def __init__(self, path: Path, documents: Mapping[str, Element], entries: Sequence[Entry]) -> None:
@@ -31,7 +38,7 @@ class Cvat(Annotated):
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
-        if path.suffix.lower() != ".xml" or not (documents := _documents([path.absolute()])):
+        if not (documents := _documents([path.absolute()])):
             return None
         [(file, root)] = documents.items()
         images = images_near(path, [_stored_name(image, file) for image in root.iterfind("image")])
@@ -44,30 +51,30 @@ class Cvat(Annotated):
                 raise InputError(f"{tree.root / path} is empty. Copy or export it again.")
         if not (documents := _documents([tree.root / path for path in folders_mentioning(tree, "xml", _START)])):
             return None
-        images = pictures(tree)
+        images = item_images(tree)
         files = list(map(tree.full, images))
         entries = [entry for file, root in documents.items() for entry in _entries(tree.root, file, root, files)]
-        return cls(tree.root, documents, with_unlisted(tree, entries, images))
+        return cls(tree.root, documents, with_unlabelled_splits(tree, entries, images))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        for split in cls.named_by_split(parts, folder):
+        for split in cls.entries_by_split(parts, folder):
             images = split.folder / "images"
-            if split.chosen:
-                root = _document(split.chosen, split.folder.name)
+            if split.outputs:
+                root = _document(split.outputs, split.folder.name)
                 ElementTree(root).write(split.folder / "annotations.xml", "utf-8", xml_declaration=True)
                 images /= root.findall("image")[0].get("subset", "")
             place_files(split.files.items(), images, copy=copy)
 
 
-def _document(chosen: Sequence[Chosen], split: str) -> Element:
-    """The split becomes the only subset, so that CVAT does not divide it again as it was before."""
-    root = _header([each.source.documents[each.entry.annotation] for each in chosen])
+def _document(outputs: Sequence[OutputEntry], split: str) -> Element:
+    """The XML of one split. The split is its only subset, so that CVAT does not divide it again as it was before."""
+    root = _header([each.source.documents[each.entry.annotation] for each in outputs])
     for element in (*root.iterfind("meta//subset"), *root.iterfind("meta//subsets")):
         element.text = split
-    has_subsets = any("subset" in each.entry.record.attrib for each in chosen)
-    frames_repeat = len({each.entry.record.get("id") for each in chosen}) < len(chosen)
-    for frame, (_, entry, name, kept) in enumerate(chosen):
+    has_subsets = any("subset" in each.entry.record.attrib for each in outputs)
+    frames_repeat = len({each.entry.record.get("id") for each in outputs}) < len(outputs)
+    for frame, (_, entry, name, kept) in enumerate(outputs):
         image = deepcopy(entry.record)
         for shape, is_kept in zip(_shapes(image), kept, strict=True):
             if not is_kept:
@@ -80,6 +87,7 @@ def _document(chosen: Sequence[Chosen], split: str) -> Element:
 
 
 def _documents(files: Sequence[Path]) -> dict[str, Element]:
+    """The root element of each file that is a CVAT export with images."""
     roots = {str(file): read_xml(file) for file in files if mentions(file, _START)}
     for file, root in roots.items():
         if root.find("track") is not None:
@@ -118,12 +126,12 @@ def _shapes(image: Element) -> list[Element]:
     return [child for child in image if "label" in child.attrib]
 
 
-def _object(shape: Element, file: str) -> Object:
+def _object(shape: Element, file: str) -> EntryObject:
     if not (label := shape.attrib["label"].strip()):
         raise InputError(f"{file} has a <{shape.tag}> without a label. Give it its class.")
     fields: Record = {key: value for key, value in shape.items() if key not in ("label", *_OUTLINES)}
     attributes = {each.get("name") or "attribute": each.text for each in shape.iterfind("attribute")}
-    return Object(label, fields | attributes | {"shape_type": shape.tag})
+    return EntryObject(label, fields | attributes | {"shape_type": shape.tag})
 
 
 def _name(element: Element) -> str:
@@ -131,7 +139,7 @@ def _name(element: Element) -> str:
 
 
 def _header(roots: Sequence[Element]) -> Element:
-    """All but the images of the first file, with the labels of every file."""
+    """A root element with all but the images of the first file, and the labels of every file."""
     first, *others = dict.fromkeys(roots)
     header = Element(first.tag, first.attrib)
     header.extend([deepcopy(child) for child in first if child.tag != "image"])

@@ -1,4 +1,4 @@
-"""What the trainers' formats share: images, the objects on them, and the splits that they came in."""
+"""The base class of the dataset formats, which shows images, their objects and their splits as one table."""
 
 import re
 from abc import abstractmethod
@@ -20,33 +20,47 @@ _SHAPES = ("bbox", "coordinates", "geometry")
 _BACKGROUND = re.compile(r"(?i)background|negative|empty")
 
 Columns = Mapping[str, Callable[[], pa.Array]]
-"""Each is computed only if it is asked for."""
+"""Columns by name. Each is computed only if it is asked for."""
 
 
 @dataclass(frozen=True)
-class Images:
+class ImageTable:
+    """The images of a dataset, by column."""
+
     ids: Sequence[str]
     files: Sequence[str | None]
-    """Where each is on disk, if it is."""
+    """The path of each image, or None if it is not on disk."""
     splits: Mapping[str, Sequence[int]]
     """The images of each split of the input. An image may be in several, or in none."""
     columns: Columns = field(default_factory=dict)
     annotations: Sequence[str | None] = ()
-    """The file that describes each, if there is one."""
+    """The annotation file of each image, if there is one."""
 
 
 @dataclass(frozen=True)
-class Objects:
+class ObjectTable:
+    """The labelled objects of a dataset, by column."""
+
     images: Ints
+    """For each object, the position of its image."""
     labels: pa.Array
     columns: Columns = field(default_factory=dict)
 
 
 class Dataset(Source):
-    """The rows are the objects, then the images without any, then each further listing of an image in a split."""
+    """An image dataset as a table.
+
+    It has a row for each object, then one for each image without objects, then one for each further split that an image
+    is in.
+    """
 
     def __init__(
-        self, path: Path, images: Images, objects: Objects | None, classes: Sequence[str] = (), **options: object
+        self,
+        path: Path,
+        images: ImageTable,
+        objects: ObjectTable | None,
+        classes: Sequence[str] = (),
+        **options: object,
     ) -> None:
         self.path, self.images = path, images
         self.companions: Mapping[str, list[str]] = {}
@@ -75,13 +89,18 @@ class Dataset(Source):
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]
-        """Only a dataset with labels names the column `unlabelled`, which is then read from every input."""
+        """What is known of the table. Only a dataset with labels names the column `unlabelled`.
+
+        That column is then read from every input.
+        """
         return replace(self._layout, unlabelled="unlabelled" if self.has_labels().any() else None)
 
     def has_labels(self) -> Flags:
-        """For each image."""
+        """For each image, whether it has objects or a companion file such as a mask."""
         has_objects = np.bincount(self.owners, minlength=len(self.images.ids)) > 0
-        return has_objects | [name in self.companions for name in self.images.ids] if self.companions else has_objects
+        if not self.companions:
+            return has_objects
+        return has_objects | [name in self.companions for name in self.images.ids]
 
     def _unlabelled(self, path: Path) -> pa.Array:
         marks = _in_unlabelled_sets(self.images, self.has_labels(), path)
@@ -93,11 +112,25 @@ class Dataset(Source):
 
     @classmethod
     @abstractmethod
-    def in_folder(cls, tree: Tree) -> Self | None: ...
+    def in_folder(cls, tree: Tree) -> Self | None:
+        """The dataset in a folder, or None if the folder is not in this format."""
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
+        """The dataset that one file describes, or None. The file has one of the format's suffixes in `FORMATS`."""
         return None
+
+    @classmethod
+    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
+        """Write a list of image ids for each split. A format with a folder layout of its own overrides this."""
+        for split in output_splits(parts):
+            ids = {
+                source.images.ids[at]
+                for source, rows in parts
+                if split in rows
+                for at in source.images_and_objects(rows[split])[0]
+            }
+            write_lines(folder / f"{split}.txt", sorted(ids))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         return pa.table({name: self._column(name) for name in columns})
@@ -117,40 +150,43 @@ class Dataset(Source):
     def files(self) -> Sequence[Path]:
         return [Path(file) for file in dict.fromkeys(self.images.annotations) if file]
 
-    def chosen(self, rows: Ints) -> tuple[Ints, Ints]:
+    def images_and_objects(self, rows: Ints) -> tuple[Ints, Ints]:
         """The images and the objects that these rows stand for."""
         return np.unique(self._row_images[rows]), rows[rows < len(self.owners)]
 
 
-def _rows(images: Images, owners: Ints) -> tuple[Ints, Ints]:
+def _rows(images: ImageTable, owners: Ints) -> tuple[Ints, Ints]:
     """The image and the split (or -1) of each row."""
     first = np.full(len(images.ids), -1)
-    again = []
-    for code, listed in enumerate(images.splits.values()):
-        members = np.unique(np.asarray(listed, np.int64))
+    repeats = []
+    for code, positions in enumerate(images.splits.values()):
+        members = np.unique(np.asarray(positions, np.int64))
         is_new = first[members] < 0
-        again.append((members[~is_new], np.full(np.count_nonzero(~is_new), code)))
+        repeats.append((members[~is_new], np.full(np.count_nonzero(~is_new), code)))
         first[members[is_new]] = code
     rows = np.concatenate([owners, np.flatnonzero(np.bincount(owners, minlength=len(first)) == 0)])
-    row_images, row_splits = zip((rows, first[rows]), *again, strict=True)
+    row_images, row_splits = zip((rows, first[rows]), *repeats, strict=True)
     return np.concatenate(row_images), np.concatenate(row_splits)
 
 
-def _in_unlabelled_sets(images: Images, has_labels: Flags, path: Path) -> Flags:
-    """The images whose sets have no labels at all. Elsewhere an image without labels shows background."""
-    unlabelled, labelled = np.zeros((2, len(has_labels)), bool)
+def _in_unlabelled_sets(images: ImageTable, has_labels: Flags, path: Path) -> Flags:
+    """For each image, whether it is only in sets without any labels. Other images without labels are background."""
     if has_labels.all():
         return np.zeros_like(has_labels)
     sets = _published_sets(images)
     if not sets and not any(images.annotations):
         sets = {path.name: range(len(has_labels))}
-    for name, listed in sets.items():
-        members = np.asarray(listed, np.int64)
-        (labelled if has_labels[members].any() or _BACKGROUND.search(name) else unlabelled)[members] = True
+    unlabelled, labelled = np.zeros((2, len(has_labels)), bool)
+    for name, positions in sets.items():
+        members = np.asarray(positions, np.int64)
+        if has_labels[members].any() or _BACKGROUND.search(name):
+            labelled[members] = True
+        else:
+            unlabelled[members] = True
     return np.logical_and(unlabelled, ~labelled)
 
 
-def _published_sets(images: Images) -> dict[str, Sequence[int]]:
+def _published_sets(images: ImageTable) -> dict[str, Sequence[int]]:
     """The splits, and other folders that are named for a set, such as 'test-challenge' or 'unlabeled'."""
     by_folder: dict[str, list[int]] = {}
     for at in set(range(len(images.ids))).difference(*images.splits.values()):
@@ -164,7 +200,7 @@ def _published_sets(images: Images) -> dict[str, Sequence[int]]:
 
 
 def _renamed(columns: Columns, taken: set[str], owner: str) -> dict[str, Callable[[], pa.Array]]:
-    """The user's fields keep their names, unless a column already has one."""
+    """The user's columns, with `owner` before any name that is taken. Their names are added to `taken`."""
     renamed = {}
     for name, values in columns.items():
         while name.lower() in taken:
@@ -175,19 +211,20 @@ def _renamed(columns: Columns, taken: set[str], owner: str) -> dict[str, Callabl
 
 
 def texts(values: Sequence[Any], path: Path) -> pa.Array:
+    """The values as an Arrow array of strings. `path` is for the error message."""
     try:
         return pa.array(values, pa.string())
     except UnicodeEncodeError as error:
         raise InputError(f"{path} holds the name {error.object!a}, which is not valid Unicode. Rename it.") from error
 
 
-class Member(NamedTuple):
-    """One image of one split, on its way out."""
+class OutputImage(NamedTuple):
+    """One image to be written to one split."""
 
     source: Any
     image: int
     objects: Ints | None
-    """Which of the image's own objects, counted from 0, --where left; None for all of them."""
+    """The positions, among the image's own objects, of those that --where kept; None for all of them."""
 
     @property
     def id(self) -> str:
@@ -209,32 +246,32 @@ class Member(NamedTuple):
 
 
 Parts = Sequence[tuple[Dataset, Mapping[str, Ints]]]
+"""Each input, with the rows that each split takes from it."""
 
 
-def members_by_split(parts: Parts) -> Iterator[tuple[str, list[Member]]]:
-    """For formats whose objects are in the order of their images."""
-    for split in dict.fromkeys(split for _, rows in parts for split in rows):
-        members = [member for source, rows in parts if split in rows for member in _members(source, rows[split])]
+def output_splits(parts: Parts) -> list[str]:
+    """The names of the splits to write, in order."""
+    return list(dict.fromkeys(split for _, rows in parts for split in rows))
+
+
+def images_by_split(parts: Parts) -> Iterator[tuple[str, list[OutputImage]]]:
+    """Each split that has images, with those images. The sources' objects must be in the order of their images."""
+    for split in output_splits(parts):
+        members = [member for source, rows in parts if split in rows for member in _output_images(source, rows[split])]
         # Two inputs may list the same file.
         if distinct := {member.file or (id(member.source), member.image): member for member in members}:
             yield split, list(distinct.values())
 
 
-def _members(source: Dataset, rows: Ints) -> Iterator[Member]:
-    images, objects = source.chosen(rows)
+def _output_images(source: Dataset, rows: Ints) -> Iterator[OutputImage]:
+    images, objects = source.images_and_objects(rows)
     first, last = np.searchsorted(source.owners, [images, images + 1]).tolist()
     start, end = np.searchsorted(source.owners[objects], [images, images + 1]).tolist()
     for at, image in enumerate(images.tolist()):
         is_whole = end[at] - start[at] == last[at] - first[at]
-        yield Member(source, image, None if is_whole else objects[start[at] : end[at]] - first[at])
+        yield OutputImage(source, image, None if is_whole else objects[start[at] : end[at]] - first[at])
 
 
 def write_lines(path: Path, lines: Sequence[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="\n")
-
-
-def write_id_lists(parts: Parts, folder: Path) -> None:
-    for split in dict.fromkeys(split for _, rows in parts for split in rows):
-        ids = {source.images.ids[at] for source, rows in parts if split in rows for at in source.chosen(rows[split])[0]}
-        write_lines(folder / f"{split}.txt", sorted(ids))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -24,16 +24,16 @@ _SAMPLE = 200
 
 
 def mentions(path: Path, pattern: bytes) -> bool:
-    """Whether the start of a file matches, in any of JSON's encodings."""
+    """Whether the first 64 kB of a file match a pattern, in UTF-8, UTF-16 or UTF-32."""
     with path.open("rb") as file:
         return re.search(pattern, file.read(1 << 16).replace(b"\0", b"")) is not None
 
 
 def folders_mentioning(tree: Tree, suffix: str, pattern: bytes) -> list[str]:
     """All the files with a suffix, in each folder where some of them match. Large folders are sampled."""
-    folders = groupby(sorted(tree.having(suffix), key=folder_of), folder_of)
     found = []
-    for paths in (list(paths) for _, paths in folders):
+    for _, group in groupby(sorted(tree.having(suffix), key=folder_of), folder_of):
+        paths = list(group)
         if any(mentions(tree.root / path, pattern) for path in paths[:: len(paths) // _SAMPLE + 1]):
             found += paths
     return found
@@ -44,9 +44,13 @@ class _PlainBuilder(ElementTree.TreeBuilder):
         raise ValueError("it has a DOCTYPE, which could declare entities")
 
 
-def read_xml(path: Path) -> ElementTree.Element:
+def parse_xml(blocks: Iterable[bytes], path: object) -> ElementTree.Element:
+    """The root element of a file's content. The parser finds the encoding, and skips any byte order mark."""
+    parser = ElementTree.XMLParser(target=_PlainBuilder())
     try:
-        root = ElementTree.parse(path, ElementTree.XMLParser(target=_PlainBuilder())).getroot()
+        for block in blocks:
+            parser.feed(block)
+        root: ElementTree.Element = parser.close()
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path} is not plain XML: {error}. Mend it, or save it again as UTF-8.") from error
     level = [root]
@@ -54,6 +58,11 @@ def read_xml(path: Path) -> ElementTree.Element:
         if not (level := [child for element in level for child in element if len(child)]):
             return root
     raise InputError(f"{path} is nested more than {MOST_NESTING} levels deep.")
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    with path.open("rb") as file:
+        return parse_xml(iter(partial(file.read, 1 << 16), b""), path)
 
 
 def write_json(path: Path, document: object) -> None:
@@ -64,6 +73,7 @@ def write_json(path: Path, document: object) -> None:
 
 
 def read_document(path: Path) -> Record:
+    """The object in a JSON file; empty if the file holds any other value."""
     document = read_json(path)
     return document if isinstance(document, dict) else {}
 
@@ -77,10 +87,16 @@ def records(document: Record, key: str, path: object) -> list[Record]:
 
 
 def record(document: Record, key: str, path: object) -> Record:
+    """The object under a key, which may be absent."""
     found = document.get(key) or {}
     if not isinstance(found, dict):
         raise InputError(f"In {path}, {key!r} must be an object.")
     return found
+
+
+def as_list(value: object) -> list[Any]:
+    """A list as it is, or any other value as a list of one."""
+    return value if isinstance(value, list) else [value]
 
 
 def as_text(value: Any) -> str | None:
@@ -93,11 +109,13 @@ def as_text(value: Any) -> str | None:
 
 
 def plain_columns(rows: Sequence[Record], path: Path) -> Columns:
+    """A text column for each field of the records that is not a list or an object."""
+
     def column(name: str) -> pa.Array:
         return texts([as_text(row.get(name)) for row in rows], path)
 
     names = {name: None for row in rows for name, value in row.items() if type(value) not in (list, dict)}
-    texts(list(names), path)
+    texts(list(names), path)  # refuses a name that is not valid Unicode
     return {name: partial(column, name) for name in names}
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.io.cells import find_column
-from geomoat.io.datasets.hub_card import Card, accepted_names
+from geomoat.io.datasets.hub_card import DatasetCard, accepted_names
 from geomoat.io.source import HEAD_ROWS
 from geomoat.io.storage import Stored
 from geomoat.io.tables.hub_features import class_names, named
@@ -26,21 +26,22 @@ _UNLABELLED = "unlabelled_split"
 
 
 class HubFolder(ParquetSource):
-    """Besides the stored columns, it shows each row's split, its image's name and the names of its classes."""
+    """Parquet shards as one table, with each row's split, its image's name and the names of its classes added."""
 
     format = "Hugging Face parquet"
 
-    def __init__(self, path: Stored, shards: Mapping[str, str | None], card: Card) -> None:
+    def __init__(self, path: Stored, shards: Mapping[str, str | None], card: DatasetCard) -> None:
         super().__init__(path, [path / shard for shard in shards])
         self.card = card
         layout, counts = self.layout, self.derived
         self.derived = dict(self._image_names()) | counts
         has_column = find_column(self.schema.names, "split") is not None
         # Where every shard is in one split, a column or a partition says more.
-        if len(set(shards.values()) - {None}) > has_column:
+        if len(set(shards.values()) - {None}) >= (2 if has_column else 1):
             name = "shard_split" if has_column else "split"
             splits = pa.array(shards.values(), pa.string()).take(np.repeat(range(len(shards)), self.sizes))
-            self.derived[name], layout = splits, replace(layout, options={**layout.options, "split_column": name})
+            self.derived[name] = splits
+            layout = replace(layout, options={**layout.options, "split_column": name})
             if self._lacks_labels(is_test := pc.equal(splits, "test"), counts):
                 self.derived[_UNLABELLED] = pc.if_else(is_test, True, None)
                 layout = replace(layout, unlabelled=_UNLABELLED)
@@ -52,23 +53,23 @@ class HubFolder(ParquetSource):
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
-        paths = _data(tree.having("parquet"))
+        paths = _data_files(tree.having("parquet"))
         is_beside_images = len(tree.having(*IMAGE_SUFFIXES)) > len(paths) and not any(map(_split_of, paths))
         return cls.of_shards(tree.root, tree.having("parquet")) if paths and not is_beside_images else None
 
     @classmethod
     def of_shards(cls, root: Stored, paths: list[str]) -> Self:
-        card = Card.read(root / "README.md").for_files(paths)
-        shards = _declared_shards(card, paths) or {path: _split_of(path) for path in _data(paths)}
-        if any(shards.values()) and (strays := [path for path, split in shards.items() if not split]):
+        card = DatasetCard.read(root / "README.md").for_files(paths)
+        shards = _declared_shards(card, paths) or {path: _split_of(path) for path in _data_files(paths)}
+        if any(shards.values()) and (unnamed := [path for path, split in shards.items() if not split]):
             raise InputError(
-                f"In {root}, some Parquet files are named for a split but {listing(strays)} are not. "
+                f"In {root}, some Parquet files are named for a split but {listing(unnamed)} are not. "
                 "Give the files to use in place of their folder."
             )
         return cls(root, shards, card)
 
     def _image_names(self) -> Iterator[tuple[str, pa.Array]]:
-        """The images' own names make the steadiest ids, where each has its own and no column names them."""
+        """A `filename` column of the images' paths, to serve as ids, if they are distinct and no column names them."""
         is_named = any(re.search("(?i)id$|file|path", column) for column in self.schema.names)
         kind = self.schema.field("image").type if "image" in self.schema.names else pa.null()
         if not is_named and pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:
@@ -105,19 +106,21 @@ class HubFolder(ParquetSource):
         parts[0][0].card.write(shards, columns, folder / "README.md")
 
 
-def _data(paths: list[str]) -> list[str]:
+def _data_files(paths: list[str]) -> list[str]:
+    """The paths in data/, or all of them if it has none."""
     return [path for path in paths if path.startswith("data/")] or paths
 
 
 def _split_of(path: str) -> str | None:
+    """The split that a shard's path names."""
     numbered = _SHARD_NUMBER.match(base_name(path))
     if numbered and "/" in path:
         return split_of_path(path) or split_of_folder(numbered[1]) or numbered[1]
     return split_of_path(path) or split_of_file(base_name(path))
 
 
-def _declared_shards(card: Card, paths: list[str]) -> dict[str, str | None]:
-    """Where the card names no splits, the shards' names give them, if they all do."""
+def _declared_shards(card: DatasetCard, paths: list[str]) -> dict[str, str | None]:
+    """The split of each shard that the card lists. If it names no splits, the shards' names do, if all have one."""
     shards: dict[str, str | None] = {}
     for split, path in card.files(paths):
         name = split and (split_of_folder(split) or split)

@@ -21,7 +21,9 @@ _NOTE = "> geomoat split this dataset again; see `split.json`. Any splits descri
 
 
 @dataclass(frozen=True)
-class Card:
+class DatasetCard:
+    """A README.md: its YAML front matter, and the text below."""
+
     path: Stored
     metadata: Mapping[str, Any] = field(default_factory=dict)
     text: str = ""
@@ -49,7 +51,10 @@ class Card:
         return [found for config in _mappings(self.metadata.get("configs")) for found in _files(config, paths)]
 
     def write(self, shards: Mapping[str, list[str]], columns: Collection[str], path: Path) -> None:
-        """The same card with new splits. `load_dataset` would refuse the old sizes, or features that lack a column."""
+        """Write the card with new splits.
+
+        The old sizes are left out, as are features that lack a column, because `load_dataset` would refuse them.
+        """
         import yaml
 
         metadata = {key: value for key, value in self.metadata.items() if key != "dataset_info"}
@@ -63,26 +68,29 @@ class Card:
         path.write_text(f"---\n{front}---\n{_NOTE}{self.text.removeprefix(_NOTE)}", "utf-8")
 
 
-def _listed(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
 def _mappings(value: object) -> list[Mapping[str, Any]]:
-    return [each for each in _listed(value) if isinstance(each, dict)]
+    return [each for each in _as_list(value) if isinstance(each, dict)]
 
 
 def _files(config: Mapping[str, Any], paths: Sequence[str]) -> Iterator[tuple[str | None, str]]:
-    """Only the given paths are matched, so that a pattern can name nothing else."""
+    """The split and path of each of `paths` that a config lists. A pattern can name no other file."""
     folder = str(config.get("data_dir") or "")
     for split, patterns in _patterns(config.get("data_files") or ("**" if folder else [])):
-        for pattern in _listed(patterns):
+        for pattern in _as_list(patterns):
             parts = posixpath.normpath(posixpath.join(folder, str(pattern))).split("/")
             yield from ((split, path) for path in paths if _matches(parts, path.split("/")))
 
 
 def _patterns(data_files: object) -> Iterator[tuple[str | None, object]]:
-    """`data_files` is a pattern, a list of them, a list of splits with their paths, or a mapping of split to paths."""
-    for entry in _listed(data_files):
+    """Each split in `data_files`, or None, with its patterns.
+
+    `data_files` is a pattern, a list of them, a list of splits with their paths, or a mapping of split to paths.
+    """
+    for entry in _as_list(data_files):
         if not isinstance(entry, dict):
             yield None, entry
         elif "path" in entry:
@@ -92,7 +100,7 @@ def _patterns(data_files: object) -> Iterator[tuple[str | None, object]]:
 
 
 def _matches(pattern: Sequence[str], path: Sequence[str]) -> bool:
-    """`*` stays within one name, and `**` stands for any number of folders."""
+    """Whether a path matches a glob, both given as parts. `*` stays within a name; `**` is any number of folders."""
     depths = {0}
     for part in pattern:
         if part == "**" and depths:
@@ -121,7 +129,7 @@ def configs(shards: Mapping[str, str | list[str]], folder: Path) -> list[dict[st
     It has their exact names, because discovery by pattern would take in any other file that mentions a split. It has
     their digest, because `datasets` keys its cache on the config, and would otherwise load an earlier split.
     """
-    digests = on_threads(checksum, (folder / file for files in shards.values() for file in _listed(files)))
+    digests = on_threads(checksum, (folder / file for files in shards.values() for file in _as_list(files)))
     return [
         {
             "config_name": "default",

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from geomoat.io.datasets.dataset import Dataset, Images, Member, Objects, members_by_split, texts
-from geomoat.io.datasets.pairing import IMAGE_FOLDER, folder_of, pictures, splits_of
+from geomoat.io.datasets.dataset import Dataset, ImageTable, ObjectTable, OutputImage, images_by_split, texts
+from geomoat.io.datasets.pairing import IMAGE_FOLDER, folder_of, item_images, splits_of
 from geomoat.io.links import distinct, place_files
 from geomoat.io.tree import (
     IMAGE_SUFFIXES,
@@ -42,13 +42,13 @@ class ImageFolder(Dataset):
         self.classes = {at: name for at, folder in enumerate(folders) if has_classes and (name := classes[folder])}
         """By position, for the images in class folders."""
         labels = texts(list(self.classes.values()), tree.root)
-        objects = Objects(np.array(list(self.classes)), labels) if has_classes else None
-        super().__init__(tree.root, Images(ids, list(map(tree.full, ids)), splits), objects)
+        objects = ObjectTable(np.array(list(self.classes)), labels) if has_classes else None
+        super().__init__(tree.root, ImageTable(ids, list(map(tree.full, ids)), splits), objects)
         self.companions = self._companions()
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
-        ids = unmasked_pictures(tree)
+        ids = images_without_masks(tree)
         return cls(tree, ids) if ids else None
 
     def _without_split(self, path: str) -> str:
@@ -62,7 +62,10 @@ class ImageFolder(Dataset):
         return next((part for part in parts if part and not IMAGE_FOLDER.fullmatch(part)), None)
 
     def _keys(self, path: str, stem: str) -> list[object]:
-        """A companion is beside its image, or at the same place in another top folder, or else the only namesake."""
+        """The keys by which a companion finds its image, the best first.
+
+        It is beside the image, or at the same place in another top folder, or else the only file of that name.
+        """
         folder = folder_of(path)
         split = folder.partition("/")[0] if self._is_output else split_of_path(folder)
         return [(folder, stem), (split, self._without_split(folder).partition("/")[2], stem), stem]
@@ -91,22 +94,22 @@ class ImageFolder(Dataset):
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        for split, members in members_by_split(parts):
+        for split, members in images_by_split(parts):
             (folder / split).mkdir()
             stems = distinct([without_suffix(member.source._without_split(member.id)) for member in members])
             files = (file for member, stem in zip(members, stems, strict=True) for file in _files(member, stem))
             place_files(files, folder / split, copy=copy)
 
 
-def unmasked_pictures(tree: Tree) -> list[str]:
+def images_without_masks(tree: Tree) -> list[str]:
     """The images, without masks such as 'a_mask.png' beside 'a.png'."""
-    ids = pictures(tree)
+    ids = item_images(tree)
     stems = set(map(without_suffix, ids))
     masks = {mask for mask in stems if (stem := _MASK_ENDING.sub("", mask)) != mask and stem in stems}
     return [image for image in ids if without_suffix(image) not in masks] if masks else ids
 
 
-def _files(member: Member, stem: str) -> Iterator[tuple[str, str]]:
+def _files(member: OutputImage, stem: str) -> Iterator[tuple[str, str]]:
     """An image and its companions, all with the same number in front if the image's name was taken."""
     source = member.source
     number = base_name(stem).removesuffix(without_suffix(base_name(member.id)))

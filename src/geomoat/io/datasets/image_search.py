@@ -4,12 +4,21 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from geomoat.io.datasets.coco_file import image_file
 from geomoat.io.datasets.pairing import IMAGE_FOLDER, LABEL_FOLDER, folder_of
 from geomoat.io.tree import IMAGE_SUFFIXES, Finder, Tree, suffix_of, without_suffix
 from geomoat.model.diagnostics import tell
 
 _MEDIA_FOLDERS = ("media", "upload", "uploads", "files", "photos", "frames", "data")
+
+
+def image_file(folder: Path | None, name: str) -> str | None:
+    """The path of an image in a folder, if it exists. Only images count, so a name cannot bring in any other file."""
+    if not folder or suffix_of(name) not in IMAGE_SUFFIXES:
+        return None
+    try:
+        return str(folder / name) if (folder / name).is_file() else None
+    except (OSError, ValueError):  # not a possible file name
+        return None
 
 
 def image_at(folder: Path, name: str) -> str | None:
@@ -21,7 +30,7 @@ def image_at(folder: Path, name: str) -> str | None:
 
 
 def images_near(export: Path, names: Sequence[str]) -> list[str]:
-    """The images beside a file and in the usual folders there. The rest of its folder may be a whole disk."""
+    """The images beside a file and in the usual folders there. Other folders are skipped: they may be a whole disk."""
     home = export.absolute().parent
     named = {*_MEDIA_FOLDERS, *(part.lower() for name in names for part in folder_of(name).split("/"))}
     found = []

@@ -1,12 +1,10 @@
 """A folder with a GeoJSON file of objects for each chip, named like the chip."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from geomoat.io.datasets.dataset import Dataset, Images, Objects, texts, write_id_lists
+from geomoat.io.datasets.dataset import Dataset, ImageTable, ObjectTable, texts
 from geomoat.io.datasets.documents import (
     Record,
     as_text,
@@ -19,7 +17,6 @@ from geomoat.io.datasets.documents import (
 )
 from geomoat.io.datasets.pairing import splits_of
 from geomoat.io.tree import Tree
-from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
 _USUAL_LABELS = ("class", "label", "class_name", "classname", "category")
@@ -49,10 +46,10 @@ class LabelFolder(Dataset):
         label = next((name for usual in _USUAL_LABELS for name in columns if name.strip().lower() == usual), "")
         labels = texts([as_text(each.get(label)) or "object" for each in properties], path)
         others = {name: values for name, values in columns.items() if name.lower() != "geometry"}
-        objects = Objects(
+        objects = ObjectTable(
             np.repeat(range(len(ids)), sizes), labels, {"geometry": lambda: geometries(features, path), **others}
         )
-        images = Images(
+        images = ImageTable(
             ids,
             [None] * len(ids),
             splits_of(tree, ids),
@@ -60,7 +57,3 @@ class LabelFolder(Dataset):
             list(map(tree.full, ids)),
         )
         return cls(path, images, objects, geometry="geometry", crs="crs")
-
-    @classmethod
-    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        write_id_lists(parts, folder)

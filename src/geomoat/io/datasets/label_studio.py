@@ -8,10 +8,26 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, unquote
 
-from geomoat.io.datasets.annotated import Annotated, Chosen, Entry, Object, own_split, with_unlisted
-from geomoat.io.datasets.documents import Record, as_text, folders_mentioning, mentions, record, records, write_json
+from geomoat.io.datasets.annotated import (
+    Entry,
+    EntryObject,
+    OutputEntry,
+    RecordDataset,
+    own_split,
+    with_unlabelled_splits,
+)
+from geomoat.io.datasets.documents import (
+    Record,
+    as_list,
+    as_text,
+    folders_mentioning,
+    mentions,
+    record,
+    records,
+    write_json,
+)
 from geomoat.io.datasets.image_search import find_images, image_id, images_near
-from geomoat.io.datasets.pairing import pictures
+from geomoat.io.datasets.pairing import item_images
 from geomoat.io.documents import read_json
 from geomoat.io.links import place_files, safe_path
 from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, suffix_of
@@ -28,6 +44,8 @@ _SHAPE_KEYS = {"x", "points", "rle"}
 
 
 class Task(NamedTuple):
+    """One task of an export, and which of its fields holds the image's address."""
+
     document: Record
     image_key: str
     choices: Collection[str]
@@ -44,7 +62,7 @@ class Label(NamedTuple):
     fields: Record
 
 
-class LabelStudio(Annotated):
+class LabelStudio(RecordDataset):
     format = "Label Studio"
 
     def __init__(self, path: Path, entries: Sequence[Entry]) -> None:
@@ -53,9 +71,9 @@ class LabelStudio(Annotated):
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
-        if path.suffix.lower() != ".json" or not (tasks := _tasks(path)):
+        if not (tasks := _tasks(path)):
             return None
-        images = images_near(path, list(map(_name, tasks)))
+        images = images_near(path, list(map(_image_name, tasks)))
         return cls(path, list(_entries(path.absolute().parent, path.absolute(), tasks, images)))
 
     @classmethod
@@ -63,44 +81,47 @@ class LabelStudio(Annotated):
         files = (tree.root / path for path in folders_mentioning(tree, "json", _KEYS))
         if not (exports := {file: tasks for file in files if (tasks := _tasks(file))}):
             return None
-        images = pictures(tree)
+        images = item_images(tree)
         on_disk = list(map(tree.full, images))
         entries = [entry for file, tasks in exports.items() for entry in _entries(tree.root, file, tasks, on_disk)]
-        return cls(tree.root, with_unlisted(tree, entries, images))
+        return cls(tree.root, with_unlabelled_splits(tree, entries, images))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        for split in cls.named_by_split(parts, folder):
+        for split in cls.entries_by_split(parts, folder):
             place_files(split.files.items(), split.folder / "images", copy=copy)
-            write_json(split.folder / "tasks.json", list(map(_written, split.chosen)))
+            write_json(split.folder / "tasks.json", list(map(_output_task, split.outputs)))
 
 
-def _written(chosen: Chosen) -> Record:
-    """An address changes only if its image had to be renamed, so that tasks can go back to the same server."""
-    _, entry, name, kept = chosen
+def _output_task(output: OutputEntry) -> Record:
+    """The task to write. Its address changes only if its image was renamed, so it can go back to the same server."""
+    _, entry, name, kept = output
     task: Task = entry.record
     if entry.file and base_name(name) != base_name(safe_path(entry.name)):
         task = _renamed(task, base_name(name))
-    return task.document if all(kept) else _without_left_out(task, kept, entry.annotation)
+    return task.document if all(kept) else _with_kept_objects(task, kept, entry.annotation)
 
 
 def _tasks(file: Path) -> list[Task]:
+    """The tasks in a file; none if it is not a Label Studio export."""
     found = read_json(file) if mentions(file, _KEYS) else None
     if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
         return []
-    if not any(_is_whole(each) or {"annotator", "annotation_id"} <= each.keys() or _regions(each) for each in found):
+    if not any(
+        _is_full_format(each) or {"annotator", "annotation_id"} <= each.keys() or _regions(each) for each in found
+    ):
         return []
-    choices = _choice_fields([each for each in found if not _is_whole(each)])
+    choices = _choice_fields([each for each in found if not _is_full_format(each)])
     return [Task(document, _image_key(document, file), choices) for document in found]
 
 
-def _is_whole(document: Record) -> bool:
+def _is_full_format(document: Record) -> bool:
     """Whether a task is in the full format, not JSON-MIN."""
     return isinstance(document.get("data"), dict)
 
 
 def _data(document: Record) -> Record:
-    data: Record = document["data"] if _is_whole(document) else document
+    data: Record = document["data"] if _is_full_format(document) else document
     return data
 
 
@@ -118,35 +139,38 @@ def _path_in(address: str) -> str:
     return path if suffix_of(path) in IMAGE_SUFFIXES else address
 
 
-def _name(task: Task) -> str:
+def _image_name(task: Task) -> str:
     return _path_in(_data(task.document)[task.image_key])
 
 
 def _entries(root: Path, file: Path, tasks: Sequence[Task], on_disk: Sequence[str]) -> Iterator[Entry]:
-    names = list(map(_name, tasks))
+    names = list(map(_image_name, tasks))
     originals = [_UPLOAD_PREFIX.sub("", name) for name in names]
     for task, name, found in zip(tasks, names, find_images(file, names, on_disk, originals), strict=True):
         data = _data(task.document)
-        fields = {"task_id": task.document.get("id")} | data if _is_whole(task.document) else data
-        objects = [Object(_text(label.name), label.fields) for label in _labels(task, task.document, file)]
+        fields = {"task_id": task.document.get("id")} | data if _is_full_format(task.document) else data
+        objects = [EntryObject(_class_name(label.name), label.fields) for label in _labels(task, task.document, file)]
         yield Entry(image_id(root, file, name, found), name, found, str(file), task, own_split(data), fields, objects)
 
 
-def _text(name: Any) -> str:
-    """A taxonomy's class is a path."""
+def _class_name(name: Any) -> str:
+    """A class as text. That of a taxonomy is a path."""
     return "/".join(map(str, name)) if isinstance(name, list) else str(name)
 
 
 def _labels(task: Task, document: Record, file: object) -> Iterator[Label]:
-    if not _is_whole(document):
-        return _flat_labels(document, task.choices)
+    if not _is_full_format(document):
+        return _json_min_labels(document, task.choices)
     annotations = records(document, "annotations", file) or records(document, "completions", file)
     done = (each for each in annotations if not (each.get("was_cancelled") or each.get("skipped")))
     return (label for annotation in done for label in _annotation_labels(annotation, file))
 
 
 def _annotation_labels(annotation: Record, file: object) -> Iterator[Label]:
-    """The results with one id describe one region. Its choices are its classes only if it has no labels."""
+    """The labels of one annotation.
+
+    The results with one id describe one region. Its choices are its classes only if it has no labels.
+    """
     results = records(annotation, "result", file)
     regions: dict[object, list[Record]] = {}
     for at, result in enumerate(results):
@@ -174,13 +198,11 @@ def _class_lists(value: Record) -> list[tuple[str, list[Any]]]:
 
 def _regions(document: Record) -> list[tuple[str, Record]]:
     """The values of JSON-MIN that have classes, each with its control's name."""
-    listed = (
-        (key, each) for key, value in document.items() for each in (value if isinstance(value, list) else [value])
-    )
-    return [(key, value) for key, value in listed if isinstance(value, dict) and _class_lists(value)]
+    values = ((key, each) for key, value in document.items() for each in as_list(value))
+    return [(key, value) for key, value in values if isinstance(value, dict) and _class_lists(value)]
 
 
-def _flat_labels(document: Record, choices: Collection[str]) -> Iterator[Label]:
+def _json_min_labels(document: Record, choices: Collection[str]) -> Iterator[Label]:
     for key, value in _regions(document):
         holder = document[key] if isinstance(document[key], list) else []
         for kind, names in _class_lists(value):
@@ -191,7 +213,10 @@ def _flat_labels(document: Record, choices: Collection[str]) -> Iterator[Label]:
 
 
 def _choice_fields(documents: Sequence[Record]) -> list[str]:
-    """JSON-MIN gives a single choice as bare text, between `id` and `annotator`. Free text there seldom repeats."""
+    """The fields of JSON-MIN that hold a single choice.
+
+    A choice is bare text between `id` and `annotator`. So is free text, but that seldom repeats.
+    """
     answers: dict[str, list[str]] = {}
     for document in documents:
         keys = list(document)
@@ -213,8 +238,8 @@ def _renamed(task: Task, name: str) -> Task:
     return task._replace(document=document)
 
 
-def _without_left_out(task: Task, kept: Sequence[bool], file: object) -> Record:
-    """A region goes with its last class, and takes its relations along."""
+def _with_kept_objects(task: Task, kept: Sequence[bool], file: object) -> Record:
+    """The task with only the objects that --where kept. A region and its relations go with its last class."""
     document = deepcopy(task.document)
     for label, is_kept in zip(list(_labels(task, document, file)), kept, strict=True):
         if is_kept:
@@ -229,6 +254,6 @@ def _without_left_out(task: Task, kept: Sequence[bool], file: object) -> Record:
             if all(result is not own for own in label.region)
             and not (ids and (result.get("from_id") in ids or result.get("to_id") in ids))
         ]
-        if not _is_whole(document) and not label.results:
+        if not _is_full_format(document) and not label.results:
             document.pop(label.fields["from_name"], None)
     return document

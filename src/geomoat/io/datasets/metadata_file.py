@@ -26,6 +26,8 @@ _NUMBERS = {r"^-?(0|[1-9]\d{0,17})$": pa.int64(), r"^-?(0|[1-9]\d{0,14})(\.\d+)?
 
 
 class MetadataFile:
+    """One metadata table."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.suffix, self.source = path, path.suffix.lower(), open_source(path)
         self.schema = pq.read_schema(path) if self.suffix == ".parquet" else pa.schema([])
@@ -34,13 +36,13 @@ class MetadataFile:
         """The class of each number, where the objects have a ClassLabel."""
 
     def column(self, name: str) -> pa.Array:
-        """With a ClassLabel's names for its numbers, and empty if the file lacks it."""
+        """One column, with a ClassLabel's names in place of its numbers; all null if the file lacks it."""
         if name not in self.source.columns:
             return pa.nulls(len(self.source.read(self.source.columns[:1])))
         return whole(named(self.source.read([name])[name], self.schema, name))
 
     def rows(self) -> list[Record]:
-        """Every value as it is stored."""
+        """The rows, with every value as it is stored."""
         if self.suffix == ".parquet":
             return list(pq.read_table(self.path).to_pylist())
         lines = read_lines(self.path)  # which refuses all but UTF-8, as `datasets` does
@@ -93,6 +95,7 @@ def _inferred(path: Path) -> object:
 
 
 def _unordered(kind: pa.DataType) -> object:
+    """A value for comparing types without regard to the order of their fields."""
     if pa.types.is_struct(kind):
         return frozenset((field.name, _unordered(field.type)) for field in kind)
     return ("list", _unordered(kind.value_type)) if pa.types.is_list(kind) else kind
@@ -120,7 +123,7 @@ def _replace_with_parquet(splits: Mapping[Path, Sequence[Record]], suffix: str) 
 
 
 def _typed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers, where no digit would be lost."""
+    """A text column as numbers, if no digit would be lost. Empty cells become null."""
     texts = pc.if_else(pc.equal(texts, ""), None, texts)
     fitting = (kind for pattern, kind in _NUMBERS.items() if pc.all(pc.match_substring_regex(texts, pattern)).as_py())
     return texts.cast(next(fitting, texts.type))

@@ -11,10 +11,17 @@ from typing import Any, Self
 import numpy as np
 
 from geomoat.io.cells import find_column, header_key
-from geomoat.io.datasets.annotated import Annotated, Chosen, Entry, Object, own_split, with_unlisted
-from geomoat.io.datasets.documents import Record, as_text
-from geomoat.io.datasets.hub_card import Card
-from geomoat.io.datasets.image_folder import ImageFolder, unmasked_pictures
+from geomoat.io.datasets.annotated import (
+    Entry,
+    EntryObject,
+    OutputEntry,
+    RecordDataset,
+    own_split,
+    with_unlabelled_splits,
+)
+from geomoat.io.datasets.documents import Record, as_list, as_text
+from geomoat.io.datasets.hub_card import DatasetCard
+from geomoat.io.datasets.image_folder import ImageFolder, images_without_masks
 from geomoat.io.datasets.image_search import image_at
 from geomoat.io.datasets.metadata_file import SUFFIXES, MetadataFile, pooled_column, write_metadata
 from geomoat.io.datasets.pairing import folder_of
@@ -28,7 +35,7 @@ _OBJECTS = ("objects", "annotations")
 _CLASSES = ("category", "categories", "label", "labels", "category_id", "class", "class_name", "class_id")
 
 
-class MetadataFolder(Annotated):
+class MetadataFolder(RecordDataset):
     format = "Hugging Face image folder"
 
     def __init__(self, path: Path, files: Sequence[MetadataFile], entries: Sequence[Entry]) -> None:
@@ -36,12 +43,14 @@ class MetadataFolder(Annotated):
         self.metadata = files
         names = (name for file in files for name in file.source.columns if name not in (*_OBJECTS, "split"))
         columns = {name: partial(pooled_column, files, name, len(entries)) for name in names}
-        place = {name: value for name, value in files[0].source.layout.options.items() if name in ("geometry", "crs")}
-        super().__init__(path, entries, (), columns, **place)
+        location = {
+            name: value for name, value in files[0].source.layout.options.items() if name in ("geometry", "crs")
+        }
+        super().__init__(path, entries, (), columns, **location)
         self._layout = replace(self._layout, known=False)  # its columns mean what they do in any table
 
     def has_labels(self) -> Flags:
-        """Where no row has a class, a row is all the labels that an image has. `datasets` writes -1 for no class."""
+        """For each image, whether it has a class or, if no image has one, a row. `datasets` writes -1 for no class."""
         named = [[entry.fields.get(key) for key in _CLASSES] for entry in self.entries]
         has_class = super().has_labels() | [any(as_text(v) not in (None, "", "-1") for v in each) for each in named]
         return has_class if has_class.any() else np.array([bool(entry.annotation) for entry in self.entries])
@@ -60,40 +69,40 @@ class MetadataFolder(Annotated):
             return None
         columns = {name for file in files.values() for name in file.source.columns}
         has_classes = any(find_column(columns, name) for name in (*_OBJECTS, *_CLASSES))
-        images = unmasked_pictures(tree)
+        images = images_without_masks(tree)
         entries = _as_image_folder(tree, entries, images, with_classes=not has_classes)
-        return cls(tree.root, list(files.values()), with_unlisted(tree, entries, images))
+        return cls(tree.root, list(files.values()), with_unlabelled_splits(tree, entries, images))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         rows = {}
-        for split in cls.named_by_split(parts, folder):
+        for split in cls.entries_by_split(parts, folder):
             place_files(split.files.items(), split.folder, copy=copy)
-            if split.chosen:
-                rows[split.folder] = [_row(each, split.files) for each in split.chosen]
+            if split.outputs:
+                rows[split.folder] = [_row(each, split.files) for each in split.outputs]
         write_metadata(rows, [file for source, _ in parts for file in source.metadata])
 
 
 def _metadata_paths(tree: Tree) -> dict[str, str | None]:
-    """Those of one config, where a card has configs, each with any split that the card gives it."""
+    """The metadata files, each with any split that the card gives it. If the card has configs, only those of one."""
     paths = [path for path in tree.having(*SUFFIXES) if base_name(path).lower().rpartition(".")[0] == "metadata"]
-    declared = Card.read(tree.root / "README.md").for_files(paths).files(paths) if paths else []
+    declared = DatasetCard.read(tree.root / "README.md").for_files(paths).files(paths) if paths else []
     return {path: split and (split_of_folder(split) or split) for split, path in declared} or dict.fromkeys(paths)
 
 
 def _file_keys(row: Record) -> list[str]:
-    """`file_name` first, since it names the item."""
+    """The columns that name files, with `file_name` first, since it names the item."""
     return sorted(filter(_FILE_NAMES.fullmatch, row), key=lambda key: header_key(key) not in ("file_name", "filename"))
 
 
 def _without_splits(name: str) -> str:
-    """A path for the new split's folder, which should not name the old split."""
+    """A path without its split folders, so that it does not name the old split within the new one."""
     return "/".join(part for part in name.split("/") if not split_of_folder(part))
 
 
 def _entry(tree: Tree, metadata: MetadataFile, number: int, row: Record, split: str | None) -> Entry:
     path = metadata.path
-    given = (as_text(name) or "" for key in _file_keys(row) for name in _listed(row[key]))
+    given = (as_text(name) or "" for key in _file_keys(row) for name in as_list(row[key]))
     if not (names := [name.strip().replace("\\", "/") for name in given if name.strip()]):
         raise InputError(f"{path}, data row {number} has no file_name. Fill it in.")
     name, *others = names
@@ -105,7 +114,7 @@ def _entry(tree: Tree, metadata: MetadataFile, number: int, row: Record, split: 
 
 
 def _as_image_folder(tree: Tree, entries: Sequence[Entry], images: Sequence[str], with_classes: bool) -> list[Entry]:
-    """As without metadata, masks and label files go with their images, and folders may be classes."""
+    """The entries with what a plain image folder would give them: masks, label files and their folder's class."""
     named = {file for entry in entries for file in entry.companions}
     ids = [image for image in images if tree.full(image) not in named]
     plain = ImageFolder(tree, ids)
@@ -117,13 +126,9 @@ def _as_image_folder(tree: Tree, entries: Sequence[Entry], images: Sequence[str]
         companions = {tree.full(path): _without_splits(path.removeprefix(f"{home}/")) for path in paths}
         if label := classes.get(entry.id):
             name = f"{label}/{entry.name}" if split_of_folder(label) else entry.name  # a class named 'train'
-            entry = replace(entry, name=name, objects=[Object(label, {})])
+            entry = replace(entry, name=name, objects=[EntryObject(label, {})])
         completed.append(replace(entry, companions=companions | dict(entry.companions)))
     return completed
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _object_key(row: Record) -> str | None:
@@ -131,33 +136,35 @@ def _object_key(row: Record) -> str | None:
     return next((key for key in (*_OBJECTS, *_CLASSES) if isinstance(row.get(key), list | dict)), None)
 
 
-def _objects(row: Record, place: str) -> Iterator[Object]:
+def _objects(row: Record, location: str) -> Iterator[EntryObject]:
     if (key := _object_key(row)) is None:
-        yield from [Object(name, {})] if (name := (as_text(row.get("class")) or "").strip()) else []
+        if name := (as_text(row.get("class")) or "").strip():
+            yield EntryObject(name, {})
         return
-    listed = row[key]
-    if isinstance(listed, dict):
-        lists = {name: values for name, values in listed.items() if isinstance(values, list) and values}
+    objects = row[key]
+    if isinstance(objects, dict):
+        lists = {name: values for name, values in objects.items() if isinstance(values, list) and values}
         if len(set(map(len, lists.values()))) > 1:
-            raise InputError(f"{place}: the lists in {key!r} differ in length. Give each a value for every object.")
-        listed = [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
-    for each in listed:
+            raise InputError(f"{location}: the lists in {key!r} differ in length. Give each a value for every object.")
+        objects = [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
+    for each in objects:
         fields = each if isinstance(each, dict) else {}
         names = map(as_text, [fields.get(name) for name in (*_CLASSES, "category_name", "name")] if fields else [each])
-        yield Object(next(filter(None, names), "object"), {n: v for n, v in fields.items() if n not in _CLASSES})
+        yield EntryObject(next(filter(None, names), "object"), {n: v for n, v in fields.items() if n not in _CLASSES})
 
 
-def _row(chosen: Chosen, names: Mapping[str, str]) -> Record:
+def _row(output: OutputEntry, names: Mapping[str, str]) -> Record:
     """The row with the new names of its files and the objects that --where left."""
-    _, entry, _, kept = chosen
+    _, entry, _, kept = output
     row, home = dict(entry.record), Path(str(entry.annotation)).parent
 
     def renamed(old: Any) -> Any:
         return old and names.get(image_at(home, str(old)) or "", old)
 
     def subset(values: Any) -> Any:
-        is_listing = isinstance(values, list) and values
-        return [value for value, is_kept in zip(values, kept, strict=True) if is_kept] if is_listing else values
+        if not isinstance(values, list) or not values:
+            return values
+        return [value for value, is_kept in zip(values, kept, strict=True) if is_kept]
 
     for key in _file_keys(row):
         row[key] = list(map(renamed, row[key])) if isinstance(row[key], list) else renamed(row[key])

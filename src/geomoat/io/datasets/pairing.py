@@ -1,11 +1,11 @@
-"""Datasets with one annotation file for each image: which belong together, and which split each pair came in."""
+"""Pairing images with their annotation files, and finding the split that each came in."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from geomoat.io.datasets.dataset import Images
+from geomoat.io.datasets.dataset import ImageTable
 from geomoat.io.tree import (
     IMAGE_SUFFIXES,
     Finder,
@@ -22,7 +22,7 @@ from geomoat.model.errors import InputError
 IMAGE_FOLDER = re.compile(r"(?i)(jpeg)?images?|imgs?|chips|tiles")
 LABEL_FOLDER = re.compile(r"(?i)labels?|labeltxt.*|annotations?|annfiles|anns?|xmls?")
 _MASK_FOLDER = re.compile(r"(?i)(.*[-_])?(masks|labels|annotations|gt|ann_dir)|segmentation(class|object).*")
-_PERHAPS_MASK_FOLDER = re.compile(rf"{_MASK_FOLDER.pattern}|(.*[-_])?(mask|label|annotation)")  # or a class's
+_MASK_OR_CLASS_FOLDER = re.compile(rf"{_MASK_FOLDER.pattern}|(.*[-_])?(mask|label|annotation)")
 
 Pair = tuple[str | None, str | None]
 """The paths below the root of an image and its annotation; one may be missing."""
@@ -34,27 +34,29 @@ def folder_of(path: str) -> str:
 
 @lru_cache(4096)
 def is_in(kind: re.Pattern[str], folder: str) -> bool:
+    """Whether any part of a folder's path matches a pattern."""
     return any(map(kind.fullmatch, folder.split("/")))
 
 
 @lru_cache(4096)
 def _common_part(folder: str) -> str:
+    """A folder's path without parts such as 'images' and 'labels'."""
     parts = filter(None, folder.split("/"))
     return "".join(f"{part}/" for part in parts if not (IMAGE_FOLDER.fullmatch(part) or LABEL_FOLDER.fullmatch(part)))
 
 
-def key_of(path: str) -> str:
+def pairing_key(path: str) -> str:
     """What an image's path and its annotation's have in common: 'train/a' for 'labels/train/a.txt'."""
     folder, _, name = path.rpartition("/")
     return _common_part(folder) + without_suffix(name)
 
 
-def pictures(tree: Tree) -> list[str]:
+def item_images(tree: Tree) -> list[str]:
     """The images that are not masks."""
     images = tree.having(*IMAGE_SUFFIXES)
     folders = set(map(folder_of, images))
     named_for_images = {folder for folder in folders if is_in(IMAGE_FOLDER, folder)}
-    pattern = _PERHAPS_MASK_FOLDER if named_for_images else _MASK_FOLDER
+    pattern = _MASK_OR_CLASS_FOLDER if named_for_images else _MASK_FOLDER
     of_masks = {folder for folder in folders - named_for_images if is_in(pattern, folder)}
     if of_masks and of_masks != folders:
         tell(f"The images in {listing(sorted(of_masks))} are taken for masks, not items.")
@@ -63,16 +65,21 @@ def pictures(tree: Tree) -> list[str]:
 
 
 def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> list[Pair]:
-    """Every annotation, and every image beside annotated ones, in a sibling split or in a folder of images."""
+    """Pair images with their annotations. Every annotation is kept, with or without an image.
+
+    An image without one is kept if it is beside annotated images, in a sibling split or in a folder named for images.
+    """
     if not images:
         return [(None, annotation) for annotation in annotations]
-    by_key = dict(zip(map(key_of, annotations), annotations, strict=True))
+    by_key = dict(zip(map(pairing_key, annotations), annotations, strict=True))
     if len(by_key) < len(annotations):
-        one = next(path for path in annotations if by_key[key_of(path)] != path)
-        raise InputError(f"{root} has two annotations of one image: {one} and {by_key[key_of(one)]}. Move one away.")
-    found = list(map(by_key.get, map(key_of, images)))
-    if spare := set(annotations).difference(found):
-        spare -= _pair_by_name(images, found, spare)
+        one = next(path for path in annotations if by_key[pairing_key(path)] != path)
+        raise InputError(
+            f"{root} has two annotations of one image: {one} and {by_key[pairing_key(one)]}. Move one away."
+        )
+    found = list(map(by_key.get, map(pairing_key, images)))
+    if unpaired := set(annotations).difference(found):
+        unpaired -= _pair_by_name(images, found, unpaired)
     annotated = {folder_of(image) for image, annotation in zip(images, found, strict=True) if annotation}
     above_splits = {folder_of(folder) for folder in annotated if split_of_folder(base_name(folder))}
     wanted = annotated | {
@@ -84,13 +91,13 @@ def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> li
     if len(pairs) < len(images):
         others = sorted(set(images).difference(image for image, _ in pairs))
         tell(f"{len(others):,} images are in folders without annotations, and are not items: {listing(others, 3)}.")
-    return pairs + [(None, annotation) for annotation in sorted(spare)]
+    return pairs + [(None, annotation) for annotation in sorted(unpaired)]
 
 
-def _pair_by_name(images: Sequence[str], found: list[str | None], spare: set[str]) -> set[str]:
-    """Fill `found` where just one lone image and one spare annotation have a name, and return the annotations used."""
+def _pair_by_name(images: Sequence[str], found: list[str | None], unpaired: set[str]) -> set[str]:
+    """Fill `found` where just one unpaired image and one unpaired annotation share a name. Gives those annotations."""
     alike: dict[str, tuple[list[int], list[str]]] = {}
-    for annotation in spare:
+    for annotation in unpaired:
         alike.setdefault(without_suffix(base_name(annotation)), ([], []))[1].append(annotation)
     for at, image in enumerate(images):
         if not found[at] and (group := alike.get(without_suffix(base_name(image)))):
@@ -105,26 +112,29 @@ def _pair_by_name(images: Sequence[str], found: list[str | None], spare: set[str
     return used
 
 
-def images_of(tree: Tree, pairs: Sequence[Pair]) -> Images:
+def images_of(tree: Tree, pairs: Sequence[Pair]) -> ImageTable:
     ids = [image or annotation or "" for image, annotation in pairs]
     files = [image and tree.full(image) for image, _ in pairs]
-    return Images(ids, files, splits_of(tree, ids), {}, [path and tree.full(path) for _, path in pairs])
+    return ImageTable(ids, files, splits_of(tree, ids), {}, [path and tree.full(path) for _, path in pairs])
 
 
 def splits_of(tree: Tree, ids: Sequence[str]) -> dict[str, list[int]]:
     """The dataset's own splits: by its lists if it has any, otherwise by its folders."""
     lists = split_lists(tree)
-    return listed_splits(ids, lists) or folder_splits(tree.root, ids)
+    return splits_from_lists(ids, lists) or splits_from_folders(tree.root, ids)
 
 
-def folder_splits(root: Path, ids: Sequence[str]) -> dict[str, list[int]]:
+def splits_from_folders(root: Path, ids: Sequence[str]) -> dict[str, list[int]]:
+    """The positions of the ids in each split, by the folders in their paths."""
     folders = list(map(folder_of, ids))
     if is_output(root):  # whose splits may have any name
         named = {folder: folder.partition("/")[0] or None for folder in set(folders)}
     else:
         named = {folder: split_of_path(folder) or split_of_folder(root.name) for folder in set(folders)}
     splits: dict[str, list[int]] = {}
-    for at, folder in enumerate(folders) if any(named.values()) else ():
+    if not any(named.values()):
+        return splits
+    for at, folder in enumerate(folders):
         if split := named[folder]:
             splits.setdefault(split, []).append(at)
     return splits
@@ -145,15 +155,16 @@ def split_lists(tree: Tree) -> dict[str, list[str]]:
     return lists
 
 
-def listed_splits(ids: Sequence[str], lists: Mapping[str, Iterable[str]]) -> dict[str, list[int]]:
+def splits_from_lists(ids: Sequence[str], lists: Mapping[str, Iterable[str]]) -> dict[str, list[int]]:
+    """The positions of the ids that each split's list names."""
     if not lists:
         return {}
     by_key: dict[str, list[int]] = {}
     for at, name in enumerate(ids):
-        by_key.setdefault(key_of(name), []).append(at)
+        by_key.setdefault(pairing_key(name), []).append(at)
     finder = Finder(by_key)
     splits = {
-        split: [at for name in names for at in by_key.get(finder.find(key_of(name)) or "", ())]
+        split: [at for name in names for at in by_key.get(finder.find(pairing_key(name)) or "", ())]
         for split, names in lists.items()
     }
     return {split: members for split, members in splits.items() if members}

@@ -1,9 +1,9 @@
-"""A STAC catalogue on disk. Its label items are the items, and a split is answered with lists of their ids."""
+"""A STAC catalogue on disk. Its label items are the items, and splits are written as lists of their ids."""
 
 import json
 import re
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,9 +11,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from geomoat.io.datasets.dataset import Dataset, Images, texts, write_id_lists
+from geomoat.io.datasets.dataset import Dataset, ImageTable, texts
 from geomoat.io.datasets.documents import (
     Record,
+    as_list,
     as_text,
     geometries,
     mentions,
@@ -23,7 +24,7 @@ from geomoat.io.datasets.documents import (
     records,
 )
 from geomoat.io.tree import Tree
-from geomoat.model.arrays import Flags, Ints
+from geomoat.model.arrays import Flags
 from geomoat.model.errors import InputError
 
 _ROOTS = ("catalog.json", "collection.json")
@@ -32,7 +33,9 @@ _LABELS_ENDING = r"[-_]labels?$"
 _SPLIT = "ml-aoi:split"
 
 
-class Item(NamedTuple):
+class StacItem(NamedTuple):
+    """An item, with its file and the splits that it is in."""
+
     file: Path
     document: Record
     splits: set[str]
@@ -69,7 +72,7 @@ class Stac(Dataset):
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
-        if path.suffix.lower() != ".json" or not (path.name in _ROOTS or mentions(path, rb'"stac_version"')):
+        if not (path.name in _ROOTS or mentions(path, rb'"stac_version"')):
             return None
         root = read_document(path)
         if "stac_version" not in root and root.get("type") != "FeatureCollection":
@@ -93,14 +96,10 @@ class Stac(Dataset):
         others = plain_columns([item.properties for item in items], path)
         columns = {**own, **{name: values for name, values in others.items() if name not in own}}
         options = {"counts": ("counts",)} if any(counts) else {}
-        images = Images(ids, [None] * len(ids), splits, columns, [str(item.file) for item in items])
+        images = ImageTable(ids, [None] * len(ids), splits, columns, [str(item.file) for item in items])
         source = cls(path, images, None, (), geometry="geometry", crs="OGC:CRS84", **options)
         source._is_label = np.array([item.is_label or _has_label_asset(item) for item in items])
         return source
-
-    @classmethod
-    def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        write_id_lists(parts, folder)
 
 
 def _relation(link: Record) -> str:
@@ -118,16 +117,19 @@ def _local(file: Path, link: Record) -> Path | None:
         return None
 
 
-def _items(path: Path, root: Record) -> list[Item]:
-    """Each file is read once, however the links lead. An item without a split takes those of the nearest above it."""
-    start, items = path.resolve(), dict[tuple[Path, int], Item]()
+def _items(path: Path, root: Record) -> list[StacItem]:
+    """The items that a catalogue leads to.
+
+    Each file is read once, however the links lead. An item without a split takes that of the nearest parent.
+    """
+    start, items = path.resolve(), dict[tuple[Path, int], StacItem]()
     read = cache(lambda file: root if file == start else read_document(file))
 
     def add(file: Path, position: int, feature: Record, inherited: str | None) -> None:
         links = (link for link in records(feature, "links", file) if _relation(link) == "collection")
         above = (_split(read(target), target) for link in links if (target := _local(file, link)))
         split = _split(feature, file) or inherited or next(above, None)
-        items.setdefault((file, position), Item(file, feature, set())).splits.update([split] if split else [])
+        items.setdefault((file, position), StacItem(file, feature, set())).splits.update([split] if split else [])
 
     waiting: deque[tuple[Path, str | None]] = deque([(start, None)])
     seen = set(waiting)
@@ -136,10 +138,8 @@ def _items(path: Path, root: Record) -> list[Item]:
         if (document := read(file)).get("type") == "Feature":
             add(file, 0, document, split)
             continue
-        if (
-            document.get("type", "Catalog" if "links" in document else None) not in _CONTAINERS
-            or "geometry" in document
-        ):
+        kind = document.get("type", "Catalog" if "links" in document else None)
+        if kind not in _CONTAINERS or "geometry" in document:
             raise InputError(f"{file} is not STAC: its 'type' must be Catalog, Collection or Feature.")
         split = _split(document, file) or split
         for position, feature in enumerate(records(document, "features", file)):
@@ -164,18 +164,18 @@ def _split(document: Record, file: Path) -> str | None:
         return own
     summary = record(document, "summaries", file).get(_SPLIT)
     assets = record(document, "assets" if document.get("type") == "Feature" else "item_assets", file)
-    values = [summary] if isinstance(summary, str) else summary if isinstance(summary, list) else []
+    values = as_list(summary) if isinstance(summary, str | list) else []
     names = set(map(as_text, values or [record(assets, name, file).get(_SPLIT) for name in assets])) - {None}
     return names.pop() if len(names) == 1 else None
 
 
-def _has_label_asset(item: Item) -> bool:
+def _has_label_asset(item: StacItem) -> bool:
     assets = record(item.document, "assets", item.file)
     return any("label" in name or record(assets, name, item.file).get("ml-aoi:role") == "label" for name in assets)
 
 
-def _without_sources(items: Sequence[Item]) -> list[Item]:
-    """A label item stands for its imagery too: the items that it links as sources, or 'X' for 'X-labels'."""
+def _without_sources(items: Sequence[StacItem]) -> list[StacItem]:
+    """The items, less the imagery that a label item stands for: the sources that it links, or 'X' for 'X-labels'."""
     files, names = set(), set()
     for item in (item for item in items if item.is_label):
         sources = [link for link in records(item.document, "links", item.file) if _relation(link) == "source"]
@@ -184,7 +184,7 @@ def _without_sources(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if item.is_label or not (item.file in files or (item.collection, item.id) in names)]
 
 
-def _counts(item: Item) -> dict[str, float]:
+def _counts(item: StacItem) -> dict[str, float]:
     """Objects by class, from the item's overviews or else from its GeoJSON labels, if they are here."""
     counts: Counter[str] = Counter()
     for overview in records(item.properties, "label:overviews", item.file):

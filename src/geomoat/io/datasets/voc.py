@@ -3,50 +3,45 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 
-from geomoat.io.datasets.dataset import Dataset, Images, Member, Objects, members_by_split, texts, write_lines
-from geomoat.io.datasets.lines import any_starts_like
-from geomoat.io.datasets.pairing import folder_of, images_of, key_of, pair_up, pictures
-from geomoat.io.datasets.small_files import read_small, write_small
+from geomoat.io.datasets.dataset import (
+    Dataset,
+    ImageTable,
+    ObjectTable,
+    OutputImage,
+    images_by_split,
+    texts,
+    write_lines,
+)
+from geomoat.io.datasets.documents import parse_xml
+from geomoat.io.datasets.label_files import any_starts_like, read_small, write_small
+from geomoat.io.datasets.pairing import folder_of, images_of, item_images, pair_up, pairing_key
 from geomoat.io.datasets.versions import usual_version
 from geomoat.io.links import flat_stems, place_files
 from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, without_suffix
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
-MOST_NESTING = 20
 _START = r"(.*>)?\s*<(annotation[\s>]|!DOCTYPE annotation)"
 _FIELDS = ("bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax", "difficult", "truncated", "pose")
 
 
-class _PlainBuilder(ElementTree.TreeBuilder):
-    def doctype(self, *_: object) -> NoReturn:
-        raise ValueError("it has a DOCTYPE, which could declare entities")
-
-
 def _parse(file: str) -> ElementTree.Element:
-    try:
-        root = ElementTree.fromstring(read_small(file), ElementTree.XMLParser(target=_PlainBuilder()))
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{file} is not plain XML: {error}. Mend it, or save it again as UTF-8.") from error
+    root = parse_xml([read_small(file)], file)
     if root.tag != "annotation":
         raise InputError(f"{file} is not a Pascal VOC annotation. Move it out of the dataset.")
-    level = [root]
-    for _ in range(MOST_NESTING):
-        if not (level := [child for element in level for child in element if len(child)]):
-            return root
-    raise InputError(f"{file} is nested more than {MOST_NESTING} levels deep.")
+    return root
 
 
 class Voc(Dataset):
     format = "Pascal VOC"
 
-    def __init__(self, path: Path, images: Images, masks: Mapping[str, list[str]]) -> None:
+    def __init__(self, path: Path, images: ImageTable, masks: Mapping[str, list[str]]) -> None:
         self.masks = masks
         owners, labels = [], []
         for image, file in enumerate(images.annotations):
@@ -57,10 +52,10 @@ class Voc(Dataset):
                 labels.append(name)
         self._fields: pa.Table | None = None
         columns = {base_name(field): partial(self._field, field) for field in _FIELDS}
-        super().__init__(path, images, Objects(np.array(owners, np.int64), texts(labels, path), columns))
+        super().__init__(path, images, ObjectTable(np.array(owners, np.int64), texts(labels, path), columns))
 
     def _field(self, name: str) -> pa.Array:
-        """Few runs need these, so they are worth a second reading of the files."""
+        """One field of every object. Few runs need any, so the files are read again on first use."""
         if self._fields is None:
             rows = [
                 {field: (element.findtext(field) or "").strip() or None for field in _FIELDS}
@@ -72,38 +67,34 @@ class Voc(Dataset):
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
-        if path.suffix.lower() != ".xml" or not any_starts_like([str(path)], _START):
+        if not any_starts_like([str(path)], _START):
             return None
         beside = (path.absolute().with_suffix(f".{suffix}") for suffix in sorted(IMAGE_SUFFIXES))
         image = next((file for file in beside if file.is_file()), None)
-        return cls(path, Images([(image or path).name], [str(image) if image else None], {}, {}, [str(path)]), {})
+        return cls(path, ImageTable([(image or path).name], [str(image) if image else None], {}, {}, [str(path)]), {})
 
     @classmethod
     def in_folder(cls, tree: Tree) -> Self | None:
         files = [file for file in tree.having("xml") if not file.endswith(".aux.xml")]
         if not any_starts_like(map(tree.full, files), _START):
             return None
-        images = pictures(tree)
+        images = item_images(tree)
         stems = {without_suffix(base_name(image)) for image in images}
-        is_loose = not any(map(folder_of, files))
-        if (
-            images
-            and is_loose
-            and 2 * sum(without_suffix(file) in stems for file in files) < min(len(files), len(images))
-        ):
+        is_flat = not any(map(folder_of, files))
+        if is_flat and 2 * sum(without_suffix(file) in stems for file in files) < min(len(files), len(images)):
             return None  # a folder of images that happens to hold the annotations of others
         pairs = pair_up(tree.root, images, usual_version(tree.root, images, files))
         masks: dict[str, list[str]] = {}
         for mask in tree.having("png"):
             base, _, kind = folder_of(mask).rpartition("/")
             if kind.startswith("Segmentation"):
-                masks.setdefault(key_of(f"{base}/{base_name(mask)}"), []).append(tree.full(mask))
+                masks.setdefault(pairing_key(f"{base}/{base_name(mask)}"), []).append(tree.full(mask))
         return cls(tree.root, images_of(tree, pairs), masks)
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        """Each split is a VOC dataset of its own, since some clients read whole folders and ignore the lists."""
-        for split, members in members_by_split(parts):
+        """Write each split as a VOC dataset of its own, since some clients read whole folders and ignore the lists."""
+        for split, members in images_by_split(parts):
             stems = flat_stems([member.id for member in members])
             write_lines(folder / split / "ImageSets" / "Main" / f"{split}.txt", stems)
             for kind in ("Annotations", "JPEGImages"):
@@ -115,13 +106,13 @@ class Voc(Dataset):
                     write_small(f"{folder}/{split}/Annotations/{stem}.xml", _xml(xml_file, member, image_name))
                 if member.file:
                     files.append((member.file, f"JPEGImages/{image_name}"))
-                for mask in member.source.masks.get(key_of(member.id), ()):
+                for mask in member.source.masks.get(pairing_key(member.id), ()):
                     files.append((mask, f"{Path(mask).parent.name}/{stem}.png"))
             place_files(files, folder / split, copy=copy)
 
 
-def _xml(file: str, member: Member, image_name: str) -> bytes:
-    """The file as it is, unless --where left objects out or the image had to be renamed."""
+def _xml(file: str, member: OutputImage, image_name: str) -> bytes:
+    """The XML to write: the file as it is, unless --where left objects out or the image had to be renamed."""
     is_renamed = member.file is not None and Path(member.file).name != image_name
     if member.objects is None and not is_renamed:
         return Path(file).read_bytes()

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from geomoat.io.datasets.documents import as_list
 from geomoat.io.datasets.pairing import read_lines
 from geomoat.io.documents import read_json, read_yaml
 from geomoat.io.tree import split_of_folder
@@ -24,12 +25,16 @@ _REPLACED = (*_SPLITS, "valid", "validation", "minival", "path", "download", "na
 
 @dataclass(frozen=True)
 class YoloConfig:
+    """What a data.yaml or a class list says."""
+
     path: Path | None = None
     names: Mapping[int, str] = field(default_factory=dict)
     entries: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each split's folders and list files, as they are written."""
     base: str = ""
+    """The value of `path` in data.yaml."""
     others: Mapping[Any, Any] = field(default_factory=dict)
+    """The keys that are written back unchanged."""
     masks_dir: str = ""
 
     @classmethod
@@ -41,7 +46,7 @@ class YoloConfig:
         if not isinstance(document, dict) or not document.keys() & {"names", "nc"}:
             return None
         entries = {
-            split: [str(entry).replace("\\", "/") for entry in (value if isinstance(value, list) else [value])]
+            split: [str(entry).replace("\\", "/") for entry in as_list(value)]
             for key, value in document.items()
             if value and (split := split_of_folder(str(key)))
         }
@@ -55,7 +60,7 @@ class YoloConfig:
 
     @cached_property
     def label_mapping(self) -> dict[int, int]:
-        """The class numbers of those values of masks that are not their own."""
+        """The class number for each pixel value of a mask, where the two differ."""
         try:
             given = (self.others.get("label_mapping") or {}).items()
             return {int(old): IGNORED if new in (None, "ignore_label") else int(new) for old, new in given}
@@ -64,7 +69,8 @@ class YoloConfig:
 
     def locate(self, entry: str) -> list[Path]:
         """Where an entry may be, the likeliest first. Roboflow writes '../train' for the folder beside the file."""
-        forms = (entry.removeprefix("../"), entry)[:: -1 if self.base else 1]
+        beside = entry.removeprefix("../")
+        forms = (entry, beside) if self.base else (beside, entry)
         return [root / form for form in forms for root in self._roots]
 
     @cached_property
@@ -80,7 +86,7 @@ class YoloConfig:
         return near + [root for folder in _datasets_folders(here) if (root := folder / self.base).is_dir()][:1]
 
     def write(self, splits: Sequence[str], folder: Path) -> None:
-        """data.yaml, or one file for each fold. Without `path`, Ultralytics looks beside the file."""
+        """Write data.yaml, or one file for each fold. It has no `path`, so Ultralytics looks beside the file."""
         import yaml
 
         for name, roles in _roles(splits).items():
@@ -91,7 +97,10 @@ class YoloConfig:
 
 
 def _datasets_folders(here: Path) -> list[Path]:
-    """The one in Ultralytics' settings, then those named `datasets` beside or above the file or the working folder."""
+    """The places where Ultralytics may keep datasets.
+
+    First the one in its settings, then those named `datasets` beside or above the file or the working folder.
+    """
     homes = [os.environ.get("YOLO_CONFIG_DIR") or os.environ.get("XDG_CONFIG_HOME") or "~/.config"]
     homes += ["~/AppData/Roaming", "~/Library/Application Support"]
     files = (Path(home, "Ultralytics", "settings.json").expanduser() for home in homes)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from geomoat.compute.workers import on_threads
-from geomoat.io.datasets.dataset import Objects
+from geomoat.io.datasets.dataset import ObjectTable
 from geomoat.io.datasets.yolo_config import IGNORED, MASKS, YoloConfig
 from geomoat.io.tree import without_suffix
 from geomoat.model.diagnostics import working
@@ -35,20 +35,20 @@ def mask_files(images: Sequence[str | None], config: YoloConfig) -> dict[int, st
     return files
 
 
-def mask_classes(files: dict[int, str], config: YoloConfig) -> Objects:
+def mask_classes(files: dict[int, str], config: YoloConfig) -> ObjectTable:
     """An object for each class of each mask, with its pixels in the column `counts`."""
     names = {0: "background", 1: config.names[0]} if config.names.keys() == {0} else config.names
     pixels: Counter[tuple[int, str]] = Counter()
-    for at, values in zip(files, _values(list(files.values())), strict=True):
+    for at, values in zip(files, _pixel_counts(list(files.values())), strict=True):
         for value, count in values.items():
             if (number := config.label_mapping.get(value, value)) != IGNORED:
                 pixels[at, names.get(number, str(number))] += count
     counts = pa.array([json.dumps({name: count}) for (_, name), count in pixels.items()], pa.string())
     labels = pa.array([name for _, name in pixels], pa.string())
-    return Objects(np.array([at for at, _ in pixels], np.int64), labels, {"counts": lambda: counts})
+    return ObjectTable(np.array([at for at, _ in pixels], np.int64), labels, {"counts": lambda: counts})
 
 
-def _values(files: Sequence[str]) -> list[dict[int, int]]:
+def _pixel_counts(files: Sequence[str]) -> list[dict[int, int]]:
     """How many pixels of each value each mask has."""
     rasterio = import_extra("rasterio", "raster")
     working(f"Reading {len(files):,} masks")
