@@ -1,1 +1,1 @@
-"""Each file format, read and written."""
+"""Readers and writers of the file formats."""

@@ -1,4 +1,4 @@
-"""Headers and values as people type them, and as geomoat compares them."""
+"""Finding columns by their header, and converting their values to text, names or numbers."""
 
 import re
 import unicodedata
@@ -15,12 +15,12 @@ from geomoat.model.arrays import Floats
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 NO_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "none", "-")
-_GAP = r"[\pZ'\x{2019}]"
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_THOUSANDS_SPACE = r"[\pZ'\x{2019}]"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 class CellError(ValueError):
-    """A value that cannot be used. Whoever knows the file and the column turns it into an InputError."""
+    """A value that cannot be used. The caller, which knows the file and the column, turns it into an InputError."""
 
     def __init__(self, row: int, complaint: str) -> None:
         super().__init__(row, complaint)
@@ -29,12 +29,12 @@ class CellError(ValueError):
 
 @lru_cache(1 << 16)
 def header_key(name: str) -> str:
-    """What is left of a header without letter case, stray spaces and a leading #."""
+    """A header in the form in which headers are compared: lower case, with underscores and no leading #."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().lstrip("#").strip()).casefold()
 
 
 def find_column(columns: Collection[str], name: str) -> str | None:
-    """The column of this name. The exact spelling wins, because `xmin` may stand beside `Xmin`."""
+    """The column with this name, matched by `header_key`. An exact match wins, as `xmin` may stand beside `Xmin`."""
     if name in columns:
         return name
     key = header_key(name)
@@ -48,13 +48,14 @@ def is_text(column: Column) -> bool:
 
 
 def whole(column: Column) -> pa.Array:
+    """The column as one contiguous array."""
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def holds(texts: pa.Array, character: str) -> bool:
-    """False only if no text has this ASCII character. It looks through the bytes at once, not text by text."""
+    """Whether any text may contain this ASCII character. It scans the whole buffer, even for a slice."""
     characters = texts.buffers()[2]
     return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(character)).any())
 
@@ -74,30 +75,29 @@ def as_text(column: Column) -> pa.Array:
 
 
 def as_names(column: Column) -> pa.Array:
-    """Text that names a class or a category, so that `1.0` is `1` and an accent has one spelling."""
+    """The column as class or category names: trimmed text in which `1.0` is `1` and accents are composed."""
     encoded = (whole(column) if pa.types.is_integer(column.type) else as_text(column)).dictionary_encode()
     names = pc.replace_substring_regex(encoded.dictionary.cast(pa.string()), r"^(-?\d+)[.,]0+$", r"\1")
     return composed(names).take(encoded.indices)
 
 
 def in_one_case(names: pa.Array) -> pa.Array:
-    """One spelling for names that differ only in case, as those of splits cannot."""
+    """The names, with one spelling for those that differ only in letter case."""
     encoded = names.dictionary_encode()
-    spelling = {name.lower(): name for name in sorted(encoded.dictionary.to_pylist())}
-    return pa.array([spelling[name.lower()] for name in encoded.dictionary.to_pylist()], pa.string()).take(
-        encoded.indices
-    )
+    distinct = encoded.dictionary.to_pylist()
+    spelling = {name.lower(): name for name in sorted(distinct)}
+    return pa.array([spelling[name.lower()] for name in distinct], pa.string()).take(encoded.indices)
 
 
 def composed(texts: pa.Array) -> pa.Array:
-    """Accents as single characters. macOS stores them apart, and Arrow's own normalisation leaves them so."""
+    """The texts in Unicode's NFC form. macOS stores accents decomposed, and Arrow's normalisation leaves them so."""
     accented = pc.match_substring_regex(texts, r"\pM").fill_null(False)
     joined = [unicodedata.normalize("NFC", text) for text in texts.filter(accented).to_pylist()]
     return pc.replace_with_mask(texts, accented, pa.array(joined, texts.type)) if joined else texts
 
 
 def as_numbers(column: Column) -> Floats:
-    """NaN where there is no value. Raises CellError at the first value that is not a number."""
+    """The column as floats, with NaN for missing values. Raises CellError at the first value that is not a number."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
         return np.asarray(whole(column.cast(pa.float64(), safe=False)).to_numpy(zero_copy_only=False))
     if pa.types.is_nested(column.type):
@@ -107,37 +107,39 @@ def as_numbers(column: Column) -> Floats:
         text.slice(0, 100).cast(pa.float64())  # Arrow is slow to give up on a long column
         return as_numbers(text.cast(pa.float64()))
     except pa.ArrowInvalid:
-        return as_numbers(_respelled(text).cast(pa.float64()))
+        return as_numbers(_standard_numbers(text).cast(pa.float64()))
 
 
-def _respelled(text: pa.Array) -> pa.Array:
+def _standard_numbers(text: pa.Array) -> pa.Array:
     """Numbers with decimal commas, grouped thousands or words for a missing value, in the form that Arrow reads."""
     plain = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(NO_NUMBER)), None, text)
-    is_spaced = pc.match_substring_regex(plain, rf"^\D?\d{{1,3}}({_GAP}\d{{3}})+([.,]\d*)?$")
-    plain = pc.replace_substring(
-        pc.if_else(is_spaced, pc.replace_substring_regex(plain, _GAP, ""), plain), "\u2212", "-"
-    )
+    is_spaced = pc.match_substring_regex(plain, rf"^\D?\d{{1,3}}({_THOUSANDS_SPACE}\d{{3}})+([.,]\d*)?$")
+    plain = pc.if_else(is_spaced, pc.replace_substring_regex(plain, _THOUSANDS_SPACE, ""), plain)
+    plain = pc.replace_substring(plain, "\u2212", "-")
     commas = plain.filter(pc.match_substring(plain, ","))
-    if pc.all(pc.match_substring_regex(commas, r"^-?[1-9]\d{0,2},\d{3}$")).as_py():
+    if _all_match(commas, r"^-?[1-9]\d{0,2},\d{3}$"):
         row = pc.index(plain, commas[0]).as_py()
         raise CellError(row, f"the comma in {text[row].as_py()!r} may mark decimals or thousands; save it without one")
-    if pc.all(pc.match_substring_regex(commas, r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")).as_py():
+    if _all_match(commas, r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"):
         plain = pc.replace_substring(plain, ",", "")
     elif len(commas):
-        if pc.all(pc.match_substring_regex(plain, r"^-?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?$")).as_py():
-            plain = pc.replace_substring(plain, ".", "") if _any_match(commas, r"\.") else plain
+        has_points = pc.match_substring(commas, ".").true_count
+        if has_points and _all_match(plain, r"^-?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?$"):
+            plain = pc.replace_substring(plain, ".", "")
         plain = pc.replace_substring(plain, ",", ".")
-    row = pc.index(pc.match_substring_regex(plain, NUMBER), False).as_py()
+    row = pc.index(pc.match_substring_regex(plain, _NUMBER), False).as_py()
     if row >= 0:
         raise CellError(row, f"{text[row].as_py()[:60]!r} is not a number; correct it")
     return plain
 
 
-def _any_match(texts: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    """Whether there are texts that are not null, and all of them match."""
+    return bool(pc.all(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def are_whole(numbers: Floats) -> bool:
+    """Whether every number is an integer or NaN."""
     return not (np.floor(numbers) < numbers).any()
 
 

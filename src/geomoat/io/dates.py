@@ -1,4 +1,4 @@
-"""Dates and times as people write them."""
+"""Parsing dates and times in the forms and languages in which people write them."""
 
 import re
 from datetime import date
@@ -36,10 +36,12 @@ _PACKED = r"(?:19|20)\d\d[01]\d[0-3]\d|\d\d?[a-z]{3}\d\d(?:\d\d)?"
 _DAY = rf"{_WEEKDAY}(?P<day>{_FIELD}(?:{_BETWEEN}{_FIELD}){{1,2}}?|{_PACKED})[.日]?"
 _CLOCK = r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[ap]\.?m\.?)?"
 _ZONE = r"(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
-_WRITTEN = rf"^{_DAY}(?:(?:t|,? (?:at )?){_CLOCK} ?{_ZONE})?$"
+_DATE_TIME = rf"^{_DAY}(?:(?:t|,? (?:at )?){_CLOCK} ?{_ZONE})?$"
 
 
 class Dates(NamedTuple):
+    """The possible readings of a column of dates."""
+
     readings: dict[str, pa.Array]
     """For each order that fits the texts, ISO text such as 2021-06, 2021-06-13 or 2021-06-13 09:30:00.000000.
 
@@ -50,7 +52,10 @@ class Dates(NamedTuple):
 
 
 def read_dates(texts: pa.Array, in_utc: bool = False) -> Dates:
-    """Give it a column's distinct texts, since each settles the order of the others. Times are local unless asked."""
+    """Parse a column's distinct texts as dates. Times stay local unless `in_utc` is set.
+
+    Pass all the texts at once: one such as 13/06/2021 settles the order of day and month for the others.
+    """
     try:
         texts.slice(0, 100).cast(pa.timestamp("us"))  # Arrow is slow to give up on a long column
         return Dates(dict.fromkeys(ORDERS, _iso(texts.cast(pa.timestamp("us")))))
@@ -58,10 +63,10 @@ def read_dates(texts: pa.Array, in_utc: bool = False) -> Dates:
         plain = pc.utf8_lower(texts)
     if pc.match_substring_regex(plain, r"  |[^ -~]").true_count:
         plain = pc.replace_substring_regex(plain, r"\pZ+", " ")
-    is_shaped = pc.match_substring_regex(plain, _WRITTEN).fill_null(False)
-    fields = pc.extract_regex(plain.filter(is_shaped), _WRITTEN)
+    is_date_like = pc.match_substring_regex(plain, _DATE_TIME).fill_null(False)
+    fields = pc.extract_regex(plain.filter(is_date_like), _DATE_TIME)
     days = fields.field("day").dictionary_encode()
-    by_order, is_mixed = _fitting(days.dictionary.to_pylist())
+    by_order, is_mixed = _days_by_order(days.dictionary.to_pylist())
     clock = pa.array(np.rint(_seconds(fields, in_utc) * 1e6).astype(np.int64)).cast(pa.duration("us"))
     readings = {}
     for order, each in by_order.items():
@@ -69,17 +74,18 @@ def read_dates(texts: pa.Array, in_utc: bool = False) -> Dates:
         is_month = pc.equal(pc.binary_length(read), len("2021-06"))
         moments = pc.add(pc.if_else(is_month, None, read).cast(pa.timestamp("us")), clock)
         found = pc.if_else(is_month, read, _iso(moments))
-        readings[order] = pc.replace_with_mask(pa.nulls(len(texts), pa.string()), is_shaped, found)
+        readings[order] = pc.replace_with_mask(pa.nulls(len(texts), pa.string()), is_date_like, found)
     return Dates(readings, is_mixed)
 
 
 def _iso(moments: pa.Array) -> pa.Array:
+    """Timestamps as ISO text, without the time where it is midnight."""
     texts = moments.cast(pa.string())
     return pc.if_else(pc.ends_with(texts, " 00:00:00.000000"), pc.utf8_slice_codeunits(texts, 0, 10), texts)
 
 
 def _seconds(fields: pa.StructArray, in_utc: bool) -> Floats:
-    """Since midnight."""
+    """The time of day, in seconds since midnight."""
 
     def number(name: str) -> Floats:
         digits = pc.ascii_lpad(pc.replace_substring(fields.field(name), ",", "."), 1, "0")
@@ -87,16 +93,17 @@ def _seconds(fields: pa.StructArray, in_utc: bool) -> Floats:
 
     is_am, is_pm = (np.asarray(pc.starts_with(fields.field("half"), half)) for half in "ap")
     hours = np.where(is_am | is_pm, number("hour") % 12 + 12 * is_pm, number("hour"))
-    ahead = np.where(pc.equal(fields.field("sign"), "-"), -1, 1) * (60 * number("hours") + number("minutes"))
-    return np.asarray(3600 * hours + 60 * (number("minute") - ahead * in_utc) + number("second"))
+    utc_offset = np.where(pc.equal(fields.field("sign"), "-"), -1, 1) * (60 * number("hours") + number("minutes"))
+    return np.asarray(3600 * hours + 60 * (number("minute") - utc_offset * in_utc) + number("second"))
 
 
-def _fitting(texts: list[str]) -> tuple[dict[str, list[str | None]], bool]:
-    """The days in each order that fits all of them; or else in every order, and that they are mixed."""
+def _days_by_order(texts: list[str]) -> tuple[dict[str, list[str | None]], bool]:
+    """The ISO days under each order that fits all the texts, and whether none does (see `Dates.is_mixed`)."""
     read = {order: [_day(text, places) for text in texts] for order, places in ORDERS.items()}
-    # Any 13/06/21 is also a day of 2013. That is no rival where it would scatter the days over more years.
-    last, first = list(filter(None, read["day_first"] + read["month_first"])), list(filter(None, read["year_first"]))
-    if 2 * len(last) >= len(first) and len({day[:4] for day in first}) > len({day[:4] for day in last}):
+    # 13/06/21 could also be a day of 2013. That order is ruled out if it would scatter the days over more years.
+    years_if_last = [day[:4] for day in read["day_first"] + read["month_first"] if day]
+    years_if_first = [day[:4] for day in read["year_first"] if day]
+    if 2 * len(years_if_last) >= len(years_if_first) and len(set(years_if_first)) > len(set(years_if_last)):
         del read["year_first"]
     any_day = [next(filter(None, days), None) for days in zip(*read.values(), strict=True)]
     if fitting := {order: days for order, days in read.items() if days.count(None) == any_day.count(None)}:
@@ -105,7 +112,7 @@ def _fitting(texts: list[str]) -> tuple[dict[str, list[str | None]], bool]:
 
 
 def _day(text: str, places: str) -> str | None:
-    """The day or the month. `places` orders its fields unless a long year or a month's name does."""
+    """A day or a month as ISO text, or None. `places` orders the fields unless a long year or a month's name does."""
     fields = re.findall(r"\d+|[^\W\d_]{3,}", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
     has_year_first = len(fields[0]) == 4 and fields[0].isdecimal()
     if len(fields) == 2:
@@ -114,18 +121,23 @@ def _day(text: str, places: str) -> str | None:
         places = "ymd"
     elif not (fields[0] + fields[1]).isdecimal():
         places = "dmy" if fields[0].isdecimal() else "mdy"
-    year, month, day = map(dict(zip(places, fields, strict=True)).get, "ymd", ("", "", ""))
-    if len(year) not in ((2, 4) if day else (4,)) or (":" in text and not has_year_first):
+    by_place = dict(zip(places, fields, strict=True))
+    year, month, day = by_place["y"], by_place["m"], by_place.get("d")
+    is_short_year = len(year) == 2 and day is not None
+    if not (len(year) == 4 or is_short_year) or (":" in text and not has_year_first):
         return None
     try:
-        century = 0 if len(year) == 4 else 1900 if int(year) >= EARLIEST_SHORT_YEAR else 2000
-        return date(century + int(year), _month(month), int(day or 1)).isoformat()[: None if day else 7]
+        full_year = int(year)
+        if is_short_year:
+            full_year += 1900 if full_year >= EARLIEST_SHORT_YEAR else 2000
+        iso = date(full_year, _month(month), int(day or 1)).isoformat()
     except ValueError:
         return None
+    return iso if day else iso[:7]
 
 
 def _month(text: str) -> int:
-    """From its number or the start of its name; 0 for any other word."""
+    """A month's number, from its digits or the start of its name; 0 for any other word."""
     if text.isdecimal():
         return int(text)
     months = [number for number, names in enumerate(_MONTHS, 1) if f" {text}" in f" {names}"]

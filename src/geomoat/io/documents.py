@@ -1,4 +1,4 @@
-"""YAML and JSON files, read safely: configs, and the documents that datasets come with."""
+"""Reading YAML and JSON files, with limits on their size and depth."""
 
 import json
 from collections import Counter
@@ -24,6 +24,7 @@ def read_json(path: Path) -> Any:
 
 
 def too_deep(path: object) -> InputError:
+    """The error for a document whose nesting exhausts the parser's recursion."""
     return InputError(f"{path} is nested hundreds of levels deep, which no data or settings need.")
 
 
@@ -45,7 +46,7 @@ def parse_yaml(content: bytes, path: Path, *, as_text: bool = False) -> Any:
 
     class Loader(yaml.SafeLoader):
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            for key, count in Counter(option_name(key.value) for key, _ in node.value).items():
+            for key, count in Counter(_option_name(key.value) for key, _ in node.value).items():
                 if count > 1 and as_text:  # YAML keeps the last, which could lose a link unseen
                     raise ValueError(f"it sets {key!r} twice. Give several values as a list: [a, b]")
             return super().construct_mapping(node, deep)
@@ -68,29 +69,32 @@ def parse_yaml(content: bytes, path: Path, *, as_text: bool = False) -> Any:
 
 
 def _limit_aliases(document: Any, path: Path) -> None:
-    """Aliases let a short file stand for an endless one."""
+    """Refuse a document whose aliases expand to too many values, as those of a short file can."""
     waiting, seen = [document], 0
     while waiting:
         node = waiting.pop()
-        members = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        if not isinstance(node, dict | list):
+            continue
+        members = node.values() if isinstance(node, dict) else node
         seen += len(members)
         if seen > MOST_BYTES:
             raise InputError(f"The aliases in {path} expand to more than {MOST_BYTES:,} values.")
         waiting.extend(members)
 
 
-def option_name(key: object) -> str:
+def _option_name(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """The options that a config file sets, or that an earlier run recorded in its split.json."""
     document = (read_json(path) if path.suffix.lower() == ".json" else read_yaml(path, as_text=True)) or {}
     if isinstance(document, dict) and "format_version" in document:
         check_format(document, path)
         document = document.get("settings")
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold one setting a line, such as 'buffer: 900m'.")
-    settings = {option_name(key): value for key, value in document.items() if value is not None}
-    if "config" in settings:
+    options = {_option_name(key): value for key, value in document.items() if value is not None}
+    if "config" in options:
         raise InputError(f"{path} names another config file. Put all the settings in one.")
-    return settings
+    return options

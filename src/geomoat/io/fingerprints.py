@@ -1,4 +1,4 @@
-"""Numbers that identify files by their bytes. Output folders store them, so their definition is part of that format."""
+"""Hashes that identify files by their bytes. Output folders store them, so their definition must not change."""
 
 import hashlib
 import os
@@ -15,20 +15,20 @@ from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import Flags
 
 SAMPLE_BYTES = 1 << 12
-_FILES_A_PIECE = 256
-_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)  # a named pipe must not block
+_FILES_PER_TASK = 256
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)  # a pipe must not block
 
 
 @dataclass(frozen=True)
 class Fingerprints:
-    """Files are read when a value is first asked for. One that is missing or empty has nulls."""
+    """The hashes of a list of files, computed on first use. A missing or empty file has nulls."""
 
     files: pa.Array
 
     @cached_property
     def samples(self) -> pa.Array:
         """Each file's size with a checksum of its middle, where headers and blank margins are not."""
-        return _of_each(_sample, self.files)
+        return _measure_files(_sample, self.files)
 
     @cached_property
     def digests(self) -> pa.Array:
@@ -39,21 +39,21 @@ class Fingerprints:
 
     def digests_of(self, chosen: Flags) -> pa.Array:
         """A hash of the whole of each chosen file; null for the rest."""
-        digests = _of_each(_digest, self.files.filter(chosen))
+        digests = _measure_files(_digest, self.files.filter(chosen))
         return digests.take(pa.array(chosen.cumsum() - 1, mask=~chosen))
 
 
-def _of_each(measure: Callable[[str], int | None], files: pa.Array) -> pa.Array:
+def _measure_files(measure: Callable[[str], int | None], files: pa.Array) -> pa.Array:
     def of_piece(start: int) -> list[int | None]:
-        return [measure(file) if file else None for file in files[start : start + _FILES_A_PIECE].to_pylist()]
+        return [measure(file) if file else None for file in files[start : start + _FILES_PER_TASK].to_pylist()]
 
-    pieces = on_threads(of_piece, range(0, len(files), _FILES_A_PIECE))
+    pieces = on_threads(of_piece, range(0, len(files), _FILES_PER_TASK))
     return pa.array([value for piece in pieces for value in piece], pa.uint64())
 
 
 def _sample(file: str) -> int | None:
     try:
-        descriptor = os.open(file, _FLAGS)
+        descriptor = os.open(file, _OPEN_FLAGS)
         try:
             size = os.lseek(descriptor, 0, os.SEEK_END)
             os.lseek(descriptor, max(0, size - SAMPLE_BYTES) // 2, os.SEEK_SET)

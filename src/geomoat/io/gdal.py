@@ -1,4 +1,4 @@
-"""Calls to GDAL: its errors as geomoat's, and a check of every file that it writes."""
+"""Calls to GDAL, with its errors translated and every written file read back."""
 
 import warnings
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ NAN_ENDING = b"\xf8\x7f"
 
 @contextmanager
 def using_gdal(path: object, failure: str, kind: type[Exception] = InputError) -> Iterator[Any]:
+    """Yield pyogrio with its warnings silenced. Its errors are raised as `kind`, with the path and `failure`."""
     import pyogrio
 
     errors = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException, UnicodeError, OSError)
@@ -39,14 +40,14 @@ def write_layer(table: pa.Table, path: Path, driver: str, geometry_name: str | N
         with gdal.open_arrow(path.resolve(), use_pyarrow=True, **reading) as (meta, batches):
             for batch in batches:
                 rows += len(batch)
-                shapes += _shapes(batch[meta["geometry_name"] or "wkb_geometry"]) if geometry_name else 0
-        if rows != len(table) or (geometry_name and shapes != _shapes(table[geometry_name])):
+                shapes += _count_geometries(batch[meta["geometry_name"] or "wkb_geometry"]) if geometry_name else 0
+        if rows != len(table) or (geometry_name and shapes != _count_geometries(table[geometry_name])):
             raise OSError("some of its rows are missing")
         if driver == "GPKG" and not gdal.read_info(path.resolve())["capabilities"]["fast_spatial_filter"]:
             raise OSError("its spatial index is missing")
 
 
-def _shapes(column: Column) -> int:
+def _count_geometries(column: Column) -> int:
     """How many geometries are neither missing nor empty. Some formats store the one as the other."""
     wkb = column.cast(pa.large_binary())
     present = pc.and_not(pc.greater(pc.binary_length(wkb), EMPTY_WKB_BYTES), pc.ends_with(wkb, NAN_ENDING))

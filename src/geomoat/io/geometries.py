@@ -1,4 +1,4 @@
-"""The one way in which users' WKB, WKT and GeoJSON become Shapely geometries."""
+"""Parsing users' WKB, WKT and GeoJSON into Shapely geometries."""
 
 import re
 import struct
@@ -14,9 +14,9 @@ from geomoat.io import cells
 from geomoat.io.cells import CellError, Column
 
 WKT = r"(?i)^(SRID=\d+;)?(multi)?(point|polygon|linestring|geometrycollection)\s*(z|m|zm)?\s*(\(|empty)"
-DEEPEST = 1000
+MOST_DEPTH = 1000
 """GEOS reads by recursion, so many thousands of parts inside each other would end the process."""
-SHORT = 9 * DEEPEST
+SAFE_BYTES = 9 * MOST_DEPTH
 """No geometry of this many bytes is too deep: a level takes nine in WKB, and more as text."""
 
 _POINT, _LINE, _POLYGON, _ARC = 1, 2, 3, 8
@@ -26,7 +26,7 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{)]}"))
 
 
 def read_geometries(column: Column) -> NDArray[Any]:
-    """From WKB, or from text in WKT, hexadecimal WKB or GeoJSON. None where a cell is empty.
+    """Shapely geometries from WKB, or from text in WKT, hexadecimal WKB or GeoJSON. None where a cell is empty.
 
     Raises CellError at the first cell that is not a whole geometry.
     """
@@ -45,10 +45,10 @@ def read_geometries(column: Column) -> NDArray[Any]:
     elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
         raise CellError(0, "it holds no geometries in WKT or WKB; name another column")
     raw = column.cast(pa.large_binary())
-    for row in np.flatnonzero(pc.binary_length(raw).fill_null(0).to_numpy() > SHORT).tolist():
-        if depth(raw[row].as_py()) > DEEPEST:
-            raise CellError(row, f"it has geometry collections over {DEEPEST:,} levels deep; flatten it")
-    shapes = _parsed(parse, raw.to_numpy(zero_copy_only=False))
+    for row in np.flatnonzero(pc.binary_length(raw).fill_null(0).to_numpy() > SAFE_BYTES).tolist():
+        if depth(raw[row].as_py()) > MOST_DEPTH:
+            raise CellError(row, f"it has geometry collections over {MOST_DEPTH:,} levels deep; flatten it")
+    shapes = _parse(parse, raw.to_numpy(zero_copy_only=False))
     unreadable = shapely.is_missing(shapes) & raw.is_valid().to_numpy(zero_copy_only=False)
     if unreadable.any():
         row = int(unreadable.argmax())
@@ -58,7 +58,8 @@ def read_geometries(column: Column) -> NDArray[Any]:
     return shapes
 
 
-def _parsed(parse: Any, values: NDArray[Any], first_row: int = 0) -> NDArray[Any]:
+def _parse(parse: Any, values: NDArray[Any], first_row: int = 0) -> NDArray[Any]:
+    """The values as geometries, with None for invalid ones. Bisects to find the row of a curve, which is an error."""
     import shapely
 
     try:
@@ -71,20 +72,21 @@ def _parsed(parse: Any, values: NDArray[Any], first_row: int = 0) -> NDArray[Any
         if len(values) == 1:
             raise CellError(first_row, "it has curves; convert them, as with ogr2ogr -nlt CONVERT_TO_LINEAR") from None
     half = len(values) // 2
-    return np.concatenate([_parsed(parse, values[:half], first_row), _parsed(parse, values[half:], first_row + half)])
+    return np.concatenate([_parse(parse, values[:half], first_row), _parse(parse, values[half:], first_row + half)])
 
 
 def _text_depth(text: bytes) -> int:
+    """The deepest nesting of brackets in WKT or GeoJSON."""
     brackets = np.frombuffer(_QUOTED.sub(b"", text).translate(None, _NOT_BRACKETS), np.uint8)
     return int(np.where(np.isin(brackets, list(b"([{")), 1, -1).cumsum().max(initial=0))
 
 
 def _wkb_depth(wkb: bytes) -> int:
-    """Walks the headers as GEOS does, in ISO or extended WKB, as far as they can be read."""
+    """The deepest nesting of collections in ISO or extended WKB. Walks the headers as GEOS does."""
     unread, deepest, at, order = [1], 0, 0, "<I"  # the parts that each open collection has still to give
     try:
         wkb = bytes.fromhex(wkb.decode()) if wkb[0] in b"01" else wkb
-        while unread and deepest <= DEEPEST:
+        while unread and deepest <= MOST_DEPTH:
             if not unread[-1]:
                 unread.pop()
                 continue

@@ -1,4 +1,4 @@
-"""Putting the user's images into an output folder, as links or as copies."""
+"""Linking or copying the user's images and their sidecar files into an output folder, under safe names."""
 
 # pathlib would cost several times what the system calls do.
 # ruff: noqa: PTH113, PTH114, PTH118, PTH122, PTH123, PTH208, PTH211
@@ -20,7 +20,7 @@ _ANY_SIDECAR = re.compile(rf"(\.\w+w|{'|'.join(map(re.escape, _AFTER_NAME + _AFT
 
 
 def _sidecar_names(image: str) -> list[tuple[str, str]]:
-    """Each in two parts. A world file's suffix comes from the image's: .jpg gives .jgw, .jpgw and .jpw."""
+    """An image's possible sidecars, each as (start, ending). The world file of a .jpg is .jgw, .jpgw or .jpw."""
     stem, suffix = os.path.splitext(image)
     suffix = suffix.lower()
     world_files = f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", f"{suffix[:3]}w"
@@ -36,10 +36,10 @@ class Sidecars:
     """Finds the sidecars that images have, in any letter case. Each folder is listed once."""
 
     def __init__(self) -> None:
-        self._in_folder = cache(self._listed)
+        self._in_folder = cache(self._list_folder)
 
     @staticmethod
-    def _listed(folder: str) -> dict[str, list[str]]:
+    def _list_folder(folder: str) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         with suppress(OSError):
             for name in sorted(filter(_ANY_SIDECAR.search, os.listdir(folder or "."))):
@@ -47,10 +47,13 @@ class Sidecars:
         return found
 
     def of(self, image: str, renamed: str = "") -> dict[str, str]:
-        """The path of each, and the path that it needs beside the renamed image."""
+        """The path of each of an image's sidecars, mapped to the path that it needs beside the renamed image."""
         folder, name = os.path.split(image)
-        present, found = self._in_folder(folder), {}
-        for start, ending in _sidecar_names(name) if present else ():
+        present = self._in_folder(folder)
+        if not present:
+            return {}
+        found = {}
+        for start, ending in _sidecar_names(name):
             alike = present.get(start.lower() + ending, [])
             for old in [each for each in alike if each.startswith(start)] or alike:
                 new_start = renamed if start == name else os.path.splitext(renamed)[0]
@@ -86,7 +89,7 @@ def safe_path(name: str) -> str:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """The names, with '2_' or '3_' before the last part of those that an earlier one has, in any letter case."""
+    """The names made unique in any letter case: a repeat gets '2_', '3_' and so on before its last part."""
     given = {name.casefold() for name in names}
     seen: Counter[str] = Counter()
     made = []

@@ -1,4 +1,4 @@
-"""The one interface that every input format has: it shows itself as a table, and writes itself back by split."""
+"""The interface of every input format: it is read as a table, and written back by split."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,12 +17,12 @@ HEAD_ROWS = 1000
 
 @dataclass(frozen=True)
 class Layout:
-    """What a format knows about its own table, so that nothing need be guessed."""
+    """What a format declares about the columns of its table, so that their roles need not be inferred."""
 
     options: Mapping[str, object] = field(default_factory=dict)
     """Defaults for the user's options, such as id, label, counts, geometry, bbox, crs, frame, within, split_column."""
     known: bool = False
-    """Whether `options` is the whole story, so that no column is guessed at or warned of."""
+    """Whether `options` is complete, so that no other column's role is inferred or warned of."""
     classes: tuple[str, ...] = ()
     """Classes that the format declares, with or without objects."""
     copies: str | None = None
@@ -63,7 +63,7 @@ class Source(ABC):
         """
 
     def head(self) -> pa.Table:
-        """The first rows of the columns that hold text or numbers, to guess from."""
+        """The first rows of the columns that hold text or numbers, from which their roles are inferred."""
         table = self.read(self.columns).slice(0, HEAD_ROWS)
         return table.select(plain_columns(table.schema))
 
@@ -76,7 +76,7 @@ class Source(ABC):
         return None
 
     def with_ids(self, ids: pa.Array, row_items: Ints) -> Self:
-        """The source once its rows have items, for a format that writes their ids and cannot know them itself."""
+        """The source with the item id of each row attached. Only formats that write lists of ids need it."""
         return self
 
     def __str__(self) -> str:

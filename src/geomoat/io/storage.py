@@ -1,4 +1,4 @@
-"""Files by their path or by their address, through PyArrow's file systems."""
+"""Reading files by their path or their URI, through PyArrow's file systems."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Address:
         return replace(self, path=f"{self.path}/{name}")
 
     def __str__(self) -> str:
-        """Without any password or token that the URI held."""
+        """The URI, without any password or token that it held."""
         return f"{self.scheme}://{self.path}"
 
     def is_file(self) -> bool:
@@ -37,7 +37,7 @@ class Address:
             return bytes(file.read()).decode(encoding, errors)
 
     def files(self) -> list[str]:
-        """The sorted paths below a folder, but for hidden ones and what an earlier run wrote there."""
+        """The sorted paths below a folder, except hidden files and the output folders of earlier runs."""
         found = self.system.get_file_info(pyarrow.fs.FileSelector(self.path, recursive=True))
         paths = [each.path.removeprefix(self.path) for each in found if each.is_file]
         outputs = tuple({path.partition("/.geomoat/")[0] + "/" for path in paths if "/.geomoat/" in path} - {"/"})
@@ -48,7 +48,7 @@ Stored = Path | Address
 
 
 def as_path(stored: Stored) -> Path:
-    """Its path within its own file system."""
+    """The path of a file within its own file system."""
     return stored if isinstance(stored, Path) else Path(stored.path)
 
 
@@ -57,5 +57,6 @@ def open_file(stored: Stored) -> pa.NativeFile:
 
 
 def checksum(stored: Stored) -> str:
+    """The file's SHA-256, in hexadecimal."""
     with stored.open("rb") if isinstance(stored, Path) else open_file(stored) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Text files: their compression and their encoding."""
+"""Reading and creating text files, in any compression and encoding."""
 
 import codecs
 import io
@@ -17,9 +17,18 @@ from geomoat.model.errors import InputError, UnclearInputError
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 MARK = "\ufeff"
-MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-"""The encodings that a byte order mark declares. The mark of UTF-32 starts with that of UTF-16."""
-RARE = ("johab", "cp1258", "iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16")
+"""The byte order mark as text. It is removed and written back explicitly, so that a file keeps its bytes.
+
+The utf-16 and utf-32 codecs would write the machine's byte order, and no codec handles the mark of GB18030.
+"""
+ENCODING_OF_MARK = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark it starts with
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+RARE_ENCODINGS = ("johab", "cp1258", "iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16")
 """Never guessed: on a few words they win against the usual code pages by chance."""
 PRIORS = {"cp1252": 0.006}
 """Added to chardet's confidence. Where a few accents fit several code pages alike, the commonest is the best guess."""
@@ -28,6 +37,8 @@ SAMPLED_BLOCKS = 4
 
 
 class Encoding(NamedTuple):
+    """A text encoding, and how it became known."""
+
     name: str
     """Python's name for it, or 'ascii' for text that reads the same in any."""
     is_guessed: bool = False
@@ -39,21 +50,22 @@ ASCII, UTF_8 = Encoding("ascii"), Encoding("utf-8")
 
 
 def format_suffix(path: Path) -> str:
-    """'.csv' for both a.csv and a.csv.gz."""
+    """The suffix that names the format: '.csv' for both a.csv and a.csv.gz."""
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
-def whole_suffix(path: Path) -> str:
+def full_suffix(path: Path) -> str:
+    """The suffix with that of any compression, such as '.csv.gz'."""
     return format_suffix(path) + (path.suffix.lower() if path.suffix.lower() in COMPRESSIONS else "")
 
 
-def opened(path: Path) -> pa.NativeFile:
+def open_bytes(path: Path) -> pa.NativeFile:
     """The file's bytes, decompressed as its suffix says."""
     return pa.input_stream(str(path), COMPRESSIONS.get(path.suffix.lower()))
 
 
 @contextmanager
-def created(path: Path) -> Iterator[pa.NativeFile]:
+def create_file(path: Path) -> Iterator[pa.NativeFile]:
     """A new file, compressed as its suffix says."""
     if path.exists():
         raise InputError(f"Inputs of different kinds would both be written to {path.name}. Save them in one format.")
@@ -61,8 +73,8 @@ def created(path: Path) -> Iterator[pa.NativeFile]:
         yield file
 
 
-def blocks(path: Path) -> Iterator[bytes]:
-    with opened(path) as file:
+def read_blocks(path: Path) -> Iterator[bytes]:
+    with open_bytes(path) as file:
         try:
             yield from iter(partial(file.read, BLOCK_BYTES), b"")
         except OSError as error:
@@ -70,21 +82,21 @@ def blocks(path: Path) -> Iterator[bytes]:
 
 
 def read_text(path: Path, encoding: Encoding, most: int = -1) -> str:
-    with io.TextIOWrapper(opened(path), encoding.name, newline="") as file:
+    with io.TextIOWrapper(open_bytes(path), encoding.name, newline="") as file:
         return file.read(most)
 
 
 def file_encoding(path: Path, named: str | None) -> Encoding:
-    return encoding_of(partial(blocks, path), named, path)
+    return detect_encoding(partial(read_blocks, path), named, path)
 
 
-def encoding_of(content: Callable[[], Iterator[bytes]], named: str | None, path: Path) -> Encoding:
-    """What a byte order mark says; else UTF-8 if it fits; else the named encoding; else a guess.
+def detect_encoding(content: Callable[[], Iterator[bytes]], named: str | None, path: Path) -> Encoding:
+    """The encoding of some bytes: that of a byte order mark; else UTF-8 if it fits; else the named one; else a guess.
 
     UTF-8 comes before the named one because geomoat's own manifests are read in the same run as the user's tables.
     """
     start = next(content(), b"")
-    marked = next((name for name in MARKED if start.startswith(MARK.encode(name))), None)
+    marked = next((name for mark, name in ENCODING_OF_MARK.items() if start.startswith(mark)), None)
     if not marked and b"\0" not in start:
         if all(block.isascii() for block in content()):
             return ASCII
@@ -94,11 +106,11 @@ def encoding_of(content: Callable[[], Iterator[bytes]], named: str | None, path:
         if not _fits(content(), Encoding(name)):
             raise InputError(f"{path} is not all in {name}. Check {option('encoding')}, or save the file as UTF-8.")
         return Encoding(name)
-    return _guessed(content, start if b"\0" in start else _sample(content()), path)
+    return _guess_encoding(content, start if b"\0" in start else _sample(content()), path)
 
 
 def _fits(content: Iterable[bytes], encoding: Encoding) -> bool:
-    """Whether it decodes all the bytes. A guess must also give them back, so that a wrong one damages nothing."""
+    """Whether the encoding decodes all the bytes. A guess must also encode them back, so that it damages nothing."""
     decoder = codecs.getincrementaldecoder(encoding.name)()
     try:
         for block in content:
@@ -113,7 +125,7 @@ def _fits(content: Iterable[bytes], encoding: Encoding) -> bool:
 
 
 def _sample(content: Iterable[bytes]) -> bytes:
-    """Distinct cells that are not ASCII. Numbers and repeats, which make up most of a table, mislead the guess."""
+    """Distinct cells that are not ASCII, to guess from. Numbers and repeats, most of a table, mislead the guess."""
     cells: dict[bytes, None] = {}
     rest, sampled = b"", 0
     for block in chain(content, [b"\n"]):
@@ -126,7 +138,8 @@ def _sample(content: Iterable[bytes]) -> bytes:
     return b" ".join(cells)
 
 
-def _guessed(content: Callable[[], Iterator[bytes]], sample: bytes, path: Path) -> Encoding:
+def _guess_encoding(content: Callable[[], Iterator[bytes]], sample: bytes, path: Path) -> Encoding:
+    """The likeliest encoding according to chardet. The user is told of the guess, or asked to confirm it."""
     import chardet
 
     eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
@@ -134,7 +147,7 @@ def _guessed(content: Callable[[], Iterator[bytes]], sample: bytes, path: Path) 
         sample,
         ignore_threshold=True,
         encoding_era=eras,
-        exclude_encodings=RARE,
+        exclude_encodings=RARE_ENCODINGS,
         prefer_superset=True,
         compat_names=False,
     )
@@ -153,7 +166,8 @@ def _guessed(content: Callable[[], Iterator[bytes]], sample: bytes, path: Path) 
     return guess
 
 
-def lacks_character(name: str, error: UnicodeEncodeError) -> InputError:
+def unencodable_error(name: str, error: UnicodeEncodeError) -> InputError:
+    """The error for a character that the encoding of the named output file lacks."""
     return InputError(
         f"{name} is written in the input's encoding, which has no {error.object[error.start]!r}. "
         "Save the input as UTF-8."

@@ -1,4 +1,4 @@
-"""The ground of XYZ tile ids and quadkeys."""
+"""The bounds of XYZ tile ids and quadkeys."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +10,8 @@ from geomoat.model.errors import InputError
 MOST_ZOOM = 30
 
 NAME_END = r"(?:_[a-zA-Z]{3,4}\.rf\.\w+)?(?:\.[a-zA-Z][a-zA-Z0-9]*)?"
-_APART = r"(?:[-_/\\,]\s*|\s+)"
-_THREE_NUMBERS = rf"(?:^|\D)(?P<a>\d{{1,10}}){_APART}(?P<b>\d{{1,10}}){_APART}(?P<c>\d{{1,10}})\)?{NAME_END}$"
+_SEPARATOR = r"(?:[-_/\\,]\s*|\s+)"
+_THREE_NUMBERS = rf"(?:^|\D)(?P<a>\d{{1,10}}){_SEPARATOR}(?P<b>\d{{1,10}}){_SEPARATOR}(?P<c>\d{{1,10}})\)?{NAME_END}$"
 _QUADKEY = rf"(?:^|[/\\])(?P<key>[0-3]{{1,{MOST_ZOOM}}}){NAME_END}$"
 HOT_TILE = rf"(?:^|[/\\])OAM-\d+-\d+-\d+{NAME_END}$"
 
@@ -31,11 +31,14 @@ def tile_bounds(texts: pa.Array) -> tuple[Floats, Floats, Floats, Floats] | None
 
 
 def _latitude(southward: Floats) -> Floats:
+    """The latitude at a fraction of the way down the Web Mercator map."""
     latitude: Floats = np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * southward))))
     return latitude
 
 
 def all_match(texts: pa.Array, pattern: str) -> bool:
+    """Whether every text matches, and none is null. The first is tried alone, to fail fast."""
+
     def matches(some: pa.Array) -> bool:
         return bool(pc.all(pc.match_substring_regex(some, pattern), skip_nulls=False).as_py())
 
@@ -43,10 +46,12 @@ def all_match(texts: pa.Array, pattern: str) -> bool:
 
 
 def captures(texts: pa.Array, pattern: str) -> list[pa.Array] | None:
+    """An array for each of the pattern's groups, or None unless every text matches."""
     return list(pc.extract_regex(texts, pattern).flatten()) if all_match(texts, pattern) else None
 
 
 def _numbered_tiles(texts: pa.Array) -> Tiles | None:
+    """The tiles of ids with three numbers, as zoom/x/y or x/y/zoom; None if the texts are not such ids."""
     parts = captures(texts, _THREE_NUMBERS)
     if parts is None:
         return None

@@ -1,4 +1,4 @@
-"""The files under a folder, and what their names say. Paths here are text with forward slashes, for speed."""
+"""Listing and finding the files under a folder, and reading their names. Paths are POSIX strings, for speed."""
 
 import os
 import re
@@ -54,10 +54,12 @@ class Tree:
         return sorted(chain.from_iterable(self._by_suffix.get(suffix, ()) for suffix in suffixes))
 
     def named(self, name: str) -> list[str]:
+        """The paths below the root of files with exactly this name, sorted."""
         alike = (path for path in self._by_suffix.get(suffix_of(name), ()) if path.endswith(name))
         return sorted(path for path in alike if base_name(path) == name)
 
     def full(self, path: str) -> str:
+        """The absolute form of a path below the root."""
         return self._prefix + path
 
 
@@ -75,7 +77,7 @@ def base_name(path: str) -> str:
 
 
 def without_suffix(path: str) -> str:
-    """Other dots are part of the name, as in 'scene_1.5' or 'a_jpg.rf.07'."""
+    """The path without a known file suffix. Other dots are part of the name, as in 'scene_1.5' or 'a_jpg.rf.07'."""
     stem, _, suffix = path.rpartition(".")
     return stem if stem and suffix.lower() in _KNOWN_SUFFIXES else path
 
@@ -98,10 +100,10 @@ def split_of_file(name: str) -> str | None:
 
 
 class Finder:
-    """Finds the file that a name means, whatever folders precede either and whatever their suffixes."""
+    """An index that finds a file by its name, whatever folders precede either and whatever their suffixes."""
 
     def __init__(self, paths: Iterable[str], ending: str | None = None, preferred: Collection[str] = ()) -> None:
-        """`ending` is a pattern that may follow the name in a file's stem; `preferred` suffixes settle ties."""
+        """Index the paths. `ending` is a pattern that may follow the name in a stem; `preferred` suffixes win ties."""
         self._preferred = preferred
         self._by_tail: dict[str, list[str]] = {}
         for path in paths:
@@ -127,6 +129,7 @@ class Finder:
 
 
 def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) -> list[Path | None]:
+    """The image below the folder for each name, or None. No two names may match one file."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds the files.")
     finder = Finder(Tree(folder).having(*IMAGE_SUFFIXES), ending, TIFF_SUFFIXES)
@@ -141,7 +144,7 @@ def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) 
 
 
 def _tails(path: str) -> Iterable[str]:
-    """'a/b/c', 'b/c', 'c'."""
+    """The path with ever fewer leading folders: 'a/b/c', 'b/c', 'c'."""
     path = path.lstrip("/")
     while path:
         yield path

@@ -10,6 +10,7 @@ from geomoat.model.stages import EXPORTS, OutputOptions
 
 
 def export(name: str, outcome: Outcome, options: OutputOptions, folder: Path) -> None:
+    """Write the outcome into the folder in the named format."""
     if EXPORTS[name] and outcome.catalog.footprints is None:
         raise needs_locations(option("to", name))
     import_module(f"{__name__}.{name}").write(outcome, options, folder)

@@ -1,4 +1,4 @@
-"""A Hugging Face dataset card, and the words that say how a split was made."""
+"""A Hugging Face dataset card in Markdown, which says how the split was made."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,24 +16,25 @@ MOST_MEASURES = 100
 
 
 def plain(text: object) -> str:
-    """Text that Markdown shows as it is, on one line."""
+    """The text on one line, escaped so that Markdown shows it as it is."""
     escaped = re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", " ".join(str(text).split()))
     return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= ))", r"\1\\\2", escaped)
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
-    """The first row is the header."""
+    """A Markdown table, whose header is the first row."""
     lines = ["| " + " | ".join(map(plain, row)) + " |" for row in rows]
     return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
 
 
 def write_card(metadata: Mapping[str, Any], shards: Mapping[str, str], blocks: Iterable[str], path: Path) -> None:
-    """The shards must be written already, in the card's folder."""
+    """Write a dataset card: YAML metadata, then Markdown blocks. The shards must already be in its folder."""
     header = yaml.safe_dump({**metadata, "configs": configs(shards, path.parent)}, sort_keys=False, allow_unicode=True)
     path.write_text(f"---\n{header}---\n\n" + "\n\n".join(blocks) + "\n", "utf-8", "backslashreplace")
 
 
 def made_by(origin: Origin) -> str:
+    """A sentence that gives the method and the seed of a split."""
     if origin.method is None:
         return f"The splits were read from a saved list, and written by geomoat {__version__}."
     return (
@@ -42,7 +43,7 @@ def made_by(origin: Origin) -> str:
 
 
 def about_split(outcome: Outcome, method: str) -> list[str]:
-    """The blocks that give the method, the verdict and the figures."""
+    """The Markdown blocks that give the method, the verdict and the figures."""
     assert outcome.partition
     summary = manifest.summary(outcome.catalog, outcome.partition, None)
     counts = [["", *summary["split"].to_pylist()]]
@@ -55,12 +56,12 @@ def about_split(outcome: Outcome, method: str) -> list[str]:
     if outcome.origin.figures is not None:
         blocks.append("These figures were recorded when the split was made.")
         figures = outcome.origin.figures
-    if rows := list(_figures(figures)):
+    if rows := list(_figure_rows(figures)):
         blocks.append(table([("Figure", "Value"), *rows]))
     return blocks
 
 
-def _figures(figures: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
+def _figure_rows(figures: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
     distance = f"{{:,.1f}} {figures.get('unit') or ''}"
     for key, title, form in (
         ("buffer", "Buffer", distance),

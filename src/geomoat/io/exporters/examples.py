@@ -24,8 +24,8 @@ from geomoat.model.outcome import Outcome
 Files = Sequence[Path | None]
 
 
-class Stream(ParquetSource):
-    """Batches made on demand, for the parquet writer."""
+class BatchSource(ParquetSource):
+    """A source whose batches are made on demand, for the Parquet writer."""
 
     def __init__(
         self, schema: pa.Schema, make: Callable[[], Iterable[pa.RecordBatch]], geometry: GeometryColumn | None = None
@@ -37,28 +37,32 @@ class Stream(ParquetSource):
         return iter(self._make())
 
 
-def examples(outcome: Outcome) -> list[tuple[Stream, Ints]]:
-    """Streams of rows, each with the item of every row."""
+def examples(outcome: Outcome) -> list[tuple[BatchSource, Ints]]:
+    """The dataset's rows as sources of batches, each with the item of every row."""
     streams, others = [], []
     for source, items in zip(outcome.catalog.sources, outcome.catalog.row_items, strict=True):
         if own := source.examples():
-            streams.append((Stream(*own), items))
+            streams.append((BatchSource(*own), items))
         elif isinstance(source, ParquetSource) and _is_complete(outcome, source):
             streams.append((_as_stored(outcome, source), items))
         else:
             others.append((source, items))
-    return [*streams, _assembled(outcome, others)] if others else streams
+    return [*streams, _assemble(outcome, others)] if others else streams
 
 
 def _is_complete(outcome: Outcome, source: ParquetSource) -> bool:
-    """Whether its rows can stream through as they are, with nothing to add from other files."""
-    return bool(_image_columns(source.schema)) or not (outcome.catalog.options.labels or _images(outcome, [source]))
+    """Whether a Parquet input's rows can be written as they are, with nothing to add from other files."""
+    return bool(_image_columns(source.schema)) or not (
+        outcome.catalog.options.labels or _find_images(outcome, [source])
+    )
 
 
-def column_for(option: str, outcome: Outcome, source: Source) -> str | None:
-    """The source's column for an option, whether it was given, inferred or known from the format."""
-    name = getattr(outcome.catalog.options, option)
-    name = name if option in outcome.catalog.options.given else source.layout.options.get(option) or name
+def _column_for(role: str, outcome: Outcome, source: Source) -> str | None:
+    """The source's column for an option such as `id`, whether it was given, inferred or known from the format."""
+    options = outcome.catalog.options
+    name = getattr(options, role)
+    if role not in options.given:
+        name = source.layout.options.get(role) or name
     return find_column(source.columns, str(name)) if name else None
 
 
@@ -71,12 +75,13 @@ def _image_columns(schema: pa.Schema) -> list[str]:
     return [column.name for column in schema if holds_images(column)]
 
 
-def _as_stored(outcome: Outcome, source: ParquetSource) -> Stream:
-    """A parquet input's own rows, less the column of the split that they used to be in."""
-    images, stale = _image_columns(source.schema), column_for("split_column", outcome, source)
+def _as_stored(outcome: Outcome, source: ParquetSource) -> BatchSource:
+    """A Parquet input's own rows with their images embedded, and without the column of their earlier split."""
+    images, old_split_column = _image_columns(source.schema), _column_for("split_column", outcome, source)
     fields = [column.with_type(IMAGE) if column.name in images else column for column in source.schema]
-    schema = pa.schema([column for column in fields if column.name != stale], source.schema.metadata)
-    home = Path() if source.path is None else source.path if source.path.is_dir() else source.path.parent
+    schema = pa.schema([column for column in fields if column.name != old_split_column], source.schema.metadata)
+    path = source.path or Path()
+    home = path if path.is_dir() else path.parent
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in source.batches():
@@ -84,11 +89,11 @@ def _as_stored(outcome: Outcome, source: ParquetSource) -> Stream:
                 batch = batch.set_column(batch.schema.get_field_index(name), name, _with_bytes(batch[name], home))
             yield batch
 
-    return Stream(declaring_images(schema, images), batches, source.geometry)
+    return BatchSource(declaring_images(schema, images), batches, source.geometry)
 
 
 def _with_bytes(images: pa.Array, home: Path) -> pa.Array:
-    """An image that is stored as a path would not be found from anywhere else."""
+    """The images, with the bytes of those that were stored as only a path, which would not be found elsewhere."""
     content, paths = images, pa.nulls(len(images), pa.string())
     if pa.types.is_struct(images.type):
         content, paths = pc.struct_field(images, "bytes"), pc.struct_field(images, "path")
@@ -104,42 +109,42 @@ def _with_bytes(images: pa.Array, home: Path) -> pa.Array:
     return pc.if_else(elsewhere, embedded(files), whole_images)
 
 
-def _assembled(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[Stream, Ints]:
-    """With images on disk, a row per image. Without, the input's own rows."""
+def _assemble(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[BatchSource, Ints]:
+    """The sources' rows as one table, and each row's item. If there are images on disk, there is a row per image."""
     sources, items = [source for source, _ in parts], np.concatenate([items for _, items in parts])
-    table, geometry = _pooled(outcome, sources)
-    images = _images(outcome, sources)
+    table, geometry = _pooled_table(outcome, sources)
+    images = _find_images(outcome, sources)
     if not images:
         if any(suffix_of(name) in IMAGE_SUFFIXES for name in outcome.catalog.ids[:1].to_pylist()):
             tell(f"The parquet has no images, since none were found. Name their folder with {option('images')}.")
         table = _with_counts(outcome, table, items)
-        return Stream(table.schema, table.to_batches, geometry), items
+        return BatchSource(table.schema, table.to_batches, geometry), items
     if absent := images["image"].count(None):
         tell(f"{absent:,} of {len(outcome.catalog):,} images were not found, and are null in the parquet.")
-    table, items = _by_item(outcome, table, items, column_for("label", outcome, sources[0]))
+    table, items = _by_item(outcome, table, items, _column_for("label", outcome, sources[0]))
     table = _with_counts(outcome, table, items)
     table = table.rename_columns([f"{name}_name" if name in images else name for name in table.column_names])
     schema = declaring_images(pa.schema([*((name, IMAGE) for name in images), *table.schema]), images)
     files = {name: [found[item] for item in items.tolist()] for name, found in images.items()}
     geometry = geometry if geometry and geometry.name in schema.names else None
-    return Stream(schema, partial(_with_images, table, files), geometry), items
+    return BatchSource(schema, partial(_with_images, table, files), geometry), items
 
 
 def _with_counts(outcome: Outcome, table: pa.Table, items: Ints) -> pa.Table:
-    """Objects from --labels are in no row of the input, so each item's counts stand for them."""
+    """The table with each item's class counts, if the objects come from `labels` and so are in no row of the input."""
     if not outcome.catalog.options.labels or "class_counts" in table.column_names:
         return table
     return table.append_column("class_counts", json_counts(outcome.catalog).take(pa.array(items, mask=items < 0)))
 
 
-def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, GeometryColumn | None]:
+def _pooled_table(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, GeometryColumn | None]:
     """All the rows, with numbers as numbers and geometries in the first source's CRS."""
     tables, first = [], None
     for source in sources:
-        skipped = (source.layout.image_file, column_for("split_column", outcome, source))
+        skipped = (source.layout.image_file, _column_for("split_column", outcome, source))
         columns = source.schema.names if isinstance(source, ParquetSource) else source.columns
-        marks = "unlabelled" if isinstance(source, Dataset) else source.layout.unlabelled
-        table = source.read([name for name in columns if name not in (*skipped, marks)])
+        unlabelled_column = "unlabelled" if isinstance(source, Dataset) else source.layout.unlabelled
+        table = source.read([name for name in columns if name not in (*skipped, unlabelled_column)])
         name, crs = source.layout.options.get("geometry"), source.layout.options.get("crs")
         if name in table.column_names and not is_text(table[name]):
             own = GeometryColumn(str(name), "wkb", str(crs) if crs else None)
@@ -150,13 +155,13 @@ def _pooled(outcome: Outcome, sources: Sequence[Source]) -> tuple[pa.Table, Geom
         table = pa.concat_tables(tables, promote_options="permissive")
     except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
         raise InputError(f"The inputs cannot share a parquet file ({error}). Give that column one type.") from error
-    names = {column_for(option, outcome, source) for option in ("id", "label", "tile_id") for source in sources}
-    typed = {name: table[name] if name in names else _typed(table[name]) for name in table.column_names}
+    names = {_column_for(role, outcome, source) for role in ("id", "label", "tile_id") for source in sources}
+    typed = {name: table[name] if name in names else _with_numbers(table[name]) for name in table.column_names}
     return pa.table(typed), first
 
 
-def _typed(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Numbers that a text format gave as text. Codes such as 0081, and those too long for a float, stay text."""
+def _with_numbers(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """A column of text as numbers, if it has only numbers. Codes such as 0081, or too long for a float, stay text."""
     if not is_text(column) or pc.any(pc.match_substring_regex(column.cast(pa.string()), r"^\s*(0\d|\d{16})")).as_py():
         return column
     numbers = numbers_or_none(column)
@@ -166,24 +171,27 @@ def _typed(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return typed if pc.any(pc.match_substring_regex(column, r"\d[.,eE]|\.\d|(?i:inf)")).as_py() else typed.cast("int64")
 
 
-def _images(outcome: Outcome, sources: Sequence[Source]) -> dict[str, list[Path | None]]:
+def _find_images(outcome: Outcome, sources: Sequence[Source]) -> dict[str, list[Path | None]]:
     """Each item's image, and its mask if there are masks. Empty if no image is on disk."""
-    catalog, settings = outcome.catalog, outcome.catalog.options
+    catalog, options = outcome.catalog, outcome.catalog.options
     files: dict[int, Path] = {}
     for source, items in zip(catalog.sources, catalog.row_items, strict=True):
-        if source in sources and not settings.images:
-            files = _files_of(source, items, catalog.ids) | files
-    if not files and not settings.images:
+        if source in sources and not options.images:
+            files = _image_files(source, items, catalog.ids) | files
+    if not files and not options.images:
         return {}
     names = catalog.ids.to_pylist()
-    images = {
-        "image": find_rasters(names, settings.images) if settings.images else [*map(files.get, range(len(names)))]
-    }
-    return images | ({"mask": find_rasters(names, settings.masks, MASK_ENDING)} if settings.masks else {})
+    if options.images:
+        images = {"image": find_rasters(names, options.images)}
+    else:
+        images = {"image": [files.get(item) for item in range(len(names))]}
+    if options.masks:
+        images["mask"] = find_rasters(names, options.masks, MASK_ENDING)
+    return images
 
 
-def _files_of(source: Source, row_items: Ints, ids: pa.Array) -> dict[int, Path]:
-    """The format's own images, or those that a table's ids name, beside it or in images/."""
+def _image_files(source: Source, row_items: Ints, ids: pa.Array) -> dict[int, Path]:
+    """Each item's image file: the format's own, or the one that its id names, beside the table or in images/."""
     items, rows = np.unique(row_items, return_index=True)
     items, rows = items[items >= 0], rows[items >= 0]
     if source.layout.image_file:
@@ -219,11 +227,13 @@ def _by_item(outcome: Outcome, table: pa.Table, row_items: Ints, label: str | No
     return alike.append_column("objects", pa.StructArray.from_arrays(lists, varying)), items
 
 
-def _varies(column: pa.Array, leaders: Ints) -> bool:
-    return pa.types.is_nested(column.type) or not column.equals(column.take(leaders))
+def _varies(column: pa.Array, first_rows: Ints) -> bool:
+    """Whether any value differs from that in the first row of its item. Always true of a nested column."""
+    return pa.types.is_nested(column.type) or not column.equals(column.take(first_rows))
 
 
 def _with_images(table: pa.Table, files: Mapping[str, Files]) -> Iterator[pa.RecordBatch]:
+    """The table in batches of about BATCH_BYTES, with a column of embedded images for each list of files."""
     sizes = np.sum([[file.stat().st_size if file else 0 for file in column] for column in files.values()], axis=0)
     starts = np.unique(np.cumsum(sizes) // BATCH_BYTES, return_index=True)[1].tolist()
     for start, end in zip(starts, [*starts[1:], len(table)], strict=True):

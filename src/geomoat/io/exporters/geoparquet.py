@@ -21,7 +21,7 @@ def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
 
 def write_geoparquet(layer: Layer, path: Path) -> None:
     covering = {"bbox": {side: ["bbox", side] for side in _SIDES}}
-    column: dict[str, Any] = {"encoding": "WKB", "geometry_types": layer.kinds, "covering": covering}
+    column: dict[str, Any] = {"encoding": "WKB", "geometry_types": layer.geometry_types, "covering": covering}
     if not layer.on_earth:
         column["crs"] = None  # an absent one would mean longitude and latitude
     geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: column}}

@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geomoat.geometry import Footprints
-from geomoat.io import manifest as tables
+from geomoat.io import manifest
 from geomoat.io.gdal import write_layer
 from geomoat.model.arrays import Flags, Floats
 from geomoat.model.catalog import Catalog
@@ -21,15 +21,17 @@ from geomoat.model.outcome import Outcome
 Shapes = NDArray[np.object_]
 
 GEOMETRY = "geometry"
-CHUNK = 100_000
+CHUNK_ITEMS = 100_000
 """Shapely's objects are several times the size of their WKB, so only this many exist at once."""
 
 
 class Layer(NamedTuple):
+    """A table of features, with the bounds of each."""
+
     table: pa.Table
     """Its last column is the geometry, as WKB."""
     bounds: Floats
-    kinds: tuple[str, ...]
+    geometry_types: tuple[str, ...]
     on_earth: bool
 
     def filter(self, chosen: Flags) -> "Layer":
@@ -37,6 +39,7 @@ class Layer(NamedTuple):
 
 
 def layer_of(table: pa.Table, pieces: Iterable[Shapes], *, on_earth: bool = True) -> Layer:
+    """A layer from a table and its rows' geometries, which come in chunks."""
     chunks, bounds, kinds = [], [], set[str]()
     for shapes in pieces:
         chunks.append(pa.array(shapely.to_wkb(shapes, output_dimension=2), pa.binary()))
@@ -48,10 +51,10 @@ def layer_of(table: pa.Table, pieces: Iterable[Shapes], *, on_earth: bool = True
 
 
 def item_layer(outcome: Outcome) -> Layer:
-    """The manifest, dropped items included."""
+    """A layer with a feature for each item of the manifest, dropped ones included."""
     catalog, footprints = outcome.catalog, outcome.catalog.footprints
     assert outcome.partition and footprints
-    table = tables.manifest(catalog, outcome.partition)
+    table = manifest.manifest(catalog, outcome.partition)
     columns = {}
     if catalog.classes:
         columns = {"objects": pa.array(catalog.counts.sum(axis=1)), "class_counts": json_counts(catalog)}
@@ -62,12 +65,14 @@ def item_layer(outcome: Outcome) -> Layer:
         columns[f"value_{name}" if name.lower() in taken else name] = pa.array(values, mask=np.isnan(values))
     for name, column in columns.items():
         table = table.append_column(name, column)
-    pieces = np.split(np.arange(len(catalog)), range(CHUNK, len(catalog), CHUNK))
-    return layer_of(table, (shapes_of(footprints.take(items)) for items in pieces), on_earth=footprints.on_earth)
+    pieces = np.split(np.arange(len(catalog)), range(CHUNK_ITEMS, len(catalog), CHUNK_ITEMS))
+    return layer_of(
+        table, (_footprint_shapes(footprints.take(items)) for items in pieces), on_earth=footprints.on_earth
+    )
 
 
-def shapes_of(footprints: Footprints) -> Shapes:
-    """Geometries that keep to the range of longitudes: those that run past 180 are cut there."""
+def _footprint_shapes(footprints: Footprints) -> Shapes:
+    """The footprints as Shapely geometries, cut at the antimeridian where they cross it."""
     shapes = footprints.geometries()
     if footprints.on_earth and footprints.outlines is not None:
         shapes = shapely.simplify(shapes, 1e-9)  # long edges were given more vertices, to follow the Earth's curve
@@ -79,13 +84,13 @@ def shapes_of(footprints: Footprints) -> Shapes:
 
 
 def write_with_gdal(layer: Layer, path: Path, driver: str) -> None:
-    kind = layer.kinds[0] if len(layer.kinds) == 1 else "Unknown"
+    kind = layer.geometry_types[0] if len(layer.geometry_types) == 1 else "Unknown"
     crs = "EPSG:4326" if layer.on_earth else None
     write_layer(layer.table, path, driver, GEOMETRY, geometry_type=kind, crs=crs)
 
 
 def json_counts(catalog: Catalog) -> pa.Array:
-    """One JSON object per item. A column per class would be dense, and a GeoPackage holds only 2,000."""
+    """Each item's class counts as a JSON object. A column per class would be dense, and a GeoPackage allows 2,000."""
     counts = catalog.counts.sorted_indices()
     names = pa.array([json.dumps(name) for name in catalog.classes]).take(counts.indices)
     text = pa.large_string()

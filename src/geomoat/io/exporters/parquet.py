@@ -15,8 +15,8 @@ from geomoat.model.stages import OutputOptions
 def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
     folder /= "parquet"
     assert outcome.partition
-    parts = outcome.partition.subsets()  # a shard without rows would break loading
-    members = {split: np.append(items, False) for split, items in parts.items() if items.any()}  # -1 is no item
+    # An empty split is left out, since a shard without rows breaks loading. The extra False is for rows of item -1.
+    members = {split: np.append(items, False) for split, items in outcome.partition.subsets().items() if items.any()}
     shards = shard_names(members)
     (folder / "data").mkdir(parents=True)
     streams = [

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from geomoat.io.cells import as_text, find_column
-from geomoat.io.exporters import card
-from geomoat.io.exporters import stac_documents as documents
+from geomoat.io.exporters import card, stac_documents
 from geomoat.io.exporters.layer import item_layer, write_with_gdal
 from geomoat.io.exporters.stac_documents import Document, Period
 from geomoat.io.tree import split_of_folder
@@ -35,50 +34,51 @@ def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
     items, assets = [], {}
     for name, chosen in parts.items():
         (folder / name).mkdir(parents=True)
-        members, fields = layer.filter(chosen), _fields(outcome, name, chosen)
+        members, fields = layer.filter(chosen), _split_fields(outcome, name, chosen)
         write_with_gdal(members, folder / name / "labels.geojson", "GeoJSON")
-        asset = {"type": documents.GEOJSON, "roles": ["labels", "labels-vector"], "ml-aoi:role": "label"}
+        asset = {"type": stac_documents.GEOJSON, "roles": ["labels", "labels-vector"], "ml-aoi:role": "label"}
         assets[name] = {"href": f"./{name}/labels.geojson", **asset, **fields}
         if periods:
             own = {"labels": {"href": "./labels.geojson", **asset}}
-            items.append(documents.item(name, members, periods[name], fields, own))
+            items.append(stac_documents.item(name, members, periods[name], fields, own))
     collection = {
         "id": "splits",
         "description": card.plain(
             " ".join([card.made_by(outcome.origin), *outcome.sentences(outcome.misses), outcome.verdict_text])
         ),
-        "stac_extensions": [documents.LABEL, ML_AOI],
+        "stac_extensions": [stac_documents.LABEL, ML_AOI],
         "assets": assets,
     }
     if roles := sorted({asset["ml-aoi:split"] for asset in assets.values() if "ml-aoi:split" in asset}):
         collection["summaries"] = {"ml-aoi:split": roles}
     period = Period.over(periods.values()) if periods else None
-    documents.write_collection(collection, items, layer.bounds, period, folder)
+    stac_documents.write_collection(collection, items, layer.bounds, period, folder)
 
 
-def _fields(outcome: Outcome, name: str, chosen: Flags) -> Document:
-    """ml-aoi knows three splits. Any other, such as a calibration set, is named only by `geomoat:split`."""
+def _split_fields(outcome: Outcome, name: str, chosen: Flags) -> Document:
+    """The STAC fields of a split. ml-aoi knows only train, validate and test; `geomoat:split` names any split."""
     catalog = outcome.catalog
     counts = dict(zip(catalog.classes, (catalog.counts.T @ chosen.astype(float)).tolist(), strict=True))
-    properties = [*(["class_counts"] if counts else []), *catalog.values] or ["split"]
-    fields = documents.label_fields(card.plain(f"The footprints and labels of {name}."), properties, counts)
+    properties = ["class_counts", *catalog.values] if counts else list(catalog.values)
+    description = card.plain(f"The footprints and labels of {name}.")
+    fields = stac_documents.label_fields(description, properties or ["split"], counts)
     if role := split_of_folder(name.rpartition("_")[2]):  # a fold's sides end with _train and _test
         fields["ml-aoi:split"] = "validate" if role == "val" else role
     return fields | {"geomoat:split": name, "geomoat:items": int(chosen.sum())}
 
 
 def _periods(outcome: Outcome, parts: Mapping[str, Flags], given: str | None) -> dict[str, Period]:
-    """When each part's data is from. Empty if that is not known: a STAC item needs a time, and none is made up."""
+    """The period that each split's data is from. Empty if that is unknown, since no date is made up."""
     try:
-        found = _from_columns(outcome, parts, (given,) if given else DATE_COLUMNS)
+        found = _periods_from_columns(outcome, parts, (given,) if given else DATE_COLUMNS)
         if given and not found:
             found = dict.fromkeys(parts, Period.parse(given))
     except (ValueError, OverflowError) as error:
         if given:
+            cause = error.cause if isinstance(error, InputError) else error
             raise InputError(
-                f"{option('datetime', given)}: expected 2021, 2021-06-30, 2021-06-30T10:00:00Z, "
-                "two of those with a slash "
-                f"between them, or a column of them with a value in every split ({error})."
+                f"{option('datetime', given)}: expected 2021, 2021-06-30, 2021-06-30T10:00:00Z, two of those with "
+                f"a slash between them, or a column of them with a value in every split ({cause})."
             ) from error
         found = {}
     if not found:
@@ -89,7 +89,7 @@ def _periods(outcome: Outcome, parts: Mapping[str, Flags], given: str | None) ->
     return found
 
 
-def _from_columns(outcome: Outcome, parts: Mapping[str, Flags], names: tuple[str, ...]) -> dict[str, Period]:
+def _periods_from_columns(outcome: Outcome, parts: Mapping[str, Flags], names: tuple[str, ...]) -> dict[str, Period]:
     catalog = outcome.catalog
     texts: dict[str, set[str]] = {}
     for source, items in zip(catalog.sources, catalog.row_items, strict=True):

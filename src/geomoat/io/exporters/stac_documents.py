@@ -19,9 +19,12 @@ COLLECTION = "collection.json"
 LABEL = "https://stac-extensions.github.io/label/v1.0.1/schema.json"
 GEOJSON = "application/geo+json"
 MOST_OUTLINED = 50_000
+"""The most footprints whose union is taken for an item's geometry."""
 
 
 class Period(NamedTuple):
+    """A span of time in UTC, with both ends included."""
+
     start: datetime
     end: datetime
 
@@ -43,6 +46,7 @@ class Period(NamedTuple):
 
     @classmethod
     def over(cls, periods: Iterable[Self]) -> Self:
+        """The shortest period that contains all of these."""
         starts, ends = zip(*periods, strict=True)
         return cls(min(starts), max(ends))
 
@@ -51,7 +55,7 @@ class Period(NamedTuple):
 
 
 def label_fields(description: str, properties: Sequence[str], counts: Mapping[str, float]) -> Document:
-    """The classes are those of the first property."""
+    """The fields of the label extension. The classes in `counts` are the values of the first property."""
     fields: Document = {"label:description": description, "label:type": "vector", "label:properties": properties}
     if counts:
         fields["label:classes"] = [{"name": properties[0], "classes": list(counts)}]
@@ -61,6 +65,7 @@ def label_fields(description: str, properties: Sequence[str], counts: Mapping[st
 
 
 def item(name: str, layer: Layer, period: Period, properties: Document, assets: Document) -> Document:
+    """A STAC item for a layer. `write_collection` adds its version and links."""
     start, end = period.texts()
     when = {"datetime": start} if start == end else {"datetime": None, "start_datetime": start, "end_datetime": end}
     return {
@@ -90,7 +95,7 @@ def _outline(layer: Layer) -> Any:
 def write_collection(
     fields: Document, items: Sequence[Document], bounds: Floats, period: Period | None, folder: Path
 ) -> None:
-    """Each item goes into the folder of its id. `fields` has at least id, description and stac_extensions."""
+    """Write a collection, and each item in the folder of its id. `fields` needs id, description and stac_extensions."""
     shared = {"stac_version": VERSION, "stac_extensions": fields["stac_extensions"]}
     links = [{"rel": "root", "href": f"./{COLLECTION}", "type": "application/json"}, *fields.get("links", ())]
     up = [

@@ -1,1 +1,1 @@
-"""Tables and vector layers."""
+"""The input formats that are tables or vector layers."""

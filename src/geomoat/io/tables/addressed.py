@@ -9,6 +9,7 @@ from geomoat.model.errors import InputError
 
 
 def open_address(uri: str) -> ParquetSource:
+    """The Parquet file or the folder of shards at a URI, such as s3://bucket/tiles."""
     try:
         address = Address.parse(uri)
         if address.is_file():

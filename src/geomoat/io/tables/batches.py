@@ -1,4 +1,4 @@
-"""Dealing a stream of rows out to splits, for the formats that write tables."""
+"""Streams of record batches: dividing them among splits, and giving several inputs one schema."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from geomoat.model.errors import InputError
 
 
 def dealt(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterator[tuple[str, pa.RecordBatch]]:
-    """Each split's part of each batch, given the ascending rows that it takes from the whole stream."""
+    """Yield (split, its rows of a batch), given the ascending rows that each split takes from the whole stream."""
     start = 0
     for batch in batches:
         for split, taken in rows.items():
@@ -21,7 +21,7 @@ def dealt(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterat
 
 
 def within(rows: Ints, span: slice) -> Ints:
-    """Those of some ascending rows that lie in a span, counted from its start."""
+    """The ascending rows that lie in a span, counted from its start."""
     first, last = np.searchsorted(rows, np.array([span.start, span.stop], rows.dtype))
     return rows[first:last] - int(span.start)
 
@@ -52,6 +52,7 @@ def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def _counterpart(name: str, own: Sequence[str], others: Sequence[str]) -> str | None:
+    """The column among `others` that matches one of `own`, exactly or by a spelling that `own` does not also have."""
     return name if name in others else find_column(set(others) - set(own), name)
 
 

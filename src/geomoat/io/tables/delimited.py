@@ -26,7 +26,7 @@ SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 SEPARATORS = "\t;,|"
 MOST_ROW_BYTES = 16 << 20
 MOST_COLUMNS = 20_000
-OPENING_LINES = 60
+SNIFFED_LINES = 60
 
 
 def header_position(records: Sequence[Sequence[str]]) -> int:
@@ -52,6 +52,8 @@ def distinct_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
 
 
 class DelimitedSource(Source):
+    """A CSV or TSV file, whose encoding, separator and header row are detected from its content."""
+
     format = "csv"
     by_column = False
     path: Path
@@ -65,7 +67,7 @@ class DelimitedSource(Source):
             raise InputError(f"{path} has zero bytes in it, so it is damaged or is not plain text. Save it as UTF-8.")
         if not opening.strip(SEPARATORS + ' "\r\n'):
             raise InputError(f"{path} holds no table. It needs a header and rows.")
-        lines = list(islice(io.StringIO(opening, ""), OPENING_LINES))
+        lines = list(islice(io.StringIO(opening, ""), SNIFFED_LINES))
         readings = {separator: _records(lines, separator) for separator in SEPARATORS}
         best = max(SEPARATORS, key=lambda separator: _agreement(readings[separator].values()))
         self.separator = best if any(_agreement(readings[best].values())) else ","
@@ -85,7 +87,7 @@ class DelimitedSource(Source):
         """Every row but those that are empty or repeat the header."""
         ragged = []
 
-        def judge(row: pyarrow.csv.InvalidRow) -> str:
+        def on_invalid_row(row: pyarrow.csv.InvalidRow) -> str:
             if not row.text.strip(self.separator + " \t\x1a"):
                 return "skip"
             ragged.append(row)
@@ -98,10 +100,12 @@ class DelimitedSource(Source):
             skip_rows=self.header_line,
             encoding="utf8" if self.encoding == text.ASCII else self.encoding.name,
         )
-        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_invalid_row
+        )
         converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
         try:
-            with pyarrow.csv.open_csv(text.opened(self.path), reading, parsing, converting) as reader:
+            with pyarrow.csv.open_csv(text.open_bytes(self.path), reading, parsing, converting) as reader:
                 for batch in reader:
                     self._check_quotes(batch)
                     yield self._without_filler(batch)
@@ -115,19 +119,22 @@ class DelimitedSource(Source):
             ) from error
 
     def _check_quotes(self, batch: pa.RecordBatch) -> None:
-        """A stray quote makes one cell of the rows below it, which would then be lost without a word."""
-        mark = re.escape(self.separator)
-        row = rf"([^{mark}\n]*{mark}){{{min(len(self.columns) - 1, 50)}}}[^\n]*\n"
-        for column in batch.columns if len(self.columns) > 1 else ():
+        """Refuse a stray quote, which would silently merge the rows below it into one cell."""
+        if len(self.columns) == 1:
+            return
+        separator = re.escape(self.separator)
+        row = rf"([^{separator}\n]*{separator}){{{min(len(self.columns) - 1, 50)}}}[^\n]*\n"
+        for column in batch.columns:
             if holds(column, "\n"):
-                swallowing = column.filter(pc.match_substring_regex(column, rf"^[^\n]*\n({row})+[^\n]*$"))
-                if len(swallowing):
+                merged_rows = column.filter(pc.match_substring_regex(column, rf"^[^\n]*\n({row})+[^\n]*$"))
+                if len(merged_rows):
                     raise InputError(
-                        f"{self.path}: the quote before {swallowing[0].as_py().splitlines()[0][:60]!r} is not closed "
+                        f"{self.path}: the quote before {merged_rows[0].as_py().splitlines()[0][:60]!r} is not closed "
                         "in its row, so the rows below it are taken for one cell. Close or remove it."
                     )
 
     def _without_filler(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The batch without the rows that are empty or repeat the header."""
         filler = pa.repeat(True, len(batch))
         for name, column in zip(self.header, batch.columns, strict=True):
             filler = pc.and_(filler, pc.is_in(pc.utf8_trim(column, " \t\ufeff"), pa.array(["", name.strip()])))
@@ -146,7 +153,7 @@ class DelimitedSource(Source):
         encoding = text.pooled_encoding(source.encoding for source, _ in parts)
         with ExitStack() as stack:
             writers = {
-                split: stack.enter_context(first._writing(folder, split, schema, encoding))
+                split: stack.enter_context(first._writer(folder, split, schema, encoding))
                 for split in {split for _, rows in parts for split in rows}
             }
             for source, rows in parts:
@@ -156,32 +163,32 @@ class DelimitedSource(Source):
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         batches = with_columns(self.batches(), {name: values.cast(pa.string()) for name, values in columns.items()})
         first = next(batches)
-        with self._writing(folder, stem, first.schema, text.pooled_encoding([self.encoding])) as write:
+        with self._writer(folder, stem, first.schema, text.pooled_encoding([self.encoding])) as write:
             for batch in chain([first], batches):
                 write(batch.columns)
 
     @contextmanager
-    def _writing(
+    def _writer(
         self, folder: Path, stem: str, schema: pa.Schema, encoding: text.Encoding
     ) -> Iterator[Callable[[Sequence[pa.Array]], None]]:
-        """A new file like this one, with its header, and the function that adds rows to it."""
+        """Create a file in this one's dialect, write its header, and yield a function that adds rows."""
 
         def write(columns: Sequence[pa.Array]) -> None:
-            lines = lines_of(columns, self.separator)
+            lines = _csv_lines(columns, self.separator)
             try:
                 file.write(lines if encoding == text.UTF_8 else str(lines, "utf-8").encode(encoding.name))
             except UnicodeEncodeError as error:
-                raise text.lacks_character(target.name, error) from error
+                raise text.unencodable_error(target.name, error) from error
 
-        target = folder / f"{stem}{text.whole_suffix(self.path)}"
-        with text.created(target) as file:
+        target = folder / f"{stem}{text.full_suffix(self.path)}"
+        with text.create_file(target) as file:
             file.write(self.mark.encode(encoding.name))
             write([pa.array([name]) for name in (*self.header, *schema.names[len(self.header) :])])
             yield write
 
 
 def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
-    """By the line on which each ends, as far as the first cell that is too long for the csv module."""
+    """The CSV records by the line on which each ends, up to the first cell that is too long for the csv module."""
     reader, records = csv.reader(lines, delimiter=separator), {}
     with suppress(csv.Error):
         for record in reader:
@@ -190,13 +197,13 @@ def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
 
 
 def _agreement(records: Iterable[Sequence[str]]) -> tuple[int, int]:
-    """How many records have the commonest number of cells, and that number, unless it is one."""
+    """A score for a separator: how many records have the commonest width, and that width. Zero if the width is one."""
     widths = Counter(len(record) for record in records if "".join(record).strip())
     width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
     return (count, width) if width > 1 else (0, 0)
 
 
-def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
+def _csv_lines(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
     """Text columns as CSV lines in UTF-8. Arrow's own writer would put every cell in quotes."""
     cells = [_quoted(column.fill_null(""), separator) for column in columns]
     lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, separator), "", "\n")
@@ -204,9 +211,9 @@ def lines_of(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
 
 
 def _quoted(column: pa.Array, separator: str) -> pa.Array:
-    marks = separator + '"\n\r'
-    if not any(holds(column, mark) for mark in marks):
+    specials = separator + '"\n\r'
+    if not any(holds(column, character) for character in specials):
         return column
-    special = pc.match_substring_regex(column, f"[{marks}]")
+    needs_quotes = pc.match_substring_regex(column, f"[{specials}]")
     inner = pc.replace_substring(column, '"', '""')
-    return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), column)
+    return pc.if_else(needs_quotes, pc.binary_join_element_wise('"', inner, '"', ""), column)

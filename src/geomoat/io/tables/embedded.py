@@ -10,8 +10,8 @@ IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 
 
 def embedded(files: Sequence[Path | None]) -> pa.Array:
-    """Only the base name goes with the bytes, so that no local path is published."""
-    return pa.array([file and {"bytes": file.read_bytes(), "path": file.name} for file in files], IMAGE)
+    """The files as a column of images. Only the base name goes with the bytes, so that no local path is published."""
+    return pa.array([{"bytes": file.read_bytes(), "path": file.name} if file else None for file in files], IMAGE)
 
 
 def declaring_images(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:

@@ -24,20 +24,21 @@ _compact = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 
 class JsonSource(Source):
-    """JSON objects, each of which is a row. Their text is kept, to be written back."""
+    """The base of formats whose rows are JSON objects. Each object's text is kept, to be written back."""
 
     path: Path
     texts: pa.Array
     stored: dict[str, tuple[Ints, pa.Array]]
+    """For each column, the rows that have it and their values."""
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        return self._first(len(self.texts), columns)
+        return self._first_rows(len(self.texts), columns)
 
     def head(self) -> pa.Table:
-        table = self._first(min(HEAD_ROWS, len(self.texts)), self.columns)
+        table = self._first_rows(min(HEAD_ROWS, len(self.texts)), self.columns)
         return table.select(plain_columns(table.schema))
 
-    def _first(self, count: int, columns: Sequence[str]) -> pa.Table:
+    def _first_rows(self, count: int, columns: Sequence[str]) -> pa.Table:
         filled = {}
         for name in columns:
             rows, values = self.stored[name]
@@ -56,41 +57,41 @@ class JsonSource(Source):
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         pairs = zip(map(json.loads, self.texts.to_pylist()), pa.table(dict(columns)).to_pylist(), strict=True)
-        self._save((_compact(self._with(record, added)) for record, added in pairs), folder, stem)
+        self._save((_compact(self._with_values(record, added)) for record, added in pairs), folder, stem)
 
     def _texts_for(self, first: Self) -> pa.Array:
         """The objects as they are written into the first input's files."""
         return self.texts
 
     @abstractmethod
-    def _with(self, record: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    def _with_values(self, record: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
         """The object with more columns."""
 
     @abstractmethod
     def _save(self, texts: Iterable[str], folder: Path, stem: str) -> None:
         """Write a file of these objects."""
 
-    def _write(self, content: str, folder: Path, stem: str) -> None:
-        with text.created(folder / f"{stem}{text.whole_suffix(self.path)}") as file:
+    def _write_text(self, content: str, folder: Path, stem: str) -> None:
+        with text.create_file(folder / f"{stem}{text.full_suffix(self.path)}") as file:
             file.write(content.encode())
 
 
 class GeoJsonSource(JsonSource):
+    """A GeoJSON feature collection, or a single feature or geometry."""
+
     format = "geojson"
 
     def __init__(self, path: Path, document: dict[str, Any], texts: Sequence[str] = ()) -> None:
         if document["type"] != "FeatureCollection":
             feature = document if document["type"] == "Feature" else {"type": "Feature", "geometry": document}
-            document = {"type": "FeatureCollection", "features": [feature]} | {
-                key: document[key] for key in {"crs"} & document.keys()
-            }
+            crs = {"crs": document["crs"]} if "crs" in document else {}
+            document = {"type": "FeatureCollection", "features": [feature], **crs}
         features = document["features"]
         self.path, self.crs = path, _crs_of(document)
         self.envelope = {key: value for key, value in document.items() if key not in ("features", "bbox")}
         self.texts = pa.array(texts or map(_compact, features), pa.large_string())
-        self.stored = as_columns(map(_properties, features)) | {
-            "geometry": (np.arange(len(features)), self._wkb(features))
-        }
+        self.stored = sparse_columns(map(_properties, features))
+        self.stored["geometry"] = np.arange(len(features)), self._wkb(features)
         self.columns, self.layout = tuple(self.stored), Layout({"geometry": "geometry", "crs": self.crs})
 
     @classmethod
@@ -99,9 +100,9 @@ class GeoJsonSource(JsonSource):
         if suffix not in (".geojson", ".json") or not path.is_file():
             return None
         try:
-            document = json.loads(b"".join(text.blocks(path)))
-            is_meant = suffix == ".geojson" or (isinstance(document, dict) and "type" in document)
-            return cls(path, document) if is_meant else None
+            document = json.loads(b"".join(text.read_blocks(path)))
+            is_geojson = suffix == ".geojson" or (isinstance(document, dict) and "type" in document)
+            return cls(path, document) if is_geojson else None
         except InputError:
             raise
         except RecursionError as error:
@@ -134,16 +135,18 @@ class GeoJsonSource(JsonSource):
         ]
         return pa.array([_compact({key: value for key, value in each.items() if key != "bbox"}) for each in features])
 
-    def _with(self, record: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    def _with_values(self, record: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
         return record | {"properties": (record.get("properties") or {}) | added}
 
     def _save(self, texts: Iterable[str], folder: Path, stem: str) -> None:
         envelope = self.envelope | ({"name": stem} if "name" in self.envelope else {})
-        self._write("".join([_compact(envelope)[:-1], ',"features":[\n', ",\n".join(texts), "\n]}\n"]), folder, stem)
+        self._write_text(
+            "".join([_compact(envelope)[:-1], ',"features":[\n', ",\n".join(texts), "\n]}\n"]), folder, stem
+        )
 
 
 def _crs_of(document: Mapping[str, Any]) -> str:
-    """The 2008 specification's `crs` member is still written for layers in metres."""
+    """The document's CRS. The 2008 specification's `crs` member is still written for layers in metres."""
     if not document.get("crs"):
         return LON_LAT
     named = document["crs"]["properties"]
@@ -159,16 +162,16 @@ def _properties(feature: dict[str, Any]) -> dict[str, Any]:
     return own_id | (feature.get("properties") or {})
 
 
-def as_columns(records: Iterable[dict[str, Any]]) -> dict[str, tuple[Ints, pa.Array]]:
+def sparse_columns(records: Iterable[dict[str, Any]]) -> dict[str, tuple[Ints, pa.Array]]:
     """For each key, the records that have it and their values. OpenStreetMap has many, each in few records."""
     found: dict[str, dict[int, Any]] = defaultdict(dict)
     for row, record in enumerate(records):
         for name, value in record.items():
             found[name][row] = value
-    return {name: (np.fromiter(values, int), _column(list(values.values()))) for name, values in found.items()}
+    return {name: (np.fromiter(values, int), _as_array(list(values.values()))) for name, values in found.items()}
 
 
-def _column(values: list[Any]) -> pa.Array:
+def _as_array(values: list[Any]) -> pa.Array:
     """Geometries stay JSON text, as do the values of a key that has several types."""
     first = next((value for value in values if value is not None), None)
     if not (isinstance(first, dict) and {"type", "coordinates"} <= first.keys()):

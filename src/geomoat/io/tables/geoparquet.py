@@ -16,6 +16,8 @@ LON_LAT = "OGC:CRS84"
 
 
 class GeometryColumn(NamedTuple):
+    """A table's geometry column, as the file declares it."""
+
     name: str
     encoding: str
     crs: str | None
@@ -34,10 +36,10 @@ def declared_geometry(schema: pa.Schema, active: str | None = None) -> GeometryC
             column = geo["columns"][name]
             return GeometryColumn(name, column["encoding"].lower(), _crs_text(column.get("crs", LON_LAT)))
     for column in schema:
-        notes = column.metadata or {}
-        family, _, encoding = notes.get(b"ARROW:extension:name", b"").decode().partition(".")
+        metadata = column.metadata or {}
+        family, _, encoding = metadata.get(b"ARROW:extension:name", b"").decode().partition(".")
         if family == "geoarrow" and active in (None, column.name):
-            crs = json.loads(notes.get(b"ARROW:extension:metadata") or "{}").get("crs")
+            crs = json.loads(metadata.get(b"ARROW:extension:metadata") or "{}").get("crs")
             return GeometryColumn(column.name, encoding, _crs_text(crs))
     return None
 
@@ -60,6 +62,7 @@ def _crs_text(crs: Any) -> str | None:
 
 
 def as_wkb(column: Column, encoding: str) -> Column:
+    """A column in one of GeoArrow's native encodings as WKB. WKB and WKT are returned as they are."""
     if encoding in ("wkb", "wkt"):
         return column
     import shapely
@@ -69,9 +72,10 @@ def as_wkb(column: Column, encoding: str) -> Column:
     while pa.types.is_list(nested.type) or pa.types.is_large_list(nested.type):
         offsets.insert(0, np.append(0, np.cumsum(nested.value_lengths().fill_null(0).to_numpy())))
         nested = nested.flatten()
-    axes = (
-        nested.flatten()[:2] if pa.types.is_struct(nested.type) else [pc.list_element(nested, axis) for axis in (0, 1)]
-    )
+    if pa.types.is_struct(nested.type):
+        axes = nested.flatten()[:2]
+    else:
+        axes = [pc.list_element(nested, axis) for axis in (0, 1)]
     points = np.column_stack([axis.to_numpy(zero_copy_only=False) for axis in axes])
     shapes = shapely.from_ragged_array(shapely.GeometryType[encoding.upper()], points, offsets or None)
     return pa.array(shapely.to_wkb(shapes), pa.binary(), mask=missing)
@@ -96,7 +100,7 @@ def reprojected(batch: pa.RecordBatch, name: str, crs: str | None, target: str |
     return batch.set_column(batch.schema.get_field_index(name), batch.field(name), pa.array(moved, batch[name].type))
 
 
-def declaring(schema: pa.Schema, geometry: GeometryColumn | None) -> pa.Schema:
+def with_geo_metadata(schema: pa.Schema, geometry: GeometryColumn | None) -> pa.Schema:
     """The schema with `geo` metadata that is true of any choice of rows from any of the inputs."""
     if geometry is None:
         return schema

@@ -1,4 +1,4 @@
-"""Labels as Hugging Face stores them in Arrow: the numbers of a ClassLabel, and a column with each image's objects."""
+"""Hugging Face's features in Arrow: class labels and each image's objects."""
 
 import json
 from collections.abc import Sequence
@@ -38,14 +38,13 @@ def named(numbers: Any, schema: pa.Schema, *column: str) -> Any:
 
 
 def object_classes(schema: pa.Schema) -> tuple[str, str] | None:
-    """The column of objects and its field of classes. It is a struct of lists, or a list of structs."""
+    """The names of the column of objects (a struct of lists, or a list of structs) and of its field of classes."""
     for column in filter(None, (find_column(schema.names, name) for name in _OBJECT_COLUMNS)):
         kind = schema.field(column).type
         members = kind.value_type if _is_list(kind) else kind
-        lists = {
-            field.name: pa.list_(field.type) if _is_list(kind) else field.type
-            for field in (members if pa.types.is_struct(members) else ())
-        }
+        if not pa.types.is_struct(members):
+            continue
+        lists = {field.name: pa.list_(field.type) if _is_list(kind) else field.type for field in members}
         usable = [name for name, each in lists.items() if _is_list(each) and not pa.types.is_nested(each.value_type)]
         for field in filter(None, (find_column(usable, name) for name in _CLASS_FIELDS)):
             return column, field

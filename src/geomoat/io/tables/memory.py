@@ -22,8 +22,8 @@ class MemorySource(ParquetSource):
                 "GeoPandas, Polars, Arrow or Hugging Face table whose columns each hold one type."
             ) from error
         # Polars gives views, which most of Arrow's functions do not take.
-        copies = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-        fields = [column.with_type(copies.get(column.type, column.type)) for column in table.schema]
+        without_views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        fields = [column.with_type(without_views.get(column.type, column.type)) for column in table.schema]
         geometry = geoparquet.declared_geometry(table.schema, getattr(thing, "active_geometry_name", None))
         self._declare(pa.schema(fields, table.schema.metadata), geometry)
         self.table = table.cast(self.schema)
@@ -42,15 +42,16 @@ def _arrow_table(thing: Any) -> pa.Table:
     if hasattr(thing, "with_format"):  # Hugging Face; slicing applies any shuffle or selection
         return thing.with_format("arrow")[:]
     if hasattr(thing, "iloc"):
-        return _of_pandas(thing if thing.ndim == 2 else thing.to_frame(thing.name or "geometry"))
+        return _from_pandas(thing if thing.ndim == 2 else thing.to_frame(thing.name or "geometry"))
     if hasattr(thing, "collect_schema"):  # Polars, lazy or not
         return thing.lazy().collect().to_arrow()
     return pa.table(thing)
 
 
-def _of_pandas(frame: Any) -> pa.Table:
+def _from_pandas(frame: Any) -> pa.Table:
     # A named index holds ids. Any other is left over from sorting or filtering.
-    frame = frame.reset_index(drop=not any(name and name not in frame.columns for name in frame.index.names))
+    has_ids = any(name and name not in frame.columns for name in frame.index.names)
+    frame = frame.reset_index(drop=not has_ids)
     for name in frame.columns[frame.dtypes == "object"]:
         try:
             pa.array(frame[name], from_pandas=True)

@@ -1,4 +1,4 @@
-"""Parquet and GeoParquet. Reading and writing are plain functions of a shard, so that they can run anywhere."""
+"""Reading and writing Parquet and GeoParquet. The work on a shard is a plain function, so that a worker can do it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,18 +19,19 @@ from geomoat.io.storage import Stored, as_path, checksum, open_file
 from geomoat.io.tables import geoparquet
 from geomoat.io.tables.batches import conformed, dealt, pooled_schema, with_columns, within
 from geomoat.io.tables.geoparquet import GeometryColumn
-from geomoat.io.tables.hive import Partition, partitions, with_partition
+from geomoat.io.tables.hive import PartitionValues, partitions, with_partition
 from geomoat.io.tables.hub_features import object_classes, object_counts
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq", ".parq")
 BATCH_BYTES = 16 << 20
-HELD_BYTES = 96 << 20
+BUFFER_BYTES = 96 << 20
 
 
 @contextmanager
 def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file. A failure while it is open becomes an InputError."""
     try:
         with open_file(shard) as file:
             yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
@@ -38,8 +39,8 @@ def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{shard} cannot be read as Parquet: {str(error).strip()} Copy or export it again.") from error
 
 
-def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, Partition]) -> pa.Table:
-    """The schema's columns, empty where the shard lacks one."""
+def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, PartitionValues]) -> pa.Table:
+    """Read the schema's columns from a shard, with nulls for those that it lacks."""
     shard, partition = partitioned
     with opened(shard) as file:
         table = file.read([name for name in schema.names if name in file.schema_arrow.names], use_threads=False)
@@ -50,14 +51,14 @@ def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, Partition]) -> pa.
 
 
 def _read_field(column: str, field: str, shard: Stored) -> pa.Table:
-    """A nested column with only one of its fields. The others may be images."""
+    """Read one field of a nested column, and not the others, which may be images."""
     with opened(shard) as file:
         leaves = (leaf.path for leaf in file.schema if leaf.path.startswith(f"{column}."))
         wanted = [path for path in leaves if field in path.split(".")[1:]]
         return file.read(wanted, use_threads=False)
 
 
-def batches(shard: Stored) -> Iterator[pa.RecordBatch]:
+def _shard_batches(shard: Stored) -> Iterator[pa.RecordBatch]:
     """Every column of every row, some megabytes at a time, however large the images and the row groups are."""
     with opened(shard) as file:
         for number in range(file.num_row_groups):
@@ -67,22 +68,22 @@ def batches(shard: Stored) -> Iterator[pa.RecordBatch]:
 
 
 def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema, targets: Mapping[str, Path]) -> None:
-    """Write each piece to its split's target, holding a bounded number of bytes back to make row groups of."""
-    held: dict[str, list[pa.RecordBatch]] = {split: [] for split in targets}
+    """Write each (split, batch) to that split's file, buffering up to BUFFER_BYTES to make large row groups."""
+    buffered: dict[str, list[pa.RecordBatch]] = {split: [] for split in targets}
     sizes = dict.fromkeys(targets, 0)
     with ExitStack() as stack:
         writers = {split: stack.enter_context(pq.ParquetWriter(path, schema)) for split, path in targets.items()}
 
         def flush(split: str) -> None:
-            writers[split].write_table(pa.Table.from_batches(held[split], schema))
-            held[split], sizes[split] = [], 0
+            writers[split].write_table(pa.Table.from_batches(buffered[split], schema))
+            buffered[split], sizes[split] = [], 0
 
         for split, batch in pieces:
-            held[split].append(conformed(batch, schema))
+            buffered[split].append(conformed(batch, schema))
             sizes[split] += batch.nbytes
-            if sum(sizes.values()) > HELD_BYTES:
+            if sum(sizes.values()) > BUFFER_BYTES:
                 flush(max(sizes, key=sizes.__getitem__))
-        for split in filter(held.get, targets):
+        for split in filter(buffered.get, targets):
             flush(split)
 
 
@@ -94,14 +95,14 @@ class ParquetSource(Source):
     geometry: GeometryColumn | None
     sizes: tuple[int, ...] = ()
     """The rows of each shard."""
-    partitions: Sequence[Partition] = ()
+    partitions: Sequence[PartitionValues] = ()
     """The partition of each shard."""
 
     def __init__(self, path: Stored, shards: Sequence[Stored] = ()) -> None:
         self.path = as_path(path)
-        # A worker has its own working folder.
+        # Absolute, since a worker has its own working folder.
         self.shards = tuple(each.absolute() if isinstance(each, Path) else each for each in shards or [path])
-        schemas, geometries, self.sizes = zip(*_each(_described, self.shards), strict=True)
+        schemas, geometries, self.sizes = zip(*_map_shards(_describe_shard, self.shards), strict=True)
         if len(set(geometries)) > 1:
             raise InputError(f"The shards of {path} differ in their geometry or CRS. Give them as separate inputs.")
         root = as_path(path.absolute() if isinstance(path, Path) else path)
@@ -113,6 +114,7 @@ class ParquetSource(Source):
         self._declare(pooled_schema(complete), geometries[0])
 
     def _declare(self, schema: pa.Schema, geometry: GeometryColumn | None) -> None:
+        """Set the schema and the geometry column, refusing repeated column names."""
         self.schema, self.geometry, names = schema, geometry, schema.names
         if len(set(names)) < len(names):
             raise InputError(f"{self} has two columns named {max(names, key=names.count)!r}. Rename one.")
@@ -138,7 +140,7 @@ class ParquetSource(Source):
         """A nested column with at least this field, which is null in the shards that lack it."""
         if not self.shards:
             return whole(self._stored([column])[column])
-        tables = _each(partial(_read_field, column, field), self.shards)
+        tables = _map_shards(partial(_read_field, column, field), self.shards)
         filled = [
             table if table.num_columns else pa.table({column: pa.nulls(size)})
             for table, size in zip(tables, self.sizes, strict=True)
@@ -158,10 +160,13 @@ class ParquetSource(Source):
         return pa.table([found[name] for name in columns], list(columns))
 
     def _stored(self, columns: Sequence[str]) -> pa.Table:
+        """Read columns of the schema as they are stored, with no geometry converted."""
         schema = pa.schema(map(self.schema.field, columns))
-        return pa.concat_tables(_each(partial(_read_shard, schema), self._partitioned()), promote_options="permissive")
+        return pa.concat_tables(
+            _map_shards(partial(_read_shard, schema), self._partitioned()), promote_options="permissive"
+        )
 
-    def _partitioned(self) -> list[tuple[Stored, Partition]]:
+    def _partitioned(self) -> list[tuple[Stored, PartitionValues]]:
         return list(zip(self.shards, self.partitions, strict=True))
 
     def head(self) -> pa.Table:
@@ -174,17 +179,17 @@ class ParquetSource(Source):
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for shard, partition in self._partitioned():
-            yield from (with_partition(batch, partition) for batch in batches(shard))
+            yield from (with_partition(batch, partition) for batch in _shard_batches(shard))
 
     def checksums(self) -> list[str]:
-        return _each(checksum, self.shards)
+        return _map_shards(checksum, self.shards)
 
     def pieces(self) -> list[tuple[Self, slice]]:
         ends = list(accumulate(self.sizes))
         return [(self.piece(number, rows), rows) for number, rows in enumerate(map(slice, [0, *ends], ends))]
 
     def piece(self, number: int, rows: slice) -> Self:
-        """One shard, which has these rows of the whole."""
+        """A source for one shard, which holds these rows of the whole table."""
         # Copies, since a slice is pickled with all that it was cut from.
         derived = {name: pa.concat_arrays([values[rows]]) for name, values in self.derived.items()}
         piece, shard = copy(self), self.shards[number]
@@ -199,30 +204,30 @@ class ParquetSource(Source):
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         stream = with_columns(self.batches(), columns)
         first = next(stream)
-        schema = geoparquet.declaring(first.schema.with_metadata(self.schema.metadata or {}), self.geometry)
+        schema = geoparquet.with_geo_metadata(first.schema.with_metadata(self.schema.metadata or {}), self.geometry)
         write_shards((("", batch) for batch in chain([first], stream)), schema, {"": folder / f"{stem}.parquet"})
 
 
-Dealt = tuple[ParquetSource, Mapping[str, Ints]]
+SourceRows = tuple[ParquetSource, Mapping[str, Ints]]
 """A source, and the rows that each split takes from it."""
 
 
-def write_pooled(parts: Sequence[Dealt], targets: Mapping[str, Path]) -> None:
+def write_pooled(parts: Sequence[SourceRows], targets: Mapping[str, Path]) -> None:
     """Write each split's rows of all the sources to its target, in the first source's CRS."""
-    _write_as(*_pooled(parts), parts, targets)
+    _write_parts(*_output_schema(parts), parts, targets)
 
 
-def write_sharded(parts: Sequence[Dealt], folder: Path, stems: Mapping[str, str]) -> dict[str, list[str]]:
-    """As `write_pooled`, with a file for each shard that gives to a split. Returns the files' names by split."""
+def write_sharded(parts: Sequence[SourceRows], folder: Path, stems: Mapping[str, str]) -> dict[str, list[str]]:
+    """Write a file for each input shard and each split that takes rows from it. Returns the files' names by split."""
     pieces = (
         (piece, {split: own for split, taken in rows.items() if len(own := within(taken, span))})
         for source, rows in parts
         for piece, span in source.pieces()
     )
-    # A worker that dies leaves half a file, and one that is given up for dead may write on. So each attempt has a
-    # folder of its own, and only the files of the attempt that answered are taken.
+    # A worker that dies leaves half a file, and one that is presumed dead may keep writing. So each attempt has a
+    # folder of its own, and only the files of the attempt that returned are kept.
     with TemporaryDirectory(dir=folder.absolute()) as attempts:
-        written = on_workers(partial(_write_piece, *_pooled(parts), attempts), pieces)
+        written = on_workers(partial(_write_piece, *_output_schema(parts), attempts), pieces)
         names = {}
         for split, stem in stems.items():
             files = [each[split] for each in written if split in each]
@@ -232,30 +237,36 @@ def write_sharded(parts: Sequence[Dealt], folder: Path, stems: Mapping[str, str]
     return names
 
 
-def _write_piece(schema: pa.Schema, geometry: GeometryColumn | None, attempts: str, piece: Dealt) -> dict[str, Path]:
+def _write_piece(
+    schema: pa.Schema, geometry: GeometryColumn | None, attempts: str, piece: SourceRows
+) -> dict[str, Path]:
     folder = Path(mkdtemp(dir=attempts))
     targets = {split: folder / str(number) for number, split in enumerate(piece[1])}
-    _write_as(schema, geometry, [piece], targets)
+    _write_parts(schema, geometry, [piece], targets)
     return targets
 
 
-def _pooled(parts: Sequence[Dealt]) -> tuple[pa.Schema, GeometryColumn | None]:
+def _output_schema(parts: Sequence[SourceRows]) -> tuple[pa.Schema, GeometryColumn | None]:
+    """The schema and the geometry column of a file that pools these sources."""
     geometry = parts[0][0].geometry
-    return geoparquet.declaring(pooled_schema([source.schema for source, _ in parts]), geometry), geometry
+    return geoparquet.with_geo_metadata(pooled_schema([source.schema for source, _ in parts]), geometry), geometry
 
 
-def _write_as(
-    schema: pa.Schema, geometry: GeometryColumn | None, parts: Sequence[Dealt], targets: Mapping[str, Path]
+def _write_parts(
+    schema: pa.Schema, geometry: GeometryColumn | None, parts: Sequence[SourceRows], targets: Mapping[str, Path]
 ) -> None:
     pieces = (
-        (split, _in_geometry_of(batch, source, geometry))
+        (split, _with_target_geometry(batch, source, geometry))
         for source, rows in parts
         for split, batch in dealt(source.batches(), rows)
     )
     write_shards(pieces, schema, targets)
 
 
-def _in_geometry_of(batch: pa.RecordBatch, source: ParquetSource, target: GeometryColumn | None) -> pa.RecordBatch:
+def _with_target_geometry(
+    batch: pa.RecordBatch, source: ParquetSource, target: GeometryColumn | None
+) -> pa.RecordBatch:
+    """The batch with its geometry column in the target's CRS and under the target's name."""
     own = source.geometry
     if own is None or target is None or own == target:
         return batch
@@ -264,12 +275,13 @@ def _in_geometry_of(batch: pa.RecordBatch, source: ParquetSource, target: Geomet
     return geoparquet.reprojected(batch, own.name, own.crs, target.crs).rename_columns({own.name: target.name})
 
 
-def _each(work: Callable[[Piece], Answer], shards: Sequence[Piece]) -> list[Answer]:
-    """A lone file is not worth a thread or a journey."""
+def _map_shards(work: Callable[[Piece], Answer], shards: Sequence[Piece]) -> list[Answer]:
+    """Apply a function to each shard, on the workers unless there is only one."""
     return on_workers(work, shards) if len(shards) > 1 else [*map(work, shards)]
 
 
-def _described(shard: Stored) -> tuple[pa.Schema, GeometryColumn | None, int]:
+def _describe_shard(shard: Stored) -> tuple[pa.Schema, GeometryColumn | None, int]:
+    """A shard's schema, geometry column and number of rows."""
     with opened(shard) as file:
         try:
             geometry = geoparquet.declared_geometry(file.schema_arrow) or geoparquet.typed_geometry(file)

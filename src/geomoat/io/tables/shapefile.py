@@ -1,4 +1,4 @@
-"""What a shapefile has that other layers lack: several files, a zip archive around them, and a code page."""
+"""The particulars of shapefiles: their several files, the zip archive around them, and their code page."""
 
 import shutil
 import zipfile
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.io.cells import is_text, whole
-from geomoat.io.text import ASCII, UTF_8, Encoding, encoding_of, lacks_character
+from geomoat.io.text import ASCII, UTF_8, Encoding, detect_encoding, unencodable_error
 from geomoat.model.errors import InputError
 
 PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
@@ -21,7 +21,8 @@ ARCHIVES = (".zip", ".shz")
 LANGUAGE_BYTE = 29
 UNSPECIFIED = "LDID/87"
 """The DBF header's code for whichever code page the writer's system had. GDAL takes it for Latin-1."""
-BYTES_AS_THEY_ARE = "ISO-8859-1"
+RAW_BYTES = "ISO-8859-1"
+"""Maps each byte to one character, so that text passes through GDAL unchanged."""
 
 
 def parts_of(path: Path) -> dict[str, Path]:
@@ -58,7 +59,7 @@ def unzipped(path: Path, choose: Callable[[list[str]], str]) -> Iterator[Path]:
 
 
 def move_into_archive(path: Path, target: Path) -> None:
-    """The members have no date, so that the archive depends on their bytes alone."""
+    """Move a shapefile's parts into a new zip archive. They get no date, so that it depends on their bytes alone."""
     with zipfile.ZipFile(target, "w") as archive:
         for part in parts_of(path).values():
             member = zipfile.ZipInfo(part.name)
@@ -70,23 +71,23 @@ def move_into_archive(path: Path, target: Path) -> None:
 
 
 def read_shapefile(gdal: Any, file: Path, named: str | None, path: Path) -> tuple[dict[str, Any], pa.Table, Encoding]:
-    """GDAL's description, the table and its encoding. A code page that the file declares is kept in GDAL's words."""
+    """GDAL's metadata, the table and its encoding. A code page that the file declares keeps GDAL's name for it."""
     if not named and (declared := _declared_code_page(file)):
         # GDAL passes the bytes on as they are if it does not know the declared code page.
         with suppress(pa.ArrowInvalid, UnicodeError):
             meta, table = gdal.read_arrow(file)
             table.validate(full=True)
             return meta, table, Encoding(declared, is_declared=True)
-    meta, table = gdal.read_arrow(file, encoding=BYTES_AS_THEY_ARE)
+    meta, table = gdal.read_arrow(file, encoding=RAW_BYTES)
     columns = (column.unique() for column in table.columns if is_text(column))
     texts = [text for each in columns for text in each.filter(pc.invert(pc.string_is_ascii(each))).to_pylist()]
-    content = "\n".join([*table.column_names, *texts]).encode(BYTES_AS_THEY_ARE)
-    encoding = encoding_of(lambda: iter([content]), named, path)
-    return meta, _recoded(table, BYTES_AS_THEY_ARE, encoding.name), encoding
+    content = "\n".join([*table.column_names, *texts]).encode(RAW_BYTES)
+    encoding = detect_encoding(lambda: iter([content]), named, path)
+    return meta, _recoded(table, RAW_BYTES, encoding.name), encoding
 
 
 def _declared_code_page(path: Path) -> str | None:
-    """The text of the .cpg file, or the code in the DBF header. None for UTF-8, which shows itself."""
+    """The code page in the .cpg file or the DBF header. None for UTF-8, which is detected from the text."""
     parts = parts_of(path)
     if ".cpg" in parts and (name := parts[".cpg"].read_text("ascii", "ignore").strip()):
         return None if name.upper().replace("-", "") in ("UTF8", "65001") else name
@@ -98,21 +99,21 @@ def _declared_code_page(path: Path) -> str | None:
 
 
 def write_shapefile(write: Callable[..., None], table: pa.Table, path: Path, encoding: Encoding) -> None:
-    """Text goes back as the bytes that it was. An encoding that the user named is declared, and a guess is not."""
+    """Write a table as a shapefile in this encoding, which is declared in the file unless it was guessed."""
     if encoding.is_declared or encoding in (ASCII, UTF_8):
         write(table, path, encoding=encoding.name if encoding.is_declared else "UTF-8")
         return
     try:
-        table = _recoded(table, encoding.name, BYTES_AS_THEY_ARE)
+        table = _recoded(table, encoding.name, RAW_BYTES)
     except UnicodeEncodeError as error:
-        raise lacks_character(path.name, error) from error
+        raise unencodable_error(path.name, error) from error
     write(table, path, encoding=UNSPECIFIED)
     if not encoding.is_guessed:
         path.with_suffix(".cpg").write_text(encoding.name.upper().replace("_", "-"), "ascii")
 
 
 def _recoded(table: pa.Table, source: str, target: str) -> pa.Table:
-    """Names and texts, encoded with one codec and decoded with the other."""
+    """The table with its column names and texts encoded with one codec and decoded with the other."""
 
     def recoded(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
         if not is_text(column) or pc.all(pc.string_is_ascii(column), min_count=0).as_py():

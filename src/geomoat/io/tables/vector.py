@@ -1,8 +1,8 @@
 """Files that GDAL reads: GeoPackage, Shapefile, FlatGeobuf and workbooks."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from copy import copy as replica
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Self
@@ -22,7 +22,7 @@ from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import listing
 from geomoat.model.errors import InputError
 
-# Each driver, with how its files begin. GDAL goes by content, and some of its other formats point at servers.
+# Each suffix's driver and file signature. GDAL picks a driver by content, and some of its others contact servers.
 DRIVERS = {
     ".gpkg": ("GPKG", b"SQLite format 3"),
     ".shp": ("ESRI Shapefile", b"\0\0'\n"),
@@ -36,14 +36,16 @@ ARC_DEGREES = 1
 
 
 def _driver(file: Path, path: Path) -> str:
-    driver, opening = DRIVERS[file.suffix.lower()]
+    """The GDAL driver for the file's suffix, checked against its first bytes. `path` names the file in errors."""
+    driver, signature = DRIVERS[file.suffix.lower()]
     with file.open("rb") as content:
-        if content.read(len(opening)) != opening:
+        if content.read(len(signature)) != signature:
             raise InputError(f"{path} is not a {driver} file. Export it again, or give it its right suffix.")
     return driver
 
 
-def _chosen(path: Path, layers: Sequence[str], name: str | None) -> str:
+def _choose_layer(path: Path, layers: Sequence[str], name: str | None) -> str:
+    """The named layer, or the only one if none is named."""
     if not layers:
         raise InputError(f"{path} has no layer or sheet with rows of the kind needed. Export it again.")
     if name in layers or (name is None and len(layers) == 1):
@@ -54,14 +56,17 @@ def _chosen(path: Path, layers: Sequence[str], name: str | None) -> str:
 
 
 class VectorSource(Source):
-    """GDAL parses a whole layer to read any of it, so the layer is read once and held."""
+    """A layer of a GeoPackage, shapefile or FlatGeobuf. It is read once and held, as GDAL always parses all of it.
+
+    `table` has the geometries as they are stored, and `linearised` has chords in place of any arcs.
+    """
 
     format = "vector"
     path: Path
 
     def __init__(self, path: Path, layer: str | None = None, encoding: str | None = None) -> None:
         self.path, self.is_zipped = path, path.suffix.lower() in shapefile.ARCHIVES
-        choose = partial(_chosen, path, name=layer)
+        choose = partial(_choose_layer, path, name=layer)
         with (
             shapefile.unzipped(path, choose) if self.is_zipped else nullcontext(path.absolute()) as file,
             using_gdal(path, "cannot be read") as gdal,
@@ -70,19 +75,20 @@ class VectorSource(Source):
             if self.driver == "ESRI Shapefile":
                 meta, table, self.encoding = shapefile.read_shapefile(gdal, file, encoding, path)
             else:
-                layer = choose([name for name, kind in gdal.list_layers(file) if kind])
+                layer = choose([name for name, geometry_type in gdal.list_layers(file) if geometry_type])
                 self.fid = gdal.read_info(file, layer=layer)["fid_column"]
                 meta, table = gdal.read_arrow(file, layer=layer, return_fids=bool(self.fid))
             stored = meta["geometry_name"] or "wkb_geometry"
             if stored not in table.column_names:
                 raise InputError(f"{path} has no geometries. Export it again.")
             name = meta["geometry_name"] or (stored if "geometry" in table.column_names else "geometry")
-            self.table = self.straight = table.rename_columns({stored: name})
-            self.kind, self.geometry = meta["geometry_type"], GeometryColumn(name, "wkb", meta["crs"])
+            self.table = self.linearised = table.rename_columns({stored: name})
+            self.geometry_type, self.geometry = meta["geometry_type"], GeometryColumn(name, "wkb", meta["crs"])
             if self.driver != "ESRI Shapefile" and _has_curves(table[stored]):
                 place = table.schema.get_field_index(stored)
                 lines = _with_chords(gdal, file, layer).cast(table[stored].type)
-                self.kind, self.straight = "Unknown", self.table.set_column(place, self.table.field(place), lines)
+                self.geometry_type = "Unknown"
+                self.linearised = self.table.set_column(place, self.table.field(place), lines)
         # A GeoPackage's feature ids are written back but not offered: they change when the layer is sorted and saved.
         self.columns = tuple(name for name in self.table.column_names if name != self.fid or name.lower() != "fid")
         self.layout = Layout(self.geometry.options())
@@ -93,7 +99,7 @@ class VectorSource(Source):
         return cls(path, None, encoding) if is_known and path.is_file() else None
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        return self.straight.select(list(columns))
+        return self.linearised.select(list(columns))
 
     def files(self) -> Sequence[Path]:
         return list(shapefile.parts_of(self.path).values()) if self.path.suffix.lower() == ".shp" else [self.path]
@@ -111,24 +117,36 @@ class VectorSource(Source):
         for table, (source, rows) in zip(tables, parts, strict=True):
             for split, batch in dealt(table.to_batches(), rows):
                 pieces[split].append(conformed(reprojected(batch, name, source.geometry.crs, crs), schema))
-        kind = first.kind if all(source.kind == first.kind for source, _ in parts) else "Unknown"
+        geometry_type = (
+            first.geometry_type
+            if all(source.geometry_type == first.geometry_type for source, _ in parts)
+            else "Unknown"
+        )
         encoding = text.pooled_encoding(source.encoding for source, _ in parts)
         for split, batches in pieces.items():
-            first._save(pa.Table.from_batches(batches, schema), kind, folder, split, encoding, len(parts) == 1)
+            first._save(pa.Table.from_batches(batches, schema), geometry_type, folder, split, encoding, len(parts) == 1)
 
     def _for_pooling(self, crs: str | None) -> pa.Table:
-        """An arc is no arc in another CRS."""
-        return (self.table if self.geometry.crs == crs else self.straight).select(self.columns)
+        """The table to pool with others in this CRS. Arcs cannot be reprojected, so chords replace them if need be."""
+        return (self.table if self.geometry.crs == crs else self.linearised).select(self.columns)
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
-        self._save(table, self.kind, folder, stem, self.encoding)
+        self._save(table, self.geometry_type, folder, stem, self.encoding)
 
     def _save(
-        self, table: pa.Table, kind: str, folder: Path, stem: str, encoding: text.Encoding, keep_fids: bool = True
+        self,
+        table: pa.Table,
+        geometry_type: str,
+        folder: Path,
+        stem: str,
+        encoding: text.Encoding,
+        keep_fids: bool = True,
     ) -> None:
         name, target = self.geometry.name, folder / f"{stem}{self.path.suffix.lower()}"
-        write = partial(write_layer, driver=self.driver, geometry_name=name, geometry_type=kind, crs=self.geometry.crs)
+        write = partial(
+            write_layer, driver=self.driver, geometry_name=name, geometry_type=geometry_type, crs=self.geometry.crs
+        )
         if self.driver == "ESRI Shapefile":
             file = folder / f"{stem}.shp"
             shapefile.write_shapefile(write, table, file, encoding)
@@ -157,7 +175,7 @@ def _with_chords(gdal: Any, file: Path, layer: str | None) -> pa.Array:
 
 
 class SheetSource(Source):
-    """The one sheet of a workbook, as text. It is answered with id lists, since a copy would lose its formulas."""
+    """One sheet of a workbook, as text. Its splits are written as lists of ids, since a copy would lose formulas."""
 
     format = "xlsx"
     path: Path
@@ -168,7 +186,7 @@ class SheetSource(Source):
         with using_gdal(path, "cannot be read as a workbook") as gdal:
             names = [str(name) for name, _ in gdal.list_layers(path.resolve())]
             sheets = {name: gdal.read_arrow(path.resolve(), layer=name, HEADERS="DISABLE")[1] for name in names}
-        sheet = sheets[_chosen(path, [name for name in names if len(sheets[name])], layer)]
+        sheet = sheets[_choose_layer(path, [name for name in names if len(sheets[name])], layer)]
         cells = pa.table([as_text(column) for column in sheet.columns], sheet.column_names)
         records = [[cell or "" for cell in row.values()] for row in cells.slice(0, HEAD_ROWS).to_pylist()]
         header = header_position(records)
@@ -184,7 +202,7 @@ class SheetSource(Source):
         return self.table.select(list(columns))
 
     def with_ids(self, ids: pa.Array, row_items: Ints) -> Self:
-        named = replica(self)
+        named = copy.copy(self)
         named.row_ids = ids.take(pa.array(row_items, mask=row_items < 0))
         return named
 
@@ -192,7 +210,7 @@ class SheetSource(Source):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         for split in {split for _, rows in parts for split in rows}:
             ids = pa.concat_arrays([source.row_ids.take(rows[split]) for source, rows in parts if split in rows])
-            with text.created(folder / f"{split}.txt") as file:
+            with text.create_file(folder / f"{split}.txt") as file:
                 file.write("".join(f"{id}\n" for id in ids.unique().to_pylist()).encode())
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:

@@ -160,7 +160,7 @@ def test_images_are_not_read_to_choose_the_split_and_are_streamed_out(tmp_path, 
     table = pa.table({"image": [{"bytes": rng.bytes(1000), "path": None} for _ in range(300)], "label": range(300)})
     pq.write_table(table, tmp_path / "a.parquet")
     monkeypatch.setattr(parquet, "BATCH_BYTES", 20_000)
-    monkeypatch.setattr(parquet, "HELD_BYTES", 50_000)
+    monkeypatch.setattr(parquet, "BUFFER_BYTES", 50_000)
     out = write(tmp_path / "out", (tmp_path / "a.parquet", {"train": np.arange(0, 300, 2)}))
     assert pq.read_table(out / "train.parquet").equals(table[::2])
     assert pq.read_metadata(out / "train.parquet").num_row_groups > 1
