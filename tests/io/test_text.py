@@ -72,13 +72,21 @@ def test_a_guess_that_would_respell_a_character_must_be_confirmed(tmp_path):
     assert "髙" in read(path, **refusal.value.choices[0]).classes
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_a_byte_order_mark_is_kept(tmp_path, encoding):
     source = open_source(saved(tmp_path / "a.csv", "\ufeffid,class\na,dąb\nb,łoza\n".encode(encoding)), "cp1251")
     source.write([(source, {"train": np.array([1])})], tmp_path, copy=False)
     source.write_with({"held": pa.array([True, False])}, tmp_path, "flagged")
     assert (tmp_path / "train.csv").read_bytes() == "\ufeffid,class\nb,łoza\n".encode(encoding)
     assert (tmp_path / "flagged.csv").read_bytes() == "\ufeffid,class,held\na,dąb,true\nb,łoza,false\n".encode(encoding)
+
+
+def test_the_byte_order_mark_of_a_named_encoding_is_kept(tmp_path):
+    path = saved(tmp_path / "a.csv", "\ufeffid,class\na,杉木\n".encode("gb18030"))
+    source = open_source(path, "gb18030")
+    source.write([(source, {"train": np.array([0])})], tmp_path, copy=False)
+    assert source.columns == ("id", "class")
+    assert (tmp_path / "train.csv").read_bytes() == path.read_bytes()
 
 
 @pytest.mark.parametrize("encoding", ["cp852", "utf-16-le"])
