@@ -1,4 +1,4 @@
-"""From what the user gave to a Catalog, and the small tables that go with it."""
+"""Read the inputs into a Catalog, and read the targets, manifests and lists of ids that go with them."""
 
 from geomoat.ingest.catalog import read_catalog, read_footprints
 from geomoat.ingest.ids import match_ids

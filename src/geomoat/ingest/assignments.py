@@ -1,4 +1,4 @@
-"""A split that exists already, matched to a catalogue: pins, a manifest, lists of ids, or the input's own column."""
+"""Match an existing split to a catalog's items: from pins, a manifest, lists of ids or the input's own column."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,6 +26,8 @@ FOLD_NAME = re.compile(r"(fold[ _-]?)?\d+", re.IGNORECASE)
 
 
 class GivenSplit(NamedTuple):
+    """A split to audit, with what did not match between it and the data."""
+
     partition: Partition
     unlisted: Flags
     """The items that the split does not mention, not even as dropped."""
@@ -35,22 +37,22 @@ class GivenSplit(NamedTuple):
     """How many entries list an item for the same split again."""
 
     def training_on(self, split: str) -> "GivenSplit":
+        """The same, with `split` as the training split."""
         given = self.partition
         rounds = rounds_of(given.splits, split, {name: each.excluded for name, each in given.folds.items()})
         return self._replace(partition=Partition.of_lists(len(given), given.members, rounds))
 
 
 def catalog_ids(table: pa.Table, catalog: Catalog, source: str) -> pa.Array:
-    """The file's ids in the catalogue's form. Those of `withhold` name their kind, as in '0052 (plot)'."""
+    """A table's ids in the catalog's form. Those of `withhold` name their kind, as in '0052 (plot)'."""
     ids = table["id"].combine_chunks().cast(pa.string())
     if not {"id", "kind"} <= catalog.attributes.keys():
         return ids
     if "kind" in table.column_names and not table["kind"].null_count:
         return qualified_ids(table)
     bare = pc.value_counts(catalog.attributes["id"])
-    if shared := ids.filter(
-        pc.is_in(ids, bare.field("values").filter(pc.greater(bare.field("counts"), 1)))
-    ).to_pylist():
+    in_both_kinds = bare.field("values").filter(pc.greater(bare.field("counts"), 1))
+    if shared := ids.filter(pc.is_in(ids, in_both_kinds)).to_pylist():
         raise InputError(
             f"{source}: {listing(shared)} is both a plot and a mission. Add a column 'kind' that says which."
         )
@@ -59,35 +61,36 @@ def catalog_ids(table: pa.Table, catalog: Catalog, source: str) -> pa.Array:
 
 
 def find_split(name: str, splits: Sequence[str]) -> int | None:
-    """Letter case does not matter, and 'valid' or 'validation' finds 'val'."""
+    """The index of the split with this name, or None. Case is ignored, and 'valid' or 'validation' finds 'val'."""
     for form in (str, str.lower, lambda each: split_of_folder(each) or each):
-        if len(found := [label for label, split in enumerate(splits) if form(split) == form(name)]) == 1:
+        if len(found := [index for index, split in enumerate(splits) if form(split) == form(name)]) == 1:
             return found[0]
     return None
 
 
 def split_index(name: str, splits: Sequence[str], source: str) -> int:
-    label = DROPPED if name.lower() == "dropped" else find_split(name, splits)
-    if label is None:
+    """The index of the split with this name, or DROPPED. An unknown name is an error in `source`."""
+    index = DROPPED if name.lower() == "dropped" else find_split(name, splits)
+    if index is None:
         raise InputError(
             f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. "
             f"Correct it, or name the splits with {option('ratios')} or {option('folds')}."
         )
-    return label
+    return index
 
 
 def split_indices(names: pa.ChunkedArray, splits: Sequence[str], source: str) -> Ints:
     encoded = names.combine_chunks().dictionary_encode()
-    labels = np.array([split_index(name, splits, source) for name in encoded.dictionary.to_pylist()], np.int64)
-    return labels.take(np.asarray(encoded.indices, np.int64))
+    indices = np.array([split_index(name, splits, source) for name in encoded.dictionary.to_pylist()], np.int64)
+    return indices.take(np.asarray(encoded.indices, np.int64))
 
 
-def by_item(catalog: Catalog, items: Ints, labels: Ints, source: str) -> Ints:
-    """Each item's label, or UNLISTED, from those of the file's rows."""
-    items, labels = items[items >= 0], labels[items >= 0]
+def by_item(catalog: Catalog, items: Ints, splits: Ints, source: str) -> Ints:
+    """Each item's split index, or UNLISTED, from the item and the split index of each row of a file."""
+    items, splits = items[items >= 0], splits[items >= 0]
     found = np.full(len(catalog), UNLISTED)
-    found[items] = labels
-    if len(twice := np.unique(items[found[items] != labels])):
+    found[items] = splits
+    if len(twice := np.unique(items[found[items] != splits])):
         raise InputError(
             f"{source} puts {listing(catalog.ids.take(twice[:6]).to_pylist())} in two splits. Give each id one, "
             "or mend the split with 'geomoat audit --repair'."
@@ -95,16 +98,17 @@ def by_item(catalog: Catalog, items: Ints, labels: Ints, source: str) -> Ints:
     return found
 
 
-def read_given_split(catalog: Catalog, settings: GivenSplitOptions, exclusions: Mapping[str, Ints]) -> GivenSplit:
-    if settings.manifest is not None:
-        entries = _with_kinds(catalog, read_manifest(settings.manifest, settings.encoding, catalog.ids))
-    elif settings.list:
-        lists = [(name, read_id_list(path, settings.encoding)) for name, path in settings.list]
+def read_given_split(catalog: Catalog, options: GivenSplitOptions, exclusions: Mapping[str, Ints]) -> GivenSplit:
+    """The split to audit: from a manifest, from lists of ids, or else from the input itself."""
+    if options.manifest is not None:
+        entries = _with_kinds(catalog, read_manifest(options.manifest, options.encoding, catalog.ids))
+    elif options.list:
+        lists = [(name, read_id_list(path, options.encoding)) for name, path in options.list]
         entries = pa.concat_tables(pa.table({"id": ids, "split": pa.repeat(name, len(ids))}) for name, ids in lists)
     elif catalog.splits is not None:
         items, codes = catalog.splits.nonzero()
         nothing = pa.table({"id": pa.nulls(0, pa.string()), "split": pa.nulls(0, pa.string())})
-        return _arranged(len(catalog), catalog.split_names, items, codes, nothing, {})
+        return _given_split(len(catalog), catalog.split_names, items, codes, nothing, {})
     else:
         raise InputError(
             f"There is no split to audit. Give {option('split_column', 'COL')}, {option('manifest', 'FILE')}, "
@@ -119,11 +123,11 @@ def read_given_split(catalog: Catalog, settings: GivenSplitOptions, exclusions: 
         )
     names, codes = splits.dictionary.to_pylist(), splits.indices.to_numpy()
     unknown = entries.select(["id", "split"]).filter(items < 0).sort_by([("id", "ascending"), ("split", "ascending")])
-    return _arranged(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, exclusions)
+    return _given_split(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, exclusions)
 
 
 def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:
-    """The ids of plots and missions may collide, so `withhold` knows each item by its id and its kind."""
+    """The entries with the kind added to each id, if they list plots and missions, whose ids may collide."""
     if "kind" not in entries.column_names or not set(entries["kind"].unique().to_pylist()) <= {"plot", "mission"}:
         return entries
     if "id" not in catalog.attributes:
@@ -132,7 +136,7 @@ def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:
 
 
 def of_one_kind(table: pa.Table, catalog: Catalog) -> pa.Table:
-    """A manifest of `withhold` lists plots and missions, whose ids can collide. The input is one or the other."""
+    """The rows of a manifest that list the input's kind of item, if it lists both plots and missions."""
     if "kind" not in table.column_names or set(table["kind"].unique().to_pylist()) != {"plot", "mission"}:
         return table
     kinds = [table.filter(pc.equal(table["kind"], kind)) for kind in ("plot", "mission")]
@@ -147,9 +151,10 @@ def of_one_kind(table: pa.Table, catalog: Catalog) -> pa.Table:
     return kinds[int(missions > plots)]
 
 
-def _arranged(
-    count: int, names: tuple[str, ...], items: Ints, codes: Ints, unknown: pa.Table, cuts: Mapping[str, Ints]
+def _given_split(
+    count: int, names: tuple[str, ...], items: Ints, codes: Ints, unknown: pa.Table, exclusions: Mapping[str, Ints]
 ) -> GivenSplit:
+    """A split of `count` items from its entries: an item in `items`, and its index into `names` in `codes`."""
     if len(names) > MOST_SPLITS:
         raise InputError(f"The split has {len(names):,} names, such as {listing(names)}; the limit is {MOST_SPLITS:,}.")
     members, unlisted, distinct = {}, np.ones(count, bool), 0
@@ -163,11 +168,11 @@ def _arranged(
     if len(members) < 2:
         raise InputError(f"The items are in {listing(members) or 'no split'} only. An audit needs two splits or more.")
     folds = [name for name in members if FOLD_NAME.fullmatch(name)]
-    if not cuts and len(folds) > 2 and "train" not in map(split_of_folder, members):
-        cuts = dict.fromkeys(folds, np.empty(0, np.int64))
-    cuts = {name: cuts[name] for name in members if name in cuts}
-    members = {name: members[name] for name in (*cuts, *members)}
-    rounds = rounds_of(list(members), training_split({name: len(items) for name, items in members.items()}), cuts)
+    if not exclusions and len(folds) > 2 and "train" not in map(split_of_folder, members):
+        exclusions = dict.fromkeys(folds, np.empty(0, np.int64))
+    exclusions = {name: exclusions[name] for name in members if name in exclusions}
+    members = {name: members[name] for name in (*exclusions, *members)}
+    rounds = rounds_of(list(members), training_split({name: len(items) for name, items in members.items()}), exclusions)
     return GivenSplit(Partition.of_lists(count, members, rounds), unlisted, unknown, len(items) - distinct)
 
 
@@ -183,10 +188,13 @@ def partition_of_manifest(
     training: str | None = None,
     exclusions: Mapping[str, Ints] | None = None,
 ) -> Partition:
-    """`items` is the item of each row. The other arguments come from the record of the run, if there is one."""
-    names = _names(table, splits)
-    labels = by_item(catalog, items, split_indices(table["split"], names, "The manifest"), "The manifest")
-    if len(unlisted := catalog.ids.filter(labels == UNLISTED)):
+    """The partition that a manifest describes. It must list every item.
+
+    `items` is the item of each row. The later arguments come from the record of the run, if there is one.
+    """
+    names = _manifest_splits(table, splits)
+    assignment = by_item(catalog, items, split_indices(table["split"], names, "The manifest"), "The manifest")
+    if len(unlisted := catalog.ids.filter(assignment == UNLISTED)):
         raise InputError(
             f"The manifest does not list {len(unlisted):,} of the input's {len(catalog):,} items: "
             f"{listing(unlisted[:6].to_pylist())}. Its own ids are like {listing(table['id'][:2].to_pylist())}. "
@@ -198,16 +206,15 @@ def partition_of_manifest(
     if splits and "group" in columns:
         with suppress(pa.ArrowInvalid):  # the user may have edited them
             columns["group"] = columns["group"].cast(pa.int64())
-    training = training or training_split(
-        dict(zip(names, np.bincount(labels + 1, minlength=len(names) + 1)[1:], strict=True))
-    )
-    return Partition(
-        names, labels, rounds_of(names, training, exclusions or {}), columns.pop("reason", None), None, columns
-    )
+    if not training:
+        sizes = np.bincount(assignment + 1, minlength=len(names) + 1)[1:]
+        training = training_split(dict(zip(names, sizes, strict=True)))
+    reasons = columns.pop("reason", None)
+    return Partition(names, assignment, rounds_of(names, training, exclusions or {}), reasons, None, columns)
 
 
-def _names(table: pa.Table, splits: Sequence[str]) -> tuple[str, ...]:
-    """They become file names, so they are checked as --ratios would check them."""
+def _manifest_splits(table: pa.Table, splits: Sequence[str]) -> tuple[str, ...]:
+    """The names of a manifest's splits, `splits` first. They become file names, so they are checked as --ratios is."""
     found = [*splits, *sorted(table["split"].unique().to_pylist())]
     names = {name.lower(): name for name in reversed(found) if name.lower() != "dropped"}
     ordered = [name for name in dict.fromkeys(found) if name in names.values()]

@@ -1,4 +1,4 @@
-"""What the columns mean where no flag says. A guess that could let a split leak is never made."""
+"""Infer which columns hold ids and classes where no option says. No guess is made that could let a split leak."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,8 +15,7 @@ from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.source import plain_columns
 from geomoat.io.tables.parquet import ParquetSource
-from geomoat.io.tree import IMAGE_SUFFIXES, split_of_folder
-from geomoat.model.diagnostics import option
+from geomoat.io.tree import IMAGE_SUFFIXES
 from geomoat.model.errors import UnclearInputError
 from geomoat.model.stages import ReadOptions
 
@@ -35,12 +34,23 @@ _JSON_COUNTS = r"""^\{(\s*["'][^{}:]*["']\s*:\s*\d+(\.0)?\s*,?)*\}$"""
 _CLASS_CODE = re.compile(r"(class|label|category|species|taxon)_?id")
 
 
-def is_none(option: str | None) -> bool:
-    return option is not None and option.strip().lower() == "none"
+def is_none(value: str | None) -> bool:
+    """Whether an option was switched off with the word 'none'. An option that is unset was not."""
+    return value is not None and value.strip().lower() == "none"
 
 
-def shared(rows: Rows, names: Iterable[str]) -> list[str]:
-    """Those of the columns that every input has as text or numbers, as the first one spells them."""
+def rows_are_named_by_hash(options: ReadOptions) -> bool:
+    """Whether no column holds the ids, so that each row is an item."""
+    return options.id is None or is_none(options.id)
+
+
+def has_variable(options: ReadOptions) -> bool:
+    """Whether the options name any classes or values to balance and to estimate the range from."""
+    return bool(options.label or options.counts or options.value or options.labels or options.masks)
+
+
+def in_every_input(rows: Rows, names: Iterable[str]) -> list[str]:
+    """Those of the columns that every input has as text or numbers, as the first input spells them."""
     found = ([cells.find_column(part.plain, name) for part in rows.parts] for name in names)
     return list(dict.fromkeys(each[0] for each in found if each[0] and all(each)))
 
@@ -52,20 +62,18 @@ def image_columns(rows: Rows) -> list[str]:
         return bool(pc.match_substring_regex(texts, IMAGE_FILE).true_count * 2 > len(texts))
 
     head = rows.parts[0].head
-    return shared(
-        rows,
-        [name for name in head.column_names if cells.is_text(head[name]) and mostly_images(cells.as_text(head[name]))],
-    )
+    texts = [name for name in head.column_names if cells.is_text(head[name])]
+    return in_every_input(rows, [name for name in texts if mostly_images(cells.as_text(head[name]))])
 
 
 def image_id(rows: Rows) -> str | None:
     """The column that names the image of each row."""
-    images, usual = image_columns(rows), shared(rows, USUAL_IDS)
-    others = shared(rows, OTHER_IMAGE_IDS)
+    images, usual = image_columns(rows), in_every_input(rows, USUAL_IDS)
+    others = in_every_input(rows, OTHER_IMAGE_IDS)
     candidates = [name for name in (*usual, *others) if name in images] or images
     candidates = list(dict.fromkeys([*candidates, *usual])) or others
-    if len(candidates) > 1 and not _alike(rows, candidates):
-        finest, *_, coarsest = sorted(candidates, key=lambda name: -distinct(rows, name))
+    if len(candidates) > 1 and not _same_partition(rows, candidates):
+        finest, *_, coarsest = sorted(candidates, key=lambda name: -distinct_count(rows, name))
         raise UnclearInputError(
             f"Both {finest} and {coarsest} could name the items of {rows}.",
             {"id": finest, "group": coarsest},
@@ -75,11 +83,11 @@ def image_id(rows: Rows) -> str | None:
     return min(candidates, key=lambda name: name not in usual, default=None)
 
 
-def distinct(rows: Rows, name: str) -> int:
+def distinct_count(rows: Rows, name: str) -> int:
     return len(encode(rows.text(name).drop_null())[0])
 
 
-def _alike(rows: Rows, names: Sequence[str]) -> bool:
+def _same_partition(rows: Rows, names: Sequence[str]) -> bool:
     """Whether the columns divide the rows in the same way."""
     first, *others = (encode(rows.text(name))[1].astype(np.int64) + 1 for name in names)
     return all(
@@ -89,7 +97,7 @@ def _alike(rows: Rows, names: Sequence[str]) -> bool:
 
 def id_like(rows: Rows) -> list[str]:
     """Columns such as `id` and `plot_id`, the bare one first."""
-    keys = {name: cells.header_key(name) for name in shared(rows, rows.parts[0].plain)}
+    keys = {name: cells.header_key(name) for name in in_every_input(rows, rows.parts[0].plain)}
     like = [name for name, key in keys.items() if re.search(r"(^|_)id$", key) or re.search(r"[a-z]I[dD]$", name)]
     return sorted(
         (name for name in like if not _CLASS_CODE.fullmatch(keys[name])),
@@ -98,26 +106,29 @@ def id_like(rows: Rows) -> list[str]:
 
 
 def unique_id(rows: Rows) -> str | None:
-    """A column that gives every row its own name, which changes what the items are called and nothing else."""
-    candidates = (*id_like(rows), *shared(rows, ["name"]))
-    return next((name for name in candidates if distinct(rows, name) == len(rows)), None)
+    """A column that names every row differently. It is safe to assume, since it only changes what items are called."""
+    candidates = (*id_like(rows), *in_every_input(rows, ["name"]))
+    return next((name for name in candidates if distinct_count(rows, name) == len(rows)), None)
 
 
-def repeated_ids(rows: Rows, settings: ReadOptions) -> list[str]:
+def repeated_ids(rows: Rows, options: ReadOptions) -> list[str]:
     """Columns that may name the items, each of which would then have several rows. The finest comes first."""
-    taken = shared(rows, [settings.label or "", settings.within or "", settings.feature_id or "", *settings.balance])
-    sizes = {name: distinct(rows, name) for name in id_like(rows) if name not in taken}
+    taken = in_every_input(
+        rows, [options.label or "", options.within or "", options.feature_id or "", *options.balance]
+    )
+    sizes = {name: distinct_count(rows, name) for name in id_like(rows) if name not in taken}
     filled = {name: len(rows) - rows.text(name).null_count for name in sizes}
     return sorted((name for name in sizes if 1 < sizes[name] < filled[name]), key=lambda name: -sizes[name])
 
 
 def label_options(rows: Rows) -> dict[str, Any]:
+    """The `label` or `counts` option that the column names imply, if any."""
     if rows.has("class_counts"):
         return {"counts": cells.find_column(rows.columns, "class_counts")}
-    usual = shared(rows, USUAL_LABELS[:2]) or shared(rows, USUAL_LABELS)[:1]
+    usual = in_every_input(rows, USUAL_LABELS[:2]) or in_every_input(rows, USUAL_LABELS)[:1]
     if not usual:
         return next(filter(None, (_other_labels(rows, name) for name in (*USUAL_LABELS, *OTHER_LABELS))), {})
-    if len(usual) > 1 and not _alike(rows, usual):
+    if len(usual) > 1 and not _same_partition(rows, usual):
         raise UnclearInputError(
             f"Both {usual[0]} and {usual[1]} could be the class in {rows}.", *({"label": name} for name in usual)
         )
@@ -138,7 +149,7 @@ def _other_labels(rows: Rows, name: str) -> dict[str, Any]:
     first = rows.parts[0]
     name = str(first.find(name))
     schema = first.source.schema if isinstance(first.source, ParquetSource) else pa.schema([])
-    kind = schema.field(name).type if name in schema.names else first.column(name).type  # masks are dear to read
+    kind = schema.field(name).type if name in schema.names else first.column(name).type  # masks are slow to read
     if pa.types.is_struct(kind) or pa.types.is_map(kind):
         amounts = [kind.item_type] if pa.types.is_map(kind) else [field.type for field in kind]
         return {"counts": name} if all(map(pa.types.is_integer, amounts)) else {}
@@ -158,24 +169,8 @@ def count_glob(rows: Rows) -> str | None:
     """A glob for columns that are named like counts. It is only ever offered, never assumed."""
     head = rows.parts[0].head
     for prefix in ("count_", "n_", "num_"):
-        named = [
-            cells.numbers_or_none(head[name]) for name in head.column_names if name.strip().lower().startswith(prefix)
-        ]
-        if named and all(numbers is not None and cells.are_whole(numbers) for numbers in named):
+        names = [name for name in head.column_names if name.strip().lower().startswith(prefix)]
+        numbers = [cells.numbers_or_none(head[name]) for name in names]
+        if names and all(each is not None and cells.are_whole(each) for each in numbers):
             return f"{prefix}*"
     return None
-
-
-def crop_note(ids: pa.Array) -> str | None:
-    """A warning where names such as scene7_0_512.png suggest that several items were cut from one."""
-    pattern = r"^(.+?)(?:[_-](?:frame|crop|tile|patch|[xyrc])?_?\d+)+(?:\.\w+)?$"
-    some = pa.concat_arrays([ids[:2000], ids[max(2000, len(ids) - 2000) :]])
-    scenes = pc.extract_regex(some, pattern.replace("(.+?)", "(?P<scene>.+?)")).flatten()[0].drop_null()
-    paths = (scene.split("/") for scene in scenes.unique().to_pylist())
-    distinct = {tuple(part for part in path if not split_of_folder(part)) for path in paths}  # a split is no scene
-    if len(scenes) * 2 <= len(some) or not 1 < len(distinct) <= len(scenes) // 2:
-        return None
-    return (
-        f"Ids such as {some.filter(pc.match_substring_regex(some, pattern))[0].as_py()!r} look like crops or frames of "
-        f"one scene, which may now be in several splits. To keep them together, add {option('group_pattern', pattern)}"
-    )

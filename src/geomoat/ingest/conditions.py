@@ -1,4 +1,4 @@
-"""An SQL condition rewritten so that it compares text columns of dates by time. Any other use of them stays text."""
+"""Rewrite an SQL condition so that it compares text columns of dates as dates. Any other use of them stays text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -34,14 +34,16 @@ _WITH_ZONE = r"(?i):\d\d(\.\d+)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)'"
 
 @dataclass(frozen=True, eq=False)
 class DateColumn:
+    """A column of text that holds dates."""
+
     name: str
     texts: pa.DictionaryArray
     readings: dict[str, pa.Array]
-    """Of the distinct texts."""
+    """The distinct texts as ISO dates, for each order of day, month and year that fits them."""
 
     @classmethod
     def of(cls, name: str, texts: pa.Array, condition: str) -> "DateColumn | None":
-        """None unless most rows that have a value have a date."""
+        """The column as dates, or None unless most rows that have a value have a date."""
         some = texts[:: 1 + len(texts) // 1000].unique()
         if len(some) > 100 and all(each.null_count == len(some) for each in read_dates(some).readings.values()):
             return None  # which spares a pass over millions of ids
@@ -66,7 +68,7 @@ class DateColumn:
         return not all(map(first.equals, others))
 
 
-def with_order(printed: str, columns: Mapping[str, DateColumn], order: str) -> str:
+def with_order(normalised: str, columns: Mapping[str, DateColumn], order: str) -> str:
     """The condition as a user would write it to say in which order these columns' dates are."""
 
     def ordered(operand: re.Match[str]) -> str:
@@ -78,23 +80,23 @@ def with_order(printed: str, columns: Mapping[str, DateColumn], order: str) -> s
         is_comparison = found["in_order"] or re.search(r"\d{4}", found["equal"] or "")
         return re.sub(_OPERAND, ordered, found[0], flags=re.IGNORECASE) if is_comparison else found[0]
 
-    return _USE.sub(use, printed)
+    return _USE.sub(use, normalised)
 
 
 def _column_name(operand: str) -> str:
     return operand.removeprefix('"').removesuffix('"').replace('""', '"').lower()
 
 
-class Rewritten:
-    """The condition with ambiguous dates read in one order. `columns` are by their names in lower case."""
+class DateCondition:
+    """A condition rewritten to read ambiguous dates in one order. `columns` are keyed by their lower-case names."""
 
-    def __init__(self, printed: str, columns: Mapping[str, DateColumn], order: str) -> None:
-        self._printed, self._columns, self._order = printed, columns, order
+    def __init__(self, normalised: str, columns: Mapping[str, DateColumn], order: str) -> None:
+        self._normalised, self._columns, self._order = normalised, columns, order
         self.used: dict[str, tuple[DateColumn, pa.Array]] = {}
         """The columns that the SQL needs, each with the reading of its distinct texts."""
         self.limits: list[str] = []
-        """The dates that they are put in order with."""
-        self.sql = _USE.sub(self._use, printed)
+        """The literal dates that they are compared with by <, > or BETWEEN."""
+        self.sql = _USE.sub(self._use, normalised)
 
     def dates(self, unread: str | None = None) -> dict[str, pa.Array]:
         """The columns that the SQL needs, with `unread` for any text that is no date."""
@@ -103,11 +105,12 @@ class Rewritten:
             for alias, (column, dates) in self.used.items()
         }
 
-    def stand_ins(self) -> Iterator[str]:
-        """Dates on each side of every limit, to learn whether it matters what an unread text means."""
+    def probe_dates(self) -> Iterator[str]:
+        """Dates on each side of every limit, to test whether the answer depends on text that is no date."""
         yield from ("0001-01-01", "9999-12-31", *(f"{limit}~" for limit in self.limits))
 
     def _use(self, found: re.Match[str]) -> str:
+        """The SQL that replaces one match of `_USE`."""
         if found["equal"] or found["in_order"]:
             return self._comparison(found[0], bool(found["in_order"]))
         operand = found["column"] or found["ordered"]
@@ -152,7 +155,7 @@ class Rewritten:
         return column, order or (self._order if self._order in column.readings else next(iter(column.readings)))
 
     def _alias(self, operand: str) -> str:
-        """Equal readings have one name, so that equal conditions are the same SQL."""
+        """The quoted name of the column that holds an operand's dates. Equal readings share it, and so their SQL."""
         column, order = self._find(operand)  # type: ignore[misc]
         dates = column.readings[order]
         first = next(name for name, other in column.readings.items() if other.equals(dates))
@@ -161,8 +164,9 @@ class Rewritten:
         return f'"{alias}"'
 
     def _literal(self, string: str, order: str) -> str | None:
+        """A quoted SQL string as an ISO date, or None if it is no date."""
         text = string[1:-1].strip()
         if re.fullmatch(_START_OF_ISO, text):
             return text
-        readings = read_dates(pa.array([text]), in_utc=bool(re.search(_WITH_ZONE, self._printed))).readings
+        readings = read_dates(pa.array([text]), in_utc=bool(re.search(_WITH_ZONE, self._normalised))).readings
         return readings.get(order, next(iter(readings.values())))[0].as_py()  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""Which columns hold a place, and whether their numbers are degrees."""
+"""Infer which columns hold coordinates, and whether their numbers are degrees."""
 
 import re
 from collections.abc import Sequence
@@ -49,11 +49,14 @@ _FAR_SIDES = (("min", "max"), ("west", "east"), ("left", "right"), ("1", "2"), (
 
 
 def usual_place(part: Part, crs: str | None = None) -> dict[str, Any]:
-    """The option that a usual column name stands for, if there is one. A user's --crs says that there must be."""
-    usual = _usual_place(part)
+    """The location option that the column names imply, if any.
+
+    A `crs` from the user means that there are coordinates, so unusual names count too if only one set fits.
+    """
+    usual = _by_usual_names(part)
     if crs is None or usual.keys() & {"geometry", "tile_id"} or (usual and not _is_projected(part, crs)):
         return usual
-    found = [names for names in lookalikes(part) if len(names) == 4 or not _CORNER.search(names[0])]
+    found = [names for names in candidate_columns(part) if len(names) == 4 or not _CORNER.search(names[0])]
     if _is_projected(part, crs):
         found = [names for names in found if not _are_degrees(part, names)]
     return {"bbox" if len(found[0]) == 4 else "xy": ",".join(found[0])} if len(found) == 1 else usual
@@ -65,14 +68,15 @@ def _is_projected(part: Part, crs: str) -> bool:
 
 def _are_degrees(part: Part, names: Sequence[str]) -> bool:
     x, y = (cells.numbers_or_none(part.head[name]) for name in names[:2])
-    return says_degrees(names[0]) and (x is None or y is None or fit_degrees(x, y))
+    return named_as_degrees(names[0]) and (x is None or y is None or fit_degrees(x, y))
 
 
 def crs_code(crs: str) -> str:
+    """The CRS as given, with 'EPSG:' before a bare number."""
     return f"EPSG:{crs.strip()}" if crs.strip().isdigit() else crs
 
 
-def _usual_place(part: Part) -> dict[str, Any]:
+def _by_usual_names(part: Part) -> dict[str, Any]:
     for name in filter(None, map(part.find, USUAL_GEOMETRIES)):
         if name not in part.plain or cells.numbers_or_none(part.head[name]) is None:
             return {"geometry": name}
@@ -82,7 +86,9 @@ def _usual_place(part: Part) -> dict[str, Any]:
     if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), HOT_TILE):
         return {"tile_id": tile}
     point = _first_present(part, USUAL_POINTS)
-    is_only_a_centre = point and any(len(names) == 4 and says_degrees(names[0]) for names in lookalikes(part))
+    is_only_a_centre = point and any(
+        len(names) == 4 and named_as_degrees(names[0]) for names in candidate_columns(part)
+    )
     return {"xy": point} if point and not is_only_a_centre else {}
 
 
@@ -95,25 +101,25 @@ def crs_column(part: Part) -> str | None:
     return next(filter(None, map(part.find, USUAL_CRS)), None)
 
 
-def lookalikes(part: Part) -> list[tuple[str, ...]]:
-    """Columns of numbers that are named like boxes (west, south, east, north), then like points."""
+def candidate_columns(part: Part) -> list[tuple[str, ...]]:
+    """The sets of numeric columns that are named like boxes (west, south, east, north), then those like points."""
     names = part.plain
-    pairs = {name: partner for name in names if (partner := _swapped(name, _AXES, names))}
+    pairs = {name: partner for name in names if (partner := _partner_column(name, _AXES, names))}
     pairs = {
-        x: y for x, y in pairs.items() if says_degrees(x) or (_mostly_numbers(part, x) and _mostly_numbers(part, y))
+        x: y for x, y in pairs.items() if named_as_degrees(x) or (_mostly_numbers(part, x) and _mostly_numbers(part, y))
     }
-    boxes = [(x, y, far, pairs[far]) for x, y in pairs.items() if (far := _swapped(x, _FAR_SIDES, list(pairs)))]
+    boxes = [(x, y, far, pairs[far]) for x, y in pairs.items() if (far := _partner_column(x, _FAR_SIDES, list(pairs)))]
     points = [pair for pair in pairs.items() if not any(pair[0] in box for box in boxes)]
-    return [*(_upright(part, box) for box in boxes), *points]
+    return [*(_south_first(part, box) for box in boxes), *points]
 
 
 def _mostly_numbers(part: Part, name: str) -> bool:
-    """One bad cell must not hide a coordinate."""
+    """Whether at least half the first rows hold numbers, so that one bad cell does not hide a coordinate."""
     numeric = pc.match_substring_regex(cells.as_text(part.head[name]), r"^\W?\d[\d.,\pZ']*([eE][+-]?\d+)?$")
     return bool(numeric.true_count >= numeric.false_count)
 
 
-def _swapped(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]) -> str | None:
+def _partner_column(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]) -> str | None:
     """The column whose name is this one's with a word exchanged for its partner."""
     for word, partner in words:
         for found in re.finditer(word, name, re.IGNORECASE):
@@ -124,39 +130,40 @@ def _swapped(name: str, words: Sequence[tuple[str, str]], columns: Sequence[str]
     return None
 
 
-def _upright(part: Part, box: tuple[str, str, str, str]) -> tuple[str, ...]:
-    """`top` is north on a map, and the smaller number in an image."""
+def _south_first(part: Part, box: tuple[str, str, str, str]) -> tuple[str, ...]:
+    """A box's columns with the smaller y first: `top` is north on a map, but the smaller number in an image."""
     west, south, east, north = box
     is_upside_down = (part.numbers(south) > part.numbers(north)).all()
     return (west, north, east, south) if is_upside_down else box
 
 
 def columns_like(part: Part, pattern: str) -> list[str]:
-    """The columns of text whose first rows hold such a value."""
+    """The text columns in whose first rows some value matches the pattern."""
     texts = {name: cells.as_text(part.head[name]) for name in part.plain if cells.is_text(part.head[name])}
     return [name for name, text in texts.items() if pc.match_substring_regex(text, pattern).true_count]
 
 
 def _words(name: str) -> set[str]:
-    """Those of 'minLon', 'GPSLatitude' or 'tree_lat_dd', without the small ones that are often run into them."""
+    """The words of a name such as 'minLon' or 'tree_lat_dd', without affixes such as 'min' and 'gps'."""
     words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
     return {re.sub("^(min|max|gps|decimal|cent(er|re|roid))|(min|max|dd|deg)$", "", word) for word in words}
 
 
-def says_latitude(name: str) -> bool:
+def named_as_latitude(name: str) -> bool:
     return bool(_words(name) & {"lat", "latitud", "latitude"})
 
 
-def says_degrees(name: str) -> bool:
-    return says_latitude(name) or bool(_words(name) & {"lon", "lng", "long", "longitud", "longitude", "west"})
+def named_as_degrees(name: str) -> bool:
+    return named_as_latitude(name) or bool(_words(name) & {"lon", "lng", "long", "longitud", "longitude", "west"})
 
 
 def fit_degrees(x: Floats, y: Floats) -> bool:
+    """Whether the numbers are within the range of longitudes and latitudes."""
     return not ((x < -180).any() or (x > 360).any() or (np.abs(y) > 90).any())
 
 
 def look_like_degrees(x: Floats, y: Floats) -> bool:
-    """Whether they fit, and are not as likely to be a grid or the map of a plot, measured from its corner or centre."""
+    """Whether the numbers fit degrees, and look neither like a grid nor like offsets from a plot's corner or centre."""
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
     if not len(x) or not fit_degrees(x, y) or (cells.are_whole(x) and cells.are_whole(y)):

@@ -14,15 +14,17 @@ _ROBOFLOW = r"(?P<original>[^/\\]+)\.rf\.[0-9A-Za-z]{20,32}(?:\.\w+)?$"
 
 
 def copy_links(ids: pa.Array, images: Fingerprints | None, located: bool) -> csr_array | None:
-    """Items by originals, or None if nothing is a copy.
+    """Items by the images that they are copies of, or None if nothing is a copy.
 
     Located items are not compared by their bytes: real copies overlap anyway, and blank tiles are not copies.
     """
-    found = {"Roboflow's copies of another image": _shared(*originals(ids))}
+    found = {"Roboflow's copies of another image": _repeated_keys(*originals(ids))}
     if images is not None and not located:
         working("Looking for identical images")
         digests = images.digests
-        found["identical to another image file"] = _shared(np.flatnonzero(digests.is_valid()), digests.drop_null())
+        found["identical to another image file"] = _repeated_keys(
+            np.flatnonzero(digests.is_valid()), digests.drop_null()
+        )
     links = []
     for what, (items, codes) in found.items():
         if len(items):
@@ -38,7 +40,7 @@ def originals(ids: pa.Array) -> tuple[Ints, pa.Array]:
     return items.filter(names.is_valid()).to_numpy().astype(np.int64), names.drop_null()
 
 
-def _shared(items: Ints, keys: pa.Array) -> tuple[Ints, Ints]:
+def _repeated_keys(items: Ints, keys: pa.Array) -> tuple[Ints, Ints]:
     """The items whose key another has too, with those keys numbered."""
     codes = encode(keys.cast(pa.string()))[1]
     is_shared = np.bincount(codes)[codes] > 1

@@ -35,7 +35,7 @@ class Counts(NamedTuple):
 
 
 def pooled(parts: Iterable[Counts], items: int) -> Counts:
-    """One matrix with the classes in order. Counts of the same class add up."""
+    """Several sets of counts as one, with the classes sorted. Counts of the same class add up."""
     parts = list(parts)
     names = [name for part in parts for name in part.classes]
     classes = sorted(set(names))
@@ -43,21 +43,21 @@ def pooled(parts: Iterable[Counts], items: int) -> Counts:
         return Counts((), csr_array((items, 0), dtype=np.int32))
     if len(parts) == 1 and names == classes:
         return parts[0]
-    places = {name: place for place, name in enumerate(classes)}
-    merge = tally(np.arange(len(names)), np.array([places[name] for name in names], int), (len(names), len(classes)))
+    indices = {name: index for index, name in enumerate(classes)}
+    merge = tally(np.arange(len(names)), np.array([indices[name] for name in names], int), (len(names), len(classes)))
     return Counts(tuple(classes), (hstack([part.matrix for part in parts], "csr") @ merge).sorted_indices())
 
 
 def unified(counts: Counts, declared: Iterable[Collection[str]]) -> Counts:
-    """With one spelling for each class. Those that one input declares side by side stay apart."""
+    """The counts with one spelling for each class. Spellings that one input declares as separate classes stay apart."""
     distinct = []
     for own in declared:
         names = cells.as_names(pa.array(own, pa.string())).drop_null().unique()
-        things = spelling.same_class(names)
-        distinct += names.filter(np.bincount(things)[things] > 1).to_pylist()
+        codes = spelling.same_class(names)
+        distinct += names.filter(np.bincount(codes)[codes] > 1).to_pylist()
     names = pa.array(counts.classes, pa.string())
-    things = spelling.same_class(names)
-    if len(set(things)) < len(names):  # only then are the totals worth a pass over the counts
+    codes = spelling.same_class(names)
+    if len(set(codes)) < len(names):  # only then are the totals worth a pass over the counts
         chosen = spelling.spellings(names, counts.matrix.sum(axis=0), spelling.same_class, "the classes", set(distinct))
         if chosen is not None:
             counts = pooled([Counts(tuple(chosen.to_pylist()), counts.matrix)], counts.matrix.shape[0])
@@ -70,11 +70,11 @@ def unified(counts: Counts, declared: Iterable[Collection[str]]) -> Counts:
 def of_objects(labels: pa.Array, items: Ints, total: int, column: str, amounts: Ints | None = None) -> Counts:
     """Counts of labelled objects, given the item of each."""
     classes, codes = encode(labels)
-    _limit(len(classes), column)
+    _check_class_count(len(classes), column)
     return Counts(tuple(classes.to_pylist()), tally(items, codes, (total, len(classes)), amounts))
 
 
-def _limit(classes: int, column: str) -> None:
+def _check_class_count(classes: int, column: str) -> None:
     if classes > MOST_CLASSES:
         raise InputError(
             f"{column} gives {classes:,} classes, and the limit is {MOST_CLASSES:,}. "
@@ -86,16 +86,16 @@ def _limit(classes: int, column: str) -> None:
 def of_labels(rows: Rows, column: str, items: Ints, total: int) -> Counts:
     """Counts of the classes in a column, given each row's item. A row that marks an empty image counts for nothing."""
     found = rows.each(column, partial(classes_in, column), optional=True)
-    labels, empty = cells.whole(pa.chunked_array([names for _, names in found])), _four_zeros(rows)
+    labels, empty = cells.whole(pa.chunked_array([names for _, names in found])), _empty_image_rows(rows)
     if any(row is not None for row, _ in found):
         numbers = zip(rows.divided(np.arange(len(rows))), found, strict=True)
-        places = np.concatenate([every if row is None else every[row] for every, (row, _) in numbers])
-        items, empty = items[places], empty[places]
+        indices = np.concatenate([every if row is None else every[row] for every, (row, _) in numbers])
+        items, empty = items[indices], empty[indices]
     return of_objects(pc.if_else(empty, None, labels) if empty.any() else labels, items, total, column)
 
 
-def _four_zeros(rows: Rows) -> Flags:
-    """DeepForest writes an empty image as a box of zeros with a real label."""
+def _empty_image_rows(rows: Rows) -> Flags:
+    """The rows whose box is four zeros, which is how DeepForest writes an empty image, with a real label."""
     empty = np.full(len(rows), all(map(rows.has, PIXEL_BOX)))
     for name in reversed(PIXEL_BOX):
         if empty.any():
@@ -106,23 +106,24 @@ def _four_zeros(rows: Rows) -> Flags:
 def of_rows(rows: Rows, items: Items, label: str | None, globs: Sequence[str]) -> list[Counts]:
     """Counts from a column of labels and from columns of counts. On a cluster, each worker counts a shard."""
     columns = {column: name for glob in globs for column, name in matching(rows, glob).items()}
-    _limit(len(columns), option("counts", ",".join(globs)))
+    _check_class_count(len(columns), option("counts", ",".join(globs)))
     nested = [column for column in columns if columns[column] == column.strip() and _is_nested(rows, column)]
-    count = partial(_counted, label, nested, {column: columns[column] for column in columns.keys() - nested})
+    count = partial(_count, label, nested, {column: columns[column] for column in columns.keys() - nested})
     shards = rows.shards() if has_cluster() and (label or columns) else []
     if len(shards) < 2:
         return count(rows, items)
-    counted = _added(on_workers(partial(_of_shard, count), ((s, items.of_row[span]) for s, span in shards)), len(items))
-    _limit(len(counted.classes), label or globs[0])
+    tasks = ((shard, items.of_row[span]) for shard, span in shards)
+    counted = _sum_shards(on_workers(partial(_of_shard, count), tasks), len(items))
+    _check_class_count(len(counted.classes), label or globs[0])
     return [counted]
 
 
-def _counted(label: str | None, nested: list[str], plain: dict[str, str], rows: Rows, items: Items) -> list[Counts]:
+def _count(label: str | None, nested: list[str], plain: dict[str, str], rows: Rows, items: Items) -> list[Counts]:
     parts = [of_labels(rows, label, items.of_row, len(items))] if label else []
     parts += [_of_nested(rows, items, column) for column in nested]
     if plain:
         columns = sorted(plain, key=lambda column: (plain[column], column))
-        matrix = _sparse(on_threads(partial(_per_item, rows, items), columns))
+        matrix = _sparse_columns(on_threads(partial(_per_item, rows, items), columns))
         parts.append(Counts(tuple(plain[column] for column in columns), matrix))
     return parts
 
@@ -134,12 +135,12 @@ def _of_shard(count: Callable[[Rows, Items], list[Counts]], shard: tuple[Rows, I
     return present, pooled(count(rows, Items(pa.nulls(len(present)), own)), len(present))
 
 
-def _added(shards: Sequence[tuple[Ints, Counts]], total: int) -> Counts:
-    """An item's rows may lie in several shards."""
+def _sum_shards(shards: Sequence[tuple[Ints, Counts]], total: int) -> Counts:
+    """The sum of the shards' counts. An item's rows may lie in several shards."""
     classes = sorted({name for _, counts in shards for name in counts.classes})
-    places, entries = {name: place for place, name in enumerate(classes)}, []
+    indices, entries = {name: index for index, name in enumerate(classes)}, []
     for present, (names, matrix) in shards:
-        codes = np.array([places[name] for name in names], np.int32)
+        codes = np.array([indices[name] for name in names], np.int32)
         entries.append((present.repeat(np.diff(matrix.indptr)), codes[matrix.indices], matrix.data))
     items, codes, amounts = map(np.concatenate, zip(*entries, strict=True))
     return Counts(tuple(classes), tally(items, codes, (total, len(classes)), amounts.astype(np.int64)))
@@ -153,7 +154,7 @@ def matching(rows: Rows, glob: str) -> dict[str, str]:
         return {column: name for each in glob.split(",") for column, name in matching(rows, each).items()}
     before, wild, after = re.fullmatch(r"([^*?]*)(.*?)([^*?]*)", glob.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
     middle = ".*".join(".".join(map(re.escape, piece.split("?"))) for piece in re.split(r"\*+", wild))
-    pattern = re.compile(rf"[#\s]*{_loosely(before)}({middle}){_loosely(after)}", re.IGNORECASE)
+    pattern = re.compile(rf"[#\s]*{_literal_pattern(before)}({middle}){_literal_pattern(after)}", re.IGNORECASE)
     # Where inputs spell a column differently, the first spelling finds it in all of them.
     first = rows.parts[0]
     columns = [name for name in rows.columns if first.find(name) in (name, None)]
@@ -164,7 +165,8 @@ def matching(rows: Rows, glob: str) -> dict[str, str]:
     return dict(zip(classes, cells.as_names(pa.array(classes.values())).to_pylist(), strict=True))
 
 
-def _loosely(fixed: str) -> str:
+def _literal_pattern(fixed: str) -> str:
+    """A regular expression for the fixed part of a glob, in which an underscore also matches a space."""
     return "[_ ]".join(map(re.escape, fixed.split("_")))
 
 
@@ -178,7 +180,7 @@ def _is_nested(rows: Rows, column: str) -> bool:
 
 
 def whole_numbers(column: Column) -> Ints:
-    """In the smallest type that holds them. An empty cell counts as 0."""
+    """A column of counts, in the smallest integer type that holds them. An empty cell counts as 0."""
     if pa.types.is_integer(column.type):
         numbers = cells.whole(column.fill_null(0)).to_numpy()
         wrong = numbers < 0
@@ -192,11 +194,11 @@ def whole_numbers(column: Column) -> Ints:
         raise CellError(
             row, f"{numbers[row]:g} is not a count; correct it, or use {option('value')} for shares and measurements"
         )
-    return _narrowed(numbers)
+    return _smallest_type(numbers)
 
 
 def _refuse_thousands(texts: pa.Array) -> None:
-    """Among whole numbers, 1.000 is as likely a thousand as one."""
+    """Stop at text such as 1.000 among whole numbers, which is as likely a thousand as one."""
     if cells.holds(texts, "."):
         dotted, grouped = pc.match_substring(texts, "."), pc.match_substring_regex(texts, r"^[1-9]\d{0,2}\.\d{3}$")
         if dotted.false_count and grouped.true_count == dotted.true_count > 0:
@@ -206,18 +208,20 @@ def _refuse_thousands(texts: pa.Array) -> None:
             )
 
 
-def _narrowed(numbers: Ints) -> Ints:
+def _smallest_type(numbers: Ints) -> Ints:
     most = int(numbers.max(initial=0))
-    return numbers.astype(np.min_scalar_type(most) if most < 2**16 else np.int32 if most < 2**31 else np.int64)
+    if most < 2**16:
+        return numbers.astype(np.min_scalar_type(most))
+    return numbers.astype(np.int32 if most < 2**31 else np.int64)
 
 
 def _per_item(rows: Rows, items: Items, column: str) -> Ints:
     numbers = np.concatenate(rows.each(column, whole_numbers, optional=True))
-    return numbers[items.some_row] if items.are_rows else _narrowed(np.bincount(items.of_row, numbers, len(items)))
+    return numbers[items.some_row] if items.are_rows else _smallest_type(np.bincount(items.of_row, numbers, len(items)))
 
 
-def _sparse(columns: Sequence[Ints]) -> csr_array:
-    """Filled in place a stretch of items at a time, so that no full copy is ever made."""
+def _sparse_columns(columns: Sequence[Ints]) -> csr_array:
+    """Dense columns as a sparse matrix. It is filled a block of items at a time, to avoid a full dense copy."""
     total, filled = len(columns[0]), sum(map(np.count_nonzero, columns))
     data = np.empty(filled, np.result_type(np.int32, *{column.dtype for column in columns}))
     indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
@@ -228,17 +232,14 @@ def _sparse(columns: Sequence[Ints]) -> csr_array:
         present, first = np.flatnonzero(block > 0), ends[start]
         data[first : first + len(present)] = block.ravel()[present]
         indices[first : first + len(present)] = present % len(columns)
-        ends[start + 1 : start + 1 + step] = first + np.cumsum(
-            np.bincount(present // len(columns), minlength=len(block))
-        )
+        per_item = np.bincount(present // len(columns), minlength=len(block))
+        ends[start + 1 : start + 1 + step] = first + np.cumsum(per_item)
     return csr_array((data, indices, ends), shape=(total, len(columns)))
 
 
 def _of_nested(rows: Rows, items: Items, column: str) -> Counts:
-    parts = []
-    for (row, labels, amounts), of_row in zip(
-        rows.each(column, _entries, True), rows.divided(items.of_row), strict=True
-    ):
+    parts, entries = [], rows.each(column, _entries, optional=True)
+    for (row, labels, amounts), of_row in zip(entries, rows.divided(items.of_row), strict=True):
         parts.append(of_objects(cells.as_names(labels), of_row[row], len(items), column, amounts.astype(np.int64)))
     return pooled(parts, len(items))
 
@@ -251,7 +252,7 @@ def _entries(column: Column) -> tuple[Ints, pa.Array, Ints]:
         labels = pa.array([field.name for field in column.type]).take(np.arange(len(row)) // max(1, len(column)))
         amounts = pa.concat_arrays([values.cast(pa.float64()) for values in column.flatten()])
     else:
-        maps = column if pa.types.is_map(column.type) else _parsed(cells.as_text(column))
+        maps = column if pa.types.is_map(column.type) else _parse_json(cells.as_text(column))
         entries = maps.cast(pa.list_(maps.type.field(0).type))
         row, (labels, amounts) = entries.value_parent_indices().to_numpy(), entries.flatten().flatten()
     try:
@@ -260,16 +261,15 @@ def _entries(column: Column) -> tuple[Ints, pa.Array, Ints]:
         raise CellError(int(row[error.row]), error.complaint) from error
 
 
-def _parsed(texts: pa.Array) -> pa.MapArray:
-    """Each distinct text is parsed once: tiles share few."""
+def _parse_json(texts: pa.Array) -> pa.MapArray:
+    """JSON objects of counts as an array of maps. Each distinct text is parsed once."""
     encoded, objects = texts.dictionary_encode(), []
     for text in encoded.dictionary.to_pylist():
         try:
             # pandas saves a dict with single quotes.
             counts = json.loads(text if '"' in text else text.replace("'", '"'))
-            objects.append(
-                [(name.encode(), float(count or 0)) for name, count in counts.items()] if text != "null" else []
-            )
+            pairs = () if text == "null" else counts.items()
+            objects.append([(name.encode(), float(count or 0)) for name, count in pairs])
         except (ValueError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             complaint = f'{text[:60]!r} is not counts in JSON, such as {{"tree": 3}}; correct it'
             raise CellError(pc.index(texts, text).as_py(), complaint) from error

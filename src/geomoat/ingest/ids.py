@@ -1,4 +1,4 @@
-"""Ids: how they are read, and how those in a list find their items."""
+"""Read the items' ids, and match the ids in another file to them."""
 
 import os
 import re
@@ -24,6 +24,7 @@ _UPLOAD_PREFIX = r"^[0-9a-f]{8}-"  # Label Studio puts it before the name of eac
 
 
 def read_ids(rows: Rows, column: str) -> pa.Array:
+    """The id of each row. An empty id or a final row of totals is an error."""
     ids = rows.text(column)
     if ids.null_count:
         raise InputError(
@@ -36,52 +37,54 @@ def read_ids(rows: Rows, column: str) -> pa.Array:
 
 
 def with_slashes(ids: pa.Array) -> pa.Array:
-    """A file has one id, whether it was listed on Windows or elsewhere."""
+    """The ids with backslashes as slashes, so that a file has the same id on Windows as elsewhere."""
     return pc.replace_substring_regex(ids, r"\\+", "/") if cells.holds(ids, "\\") else ids
 
 
-def match_ids(catalog_ids: pa.Array, listed_ids: cells.Column) -> Ints:
-    """The item of each listed id, or -1. A suffix or leading folders may be missing, if only one item then fits.
+def match_ids(catalog_ids: pa.Array, wanted_ids: cells.Column) -> Ints:
+    """The item of each wanted id, or -1. A suffix or leading folders may be missing, if only one item then fits.
 
-    Where no id fits at all, so may a prefix that every id of one side has, such as 'chip_'.
+    If no id matches at all, a prefix that every id of one side has, such as 'chip_', may be missing too.
     """
-    listed = cells.as_text(listed_ids).dictionary_encode()
-    known, wanted = catalog_ids.cast(pa.string()), listed.dictionary
-    found = _places(wanted, known).copy()
+    encoded = cells.as_text(wanted_ids).dictionary_encode()
+    known, wanted = catalog_ids.cast(pa.string()), encoded.dictionary
+    found = _index_in(wanted, known).copy()
     if (found < 0).any():
         known, wanted = (cells.composed(with_slashes(ids)) for ids in (known, wanted))
-        _forgive(known, wanted, found)
+        _match_loosely(known, wanted, found)
         if (found < 0).all():
-            _forgive_prefix(known, wanted, found)
-    return np.append(found, -1)[listed.indices.fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
+            _match_without_prefix(known, wanted, found)
+    return np.append(found, -1)[encoded.indices.fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
 
 
-def _places(wanted: pa.Array, known: pa.Array) -> Ints:
+def _index_in(wanted: pa.Array, known: pa.Array) -> Ints:
     return np.asarray(pc.index_in(wanted, known).fill_null(-1).to_numpy())
 
 
-def _forgive(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
-    found[found < 0] = _places(wanted, known)[found < 0]
+def _match_loosely(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
+    """Fill in `found` for the ids that match exactly one item once folders, suffixes or upload prefixes are ignored."""
+    found[found < 0] = _index_in(wanted, known)[found < 0]
     for ending in ("$", _SUFFIX, _UPLOAD_PREFIX):
         missing = np.flatnonzero(found < 0)
         if not len(missing):
             return
         # Every pair of an item and an id in which one is the end of the other's path.
-        items, listed = (pc.replace_substring_regex(ids, ending, "") for ids in (known, wanted.take(missing)))
-        pairs = [*_equal(items, _tails(listed)), *((item, place) for place, item in _equal(listed, _tails(items)))]
-        item, place = np.unique(np.hstack([np.stack(pair) for pair in pairs]), axis=1)
-        fits_one = np.bincount(place)[place] == 1
-        item, place = item[fits_one], place[fits_one]
+        items, sought = (pc.replace_substring_regex(ids, ending, "") for ids in (known, wanted.take(missing)))
+        pairs = list(_equal_pairs(items, _tails(sought)))
+        pairs += [(item, index) for index, item in _equal_pairs(sought, _tails(items))]
+        item, index = np.unique(np.hstack([np.stack(pair) for pair in pairs]), axis=1)
+        fits_one = np.bincount(index)[index] == 1
+        item, index = item[fits_one], index[fits_one]
         is_clear = (np.bincount(item)[item] == 1) & ~np.isin(item, found)
-        found[missing[place[is_clear]]] = item[is_clear]
+        found[missing[index[is_clear]]] = item[is_clear]
 
 
-def _forgive_prefix(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
-    """Only if exactly one prefix makes most of the shorter list fit."""
+def _match_without_prefix(known: pa.Array, wanted: pa.Array, found: Ints) -> None:
+    """Fill in `found` if removing exactly one common prefix makes most of the shorter list match."""
     pairs = chain(((ids, wanted) for ids in _unprefixed(known)), ((known, ids) for ids in _unprefixed(wanted)))
     fitting = []
-    for items, listed in pairs:
-        _forgive(items, listed, trial := found.copy())
+    for items, sought in pairs:
+        _match_loosely(items, sought, trial := found.copy())
         if np.count_nonzero(trial >= 0) * 2 > min(len(known), len(wanted)):
             fitting.append(trial)
     if len(fitting) == 1:
@@ -98,7 +101,7 @@ def _unprefixed(ids: pa.Array) -> Iterator[pa.Array]:
 
 
 def _tails(paths: pa.Array) -> Iterator[pa.Array]:
-    """'a/b/c', then 'b/c', then 'c'."""
+    """The paths with ever fewer leading folders: 'a/b/c', then 'b/c', then 'c'."""
     for _ in range(MOST_DEPTH):
         yield paths
         if not pc.match_substring(paths, "/").true_count:
@@ -106,7 +109,8 @@ def _tails(paths: pa.Array) -> Iterator[pa.Array]:
         paths = pc.replace_substring_regex(paths, "^[^/]*/", "", max_replacements=1)
 
 
-def _equal(whole: pa.Array, shortened: Iterator[pa.Array]) -> Iterator[tuple[Ints, Ints]]:
+def _equal_pairs(whole: pa.Array, shortened: Iterator[pa.Array]) -> Iterator[tuple[Ints, Ints]]:
+    """For each array of `shortened`, the indices in `whole` and in that array at which the two are equal."""
     for tails in shortened:
-        places = _places(tails, whole)
-        yield places[places >= 0], np.flatnonzero(places >= 0)
+        indices = _index_in(tails, whole)
+        yield indices[indices >= 0], np.flatnonzero(indices >= 0)

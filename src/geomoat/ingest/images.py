@@ -18,12 +18,12 @@ from geomoat.model.arrays import Floats
 from geomoat.model.diagnostics import listing, option, tell, working
 from geomoat.model.errors import InputError, import_extra
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 # Left to choose, GDAL would follow a virtual raster under any of these suffixes to other files, or to the network.
 DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "jp2": "JP2OpenJPEG"}
 DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
-_FILES_A_PIECE = 32
+_FILES_PER_BATCH = 32
 _FILES_SAMPLED = 100
 
 
@@ -46,12 +46,12 @@ def find_images(ids: pa.Array, folder: Path) -> list[Path]:
 
 
 def image_footprints(paths: Sequence[Path], crs: str | None = None) -> Footprints:
-    """`crs` is for images that state none on Earth, such as those with only a world file."""
+    """The footprint of each image. `crs` is for those that state none on Earth, such as those with a world file."""
     return _footprints(paths, read_rasters(_header, paths), crs)
 
 
 def implied_footprints(ids: pa.Array, image_files: pa.Array | None, crs: str | None = None) -> Footprints | None:
-    """Where items are when no column says: from their own images, or from names that can mean nothing else."""
+    """The items' footprints where no column gives them: from their own images or from unmistakable names, else None."""
     files = [] if image_files is None else image_files.to_pylist()
     present = list(filter(None, files))
     sample = present[:: len(present) // _FILES_SAMPLED + 1]
@@ -64,25 +64,25 @@ def implied_footprints(ids: pa.Array, image_files: pa.Array | None, crs: str | N
     return crop_footprints(ids) if named is None else named
 
 
-def read_rasters(read: Callable[[Any], Answer], paths: Sequence[Path]) -> list[Answer]:
-    """What `read` makes of each open raster."""
+def read_rasters(read: Callable[[Any], Result], paths: Sequence[Path]) -> list[Result]:
+    """The result of `read` on each raster, opened on several threads."""
     rasterio = import_extra("rasterio", "raster")
     working(f"Reading {len(paths):,} rasters")
 
-    def read_one(path: Path) -> Answer:
+    def read_one(path: Path) -> Result:
         try:
             with rasterio.open(path.absolute(), driver=DRIVERS.get(suffix_of(path.name), "GTiff")) as raster:
                 return read(raster)
         except (rasterio.errors.RasterioError, rasterio.errors.CRSError) as error:
             raise InputError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from error
 
-    def read_piece(start: int) -> list[Answer]:
+    def read_batch(start: int) -> list[Result]:
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):  # or each file would list its whole folder
-            return [read_one(path) for path in paths[start : start + _FILES_A_PIECE]]
+            return [read_one(path) for path in paths[start : start + _FILES_PER_BATCH]]
 
     with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
-        pieces = on_threads(read_piece, range(0, len(paths), _FILES_A_PIECE))
-    return [answer for piece in pieces for answer in piece]
+        batches = on_threads(read_batch, range(0, len(paths), _FILES_PER_BATCH))
+    return [result for batch in batches for result in batch]
 
 
 def _header(raster: Any) -> Header | None:
@@ -119,6 +119,7 @@ def _on_earth(header: Header | None) -> bool:
 
 
 def _outlines(points: Sequence[Floats], crs: str | None) -> Footprints:
+    """The convex hull of each set of points, as plain boxes if all are upright rectangles."""
     sizes = np.array([len(each) for each in points])
     if (sizes == 4).all():
         corners = np.array(points)

@@ -1,4 +1,4 @@
-"""What the user gave as inputs: paths, tables, lists of them, and `name=path` for one input per split."""
+"""Open the inputs: paths, tables, lists of them, and `name=path` for one input per split."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -33,6 +33,7 @@ def open_inputs(
 
 
 def _flattened(inputs: Sequence[object]) -> Iterator[tuple[str | None, object]]:
+    """Each single input, with the name of its split if the user gave one."""
     for thing in inputs:
         if isinstance(thing, list | tuple):
             yield from _flattened(thing)
@@ -45,5 +46,5 @@ def _flattened(inputs: Sequence[object]) -> Iterator[tuple[str | None, object]]:
 
 
 def _is_input(thing: object) -> bool:
-    """Not a column, as the values of a dict that is itself a table are."""
+    """Whether a dict's value is a path or a table. Otherwise it is a column, and the dict itself is the table."""
     return isinstance(thing, str | Path) or hasattr(thing, "columns") or hasattr(thing, "column_names")

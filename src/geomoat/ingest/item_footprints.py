@@ -1,4 +1,4 @@
-"""From a footprint per row to one per item."""
+"""Merge the footprints of each item's rows into one."""
 
 from dataclasses import replace
 
@@ -16,9 +16,12 @@ from geomoat.model.errors import InputError
 def item_footprints(
     rows: Rows, items: Items, footprints: Footprints, located: Ints, rows_are_images: bool
 ) -> Footprints:
-    """Each item's footprint covers all its rows: the hull of points, or the union of outlines."""
+    """One footprint per item that covers all its rows: the hull of points, or the union of outlines.
+
+    `located` is the row of each of `footprints`. If `rows_are_images`, the rows of an item must lie in one place.
+    """
     owners = items.of_row[located]
-    some = np.full(len(items), -1, np.int32)
+    some = np.full(len(items), -1, np.int32)  # one of the footprints of each item
     some[owners] = np.arange(len(owners), dtype=np.int32)
     if some.min() < 0:
         item = int(some.argmin())
@@ -35,25 +38,26 @@ def item_footprints(
             f"Give them different ids, or choose another {option('id')}."
         )
     is_spread = np.zeros(len(items), bool)
-    is_spread[owners[(footprints.bounds != footprints.bounds[some[owners]]).any(axis=1)]] = True
+    differs = (footprints.bounds != footprints.bounds[some[owners]]).any(axis=1)
+    is_spread[owners[differs]] = True
     if not is_spread.any():
         return footprints.take(some)
     if rows_are_images and footprints.reach.min() > 0.01:
-        row = int((footprints.bounds != footprints.bounds[some[owners]]).any(axis=1).argmax())
+        row = int(differs.argmax())
         raise InputError(
             f"{items.name(owners[row])} names two different images, at {rows.place(int(located[row]))} and "
             f"{rows.place(int(located[some[owners[row]]]))}. Give them different ids, or pass {option('id', 'none')}."
         )
     members = np.flatnonzero(is_spread[owners])
     members = members[np.argsort(owners[members], kind="stable")]
-    covers = _covers(footprints.take(members), np.unique_inverse(owners[members]).inverse_indices)
+    merged = _merged(footprints.take(members), np.unique_inverse(owners[members]).inverse_indices)
     if is_spread.all():
-        return covers
-    pieces = [footprints.take(some[~is_spread]), covers]
+        return merged
+    pieces = [footprints.take(some[~is_spread]), merged]
     return Footprints.concatenate(pieces).take(np.argsort(np.argsort(is_spread, kind="stable")))
 
 
-def _covers(footprints: Footprints, owners: Ints) -> Footprints:
+def _merged(footprints: Footprints, owners: Ints) -> Footprints:
     """One footprint for each run of equal owners."""
     import shapely
 
@@ -63,10 +67,10 @@ def _covers(footprints: Footprints, owners: Ints) -> Footprints:
         if footprints.unit == "m":  # the short way round, where an item lies across the antimeridian
             east = np.maximum.reduceat(points[:, 0], firsts)
             points[:, 0] += 360 * (east[owners] - points[:, 0] > 180)
-        covers = shapely.convex_hull(shapely.multipoints(points, indices=owners))
+        merged = shapely.convex_hull(shapely.multipoints(points, indices=owners))
     else:
         collections = shapely.geometrycollections(shapely.make_valid(shapes), indices=owners)
-        covers = shapely.union_all(shapely.normalize(collections)[:, None], axis=1)
+        merged = shapely.union_all(shapely.normalize(collections)[:, None], axis=1)
     frames = None if footprints.frames is None else footprints.frames[firsts]
-    covered = Footprints.from_geometries(covers, LON_LAT if footprints.unit == "m" else None, frames)
-    return replace(covered, unit_metres=footprints.unit_metres)
+    built = Footprints.from_geometries(merged, LON_LAT if footprints.unit == "m" else None, frames)
+    return replace(built, unit_metres=footprints.unit_metres)

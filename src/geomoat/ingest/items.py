@@ -16,23 +16,23 @@ MOST_SORTED_BYTES = 64
 
 
 def encode(texts: pa.Array) -> tuple[pa.Array, Ints]:
-    """The distinct texts in order, and the place of each text among them; -1 for null."""
-    if (keys := _as_numbers(texts)) is not None:
+    """The distinct texts, sorted, and the index of each text among them; -1 for null."""
+    if (keys := _sort_keys(texts)) is not None:
         order = np.argsort(keys)
         keys = keys[order]
         is_new = np.append(True, keys[1:] != keys[:-1])
-        places = np.empty(len(texts), np.int32)
-        places[order] = np.cumsum(is_new, dtype=np.int32) - 1
-        return texts.take(order[is_new]), places
+        codes = np.empty(len(texts), np.int32)
+        codes[order] = np.cumsum(is_new, dtype=np.int32) - 1
+        return texts.take(order[is_new]), codes
     encoded = texts.dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
-    places = np.full(len(order) + 1, -1, np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return encoded.dictionary.take(order), places[encoded.indices.fill_null(-1).to_numpy()]
+    codes = np.full(len(order) + 1, -1, np.int32)
+    codes[order] = np.arange(len(order), dtype=np.int32)
+    return encoded.dictionary.take(order), codes[encoded.indices.fill_null(-1).to_numpy()]
 
 
-def _as_numbers(texts: pa.Array) -> Ints | None:
-    """Numbers in the same order as the texts, where they differ in few enough characters, as most ids do.
+def _sort_keys(texts: pa.Array) -> Ints | None:
+    """Integers that sort as the texts do, or None unless the texts differ in few characters, as most ids do.
 
     NumPy sorts numbers several times faster than Arrow sorts text.
     """
@@ -66,6 +66,8 @@ def tally(items: Ints, codes: Ints, shape: tuple[int, int], amounts: Ints | None
 
 @dataclass(frozen=True)
 class Items:
+    """The sorted ids of the items, and the item of each row."""
+
     ids: pa.Array
     of_row: Ints
 
@@ -74,6 +76,7 @@ class Items:
 
     @property
     def are_rows(self) -> bool:
+        """Whether each item has exactly one row."""
         return len(self.ids) == len(self.of_row)
 
     @cached_property
@@ -91,7 +94,7 @@ class Items:
         return self.are_rows or np.array_equal(values[self.some_row][self.of_row], values, equal_nan=True)
 
     def total(self, numbers: Floats) -> Floats:
-        """NaN where an item has no number. Added in ascending order, so that row order cannot change the last digit."""
+        """The sum over each item's rows, NaN if none has a number. Sorted first, so row order changes no digit."""
         order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
         totals = np.bincount(self.of_row[order], numbers[order], len(self))
         return np.where(np.bincount(self.of_row[order], minlength=len(self)), totals, np.nan)
@@ -119,7 +122,7 @@ class Items:
         return distinct.take(pa.array(codes, mask=~has_one))
 
     def only(self, texts: pa.Array, column: str) -> pa.Array:
-        """Each item's one text, null if it has none."""
+        """The one text that each item's rows have, null if they have none. Two different texts are an error."""
         chosen = self.commonest(texts)
         row = -1 if self.are_rows else pc.index(pc.not_equal(chosen.take(self.of_row), texts), True).as_py()
         if row >= 0:

@@ -13,9 +13,9 @@ from geomoat.model.catalog import Keys
 
 
 def tally_keys(owners: Ints, item_count: int, factors: Sequence[pa.Array], rule: spelling.Rule, column: str) -> Keys:
-    """From each row's item, and its value in the column or in each column of `A*B`."""
+    """Items by the distinct values of a column, from each row's item and its value in each factor of `A*B`."""
     count, codes = spelling.encode_keys(factors, rule, column)
     some_row = np.empty(count + 1, np.int64)
-    some_row[codes] = np.arange(len(codes))  # rows without a value land in the spare last place
+    some_row[codes] = np.arange(len(codes))  # rows without a value land in the spare last slot
     names = pc.binary_join_element_wise(*(factor.take(some_row[:count]) for factor in factors), "*")
     return Keys(names, tally(owners, codes, (item_count, count)).astype(bool))

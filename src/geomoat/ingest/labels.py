@@ -1,4 +1,4 @@
-"""A column of classes, in which a row may have one, none or a list."""
+"""Read a column of classes, in which a row may have one, none or a list."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from geomoat.model.arrays import Ints
 
 PLURAL = r"(labels|classes|categories|_names|_ids)$"
 """In text under such a name, `oak;fir` is two classes."""
-FEWEST_FLAGS = 3
+SHORTEST_MULTI_HOT = 3
 _MEMBER = r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)"""
 
 
@@ -22,7 +22,7 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def members(column: Column) -> tuple[Ints, pa.Array]:
-    """Every value with its row, where a row may hold a list of them."""
+    """The row of every value, and the values, of a column in which a row may hold a list."""
     column = cells.whole(column)
     if not is_list(column.type):
         return np.arange(len(column)), cells.as_names(column)
@@ -31,25 +31,29 @@ def members(column: Column) -> tuple[Ints, pa.Array]:
 
 
 def classes_in(name: str, column: Column) -> tuple[Ints | None, pa.Array]:
-    """Each class with its row, or with None if rows hold no lists. In a vector of flags, the classes are places."""
+    """The row of every class in a column, and the classes. The rows are None if each holds at most one class.
+
+    In multi-hot vectors, a class is named by its position.
+    """
     if not is_list(column.type):
         names = cells.as_names(column)
         is_plural = bool(re.search(PLURAL, cells.header_key(name)))
-        if not any(cells.holds(names, mark) for mark in "[" + ";|," * is_plural):
+        list_marks = "[;|," if is_plural else "["
+        if not any(cells.holds(names, mark) for mark in list_marks):
             return None, names
         encoded = names.dictionary_encode()
-        lists = [_written_list(text, is_plural) for text in encoded.dictionary.to_pylist()]
+        lists = [_parse_list(text, is_plural) for text in encoded.dictionary.to_pylist()]
         column = pa.array(lists, pa.list_(pa.string())).take(encoded.indices)
     row, names = members(column)
     shortest, longest = (length.as_py() or 0 for length in pc.min_max(pc.list_value_length(column)).values())
-    if FEWEST_FLAGS <= shortest == longest and set(names.unique().to_pylist()) <= {"0", "1", "false", "true"}:
-        places = np.flatnonzero(pc.is_in(names, pa.array(["1", "true"])))
-        return row[places], pa.array(places % longest).cast(pa.string())
+    if SHORTEST_MULTI_HOT <= shortest == longest and set(names.unique().to_pylist()) <= {"0", "1", "false", "true"}:
+        ones = np.flatnonzero(pc.is_in(names, pa.array(["1", "true"])))
+        return row[ones], pa.array(ones % longest).cast(pa.string())
     return row, names
 
 
-def _written_list(text: str, is_plural: bool) -> list[str]:
-    """As JSON, Python and NumPy print one, or with separators."""
+def _parse_list(text: str, is_plural: bool) -> list[str]:
+    """The members of a list as JSON, Python or NumPy prints it, or with separators if the column's name is plural."""
     if text.startswith("[") and text.endswith("]"):
         inside = text[1:-1]
         if re.fullmatch(r"[\d\s.]*", inside):

@@ -25,7 +25,7 @@ def mask_counts(ids: pa.Array, folder: Path) -> tuple[tuple[str, ...], csr_array
         raise InputError(f"{folder} has no mask named like the items ({listing(names, 3)}). Check {option('masks')}.")
     if len(found) < len(names):
         tell(f"{len(names) - len(found):,} items have no mask in {folder}, and count as unlabelled.")
-    pixels = read_rasters(_count, list(found.values()))
+    pixels = read_rasters(_pixel_counts, list(found.values()))
     classes = sorted(set().union(*pixels))
     _check_values(len(classes), folder)
     columns = {name: column for column, name in enumerate(classes)}
@@ -38,7 +38,7 @@ def mask_counts(ids: pa.Array, folder: Path) -> tuple[tuple[str, ...], csr_array
     return tuple(classes), csr_array((count, (item, column)), shape=(len(names), len(classes)))
 
 
-def _count(raster: Any) -> Counter[str]:
+def _pixel_counts(raster: Any) -> Counter[str]:
     is_colour = raster.count >= 3
     if is_colour and (raster.count > 4 or raster.dtypes[0] != "uint8"):
         raise InputError(f"{raster.name} has {raster.count} bands. A mask has one band of classes, or is 8-bit RGB.")

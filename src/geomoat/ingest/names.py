@@ -1,4 +1,4 @@
-"""Footprints that names spell out: HOT's tiles and DOTA's crops."""
+"""Footprints that file names spell out: XYZ tiles and DOTA's crops."""
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ CROP = r"(?P<scene>[^/\\]+?)__(?P<scale>\d{1,6}(?:\.\d{1,20})?)__(?P<left>\d{1,9
 
 
 def hot_tile_footprints(ids: pa.Array) -> Footprints | None:
-    """Only HOT's names are taken for tiles unasked: three other numbers could as well be a date."""
+    """The tiles' boxes, or None unless every name is like 'OAM-x-y-z'. Other triples of numbers could be dates."""
     bounds = tile_bounds(ids) if all_match(ids, HOT_TILE) else None
     return None if bounds is None else Footprints.from_boxes(*bounds, "EPSG:4326")
 

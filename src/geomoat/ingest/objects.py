@@ -1,4 +1,4 @@
-"""--labels: objects in a second file, matched to the items by id or by place."""
+"""Match the objects in a file of --labels to the items, by id or by location."""
 
 from dataclasses import dataclass, replace
 
@@ -6,8 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geomoat.geometry import Footprints, intersecting
-from geomoat.ingest import columns as guessing
-from geomoat.ingest import spelling
+from geomoat.ingest import columns, spelling
 from geomoat.ingest.counts import Counts, of_labels
 from geomoat.ingest.ids import match_ids
 from geomoat.ingest.items import Items, tally
@@ -23,43 +22,46 @@ ONE_CLASS = "object"
 
 
 @dataclass(frozen=True)
-class Objects:
+class MatchedObjects:
     """The rows of one file, and the pairs of an item and a row that lies in it."""
 
     rows: Rows
     items: Ints
     members: Ints
+    """The row that goes with each entry of `items`."""
     counts: Counts
     unmatched: int
+    """How many labelled rows belong to no item."""
 
 
-def read_objects(thing: object, items: Items, footprints: Footprints | None, settings: ReadOptions) -> Objects:
-    rows = Rows([open_source(thing, settings.encoding)])
+def read_objects(table: object, items: Items, footprints: Footprints | None, options: ReadOptions) -> MatchedObjects:
+    rows = Rows([open_source(table, options.encoding)])
     layout = rows.parts[0].source.layout
-    column = settings.label or layout.options.get("label") or guessing.label_options(rows).get("label")
+    column = options.label or layout.options.get("label") or columns.label_options(rows).get("label")
     if column is None and layout.image_file:
         raise InputError(
             f"{rows} has images, but no labels that geomoat reads. "
             f"Give {option('labels')} COCO, YOLO, Pascal VOC, DOTA, "
             f"LabelMe, CVAT, Label Studio, GeoJSON or a table of objects, or use {option('masks')} for masks."
         )
-    if column is None or guessing.is_none(settings.label):
+    if column is None or columns.is_none(options.label):
         classes, by_row = Counts((ONE_CLASS,), csr_array(np.ones((len(rows), 1), np.int32)))
     else:
         classes, by_row = of_labels(rows, str(column), np.arange(len(rows)), len(rows))
-    owners, members = _pairs(rows, items, footprints, settings)
+    owners, members = _pairs(rows, items, footprints, options)
     unmatched = np.diff(by_row.indptr) > 0
     unmatched[members] = False
     matrix = tally(owners, members, (len(items), len(rows))) @ by_row
     present = np.flatnonzero(matrix.sum(axis=0))
-    counts = Counts(tuple(classes[place] for place in present), matrix[:, present].sorted_indices())
-    return Objects(rows, owners, members, counts, int(unmatched.sum()))
+    counts = Counts(tuple(classes[index] for index in present), matrix[:, present].sorted_indices())
+    return MatchedObjects(rows, owners, members, counts, int(unmatched.sum()))
 
 
-def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: ReadOptions) -> tuple[Ints, Ints]:
+def _pairs(rows: Rows, items: Items, footprints: Footprints | None, options: ReadOptions) -> tuple[Ints, Ints]:
+    """The item and the row of every pair in which the row's object belongs to the item."""
     part = rows.parts[0]
-    column = settings.labels_id or part.source.layout.options.get("id")
-    if column is None and footprints is not None and (placed := row_footprints(rows, for_second_file(rows, settings))):
+    column = options.labels_id or part.source.layout.options.get("id")
+    if column is None and footprints is not None and (placed := row_footprints(rows, for_second_file(rows, options))):
         if placed[0].unit != footprints.unit or footprints.frames is not None:
             raise InputError(
                 f"{rows} and the items are not in comparable coordinates. "
@@ -68,24 +70,24 @@ def _pairs(rows: Rows, items: Items, footprints: Footprints | None, settings: Re
         owners, members = intersecting(footprints, placed[0])
         return owners, placed[1][members]
     if column is None:
-        column = settings.id if settings.id and rows.has(settings.id) else guessing.image_id(rows)
+        column = options.id if options.id and rows.has(options.id) else columns.image_id(rows)
     if column is None:
-        raise _unmatchable(rows, items)
+        raise _unmatchable_error(rows, items)
     owners = spelling.find_ids(items.ids, rows.text(str(column)))
     return owners[owners >= 0], np.flatnonzero(owners >= 0)
 
 
-def for_second_file(rows: Rows, settings: ReadOptions) -> ReadOptions:
-    """The user's options about places, as far as they can be meant for this file as well."""
-    has_own_crs = "crs" in rows.parts[0].source.layout.options and not guessing.is_none(settings.crs)
-    columns = settings.xy or settings.bbox or (settings.geometry,)
-    plain = ReadOptions(is_second_file=True, crs=None if has_own_crs else settings.crs)
-    if all(column and rows.has(column) for column in columns):
-        return replace(plain, xy=settings.xy, bbox=settings.bbox, geometry=settings.geometry)
-    return plain if guessing.is_none(settings.crs) or rows.has("geometry") else ReadOptions(is_second_file=True)
+def for_second_file(rows: Rows, options: ReadOptions) -> ReadOptions:
+    """Those of the user's location options that can also apply to another file, such as labels or a target area."""
+    has_own_crs = "crs" in rows.parts[0].source.layout.options and not columns.is_none(options.crs)
+    names = options.xy or options.bbox or (options.geometry,)
+    plain = ReadOptions(is_second_file=True, crs=None if has_own_crs else options.crs)
+    if all(name and rows.has(name) for name in names):
+        return replace(plain, xy=options.xy, bbox=options.bbox, geometry=options.geometry)
+    return plain if columns.is_none(options.crs) or rows.has("geometry") else ReadOptions(is_second_file=True)
 
 
-def _unmatchable(rows: Rows, items: Items) -> InputError:
+def _unmatchable_error(rows: Rows, items: Items) -> InputError:
     cause = f"Nothing says which item each object of {rows} belongs to."
     head = rows.parts[0].head
     fitting = [name for name in head.column_names if (match_ids(items.ids, rows.text(name)) >= 0).mean() > 0.5]

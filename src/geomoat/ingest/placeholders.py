@@ -1,6 +1,6 @@
-"""Numbers such as 0 and -9999 that were typed for a missing coordinate.
+"""Detect numbers such as 0 and -9999 that were typed for a missing coordinate.
 
-Any of them can also be a real coordinate. It is taken for a placeholder only where it stands apart from the other rows.
+Any of them can also be a real coordinate, so it counts as a placeholder only where it is an outlier.
 """
 
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ STEPS_APART = 10
 """A placeholder is further from every real value than this many of the usual steps between them."""
 LEAST_DEGREES = 0.05
 LEAST_METRES = 5000.0
-LEAST_PILE = 3
+LEAST_REPEATS = 3
 
 
-class Space(NamedTuple):
+class CoordinateSpace(NamedTuple):
     """What the coordinates are measured in."""
 
     on_earth: bool
@@ -30,27 +30,30 @@ class Space(NamedTuple):
     in_frames: bool
 
     def least_gap(self, value: float, axis: Floats) -> float:
-        """Nearer than this to real values, the number is plausible itself."""
+        """How far from the real values on its axis a number must be to count as a placeholder."""
         if self.on_earth:
             return LEAST_DEGREES if self.in_degrees else LEAST_METRES
-        at_origin = 0.0 if abs(value) > 1 else np.inf if self.in_frames else LEAST_METRES
-        return float(np.ptp(axis[axis != value])) / 2 + at_origin
+        gap = float(np.ptp(axis[axis != value])) / 2
+        if abs(value) > 1:
+            return gap
+        return np.inf if self.in_frames else gap + LEAST_METRES  # pixels and local grids do start at the origin
 
 
-def placeholder_rows(sides: Sequence[Floats], space: Space) -> Flags:
-    """Which rows hold one. The sides are x and y, or west, south, east and north."""
+def placeholder_rows(sides: Sequence[Floats], space: CoordinateSpace) -> Flags:
+    """Which rows hold a placeholder. The sides are x and y, or west, south, east and north."""
     if not any(len(_usual_between(axis)) for axis in (sides[::2], sides[1::2])):
         return np.zeros(len(sides[0]), bool)
-    found = _apart(sides[::2], sides[1::2], space)
+    found = _outlying(sides[::2], sides[1::2], space)
     if space.on_earth and not found.any():
         x, y = sides[:2] if len(sides) == 2 else _centres(sides, space)
-        # A box may have been drawn round a placeholder.
-        found = _piled(x, y) | (len(sides) == 4 and _apart([x], [y], space))
+        found = _repeated_pairs(x, y)
+        if len(sides) == 4:  # a box may have been drawn round a placeholder
+            found = found | _outlying([x], [y], space)
     return found
 
 
-def _centres(sides: Sequence[Floats], space: Space) -> tuple[Floats, Floats]:
-    """Those of small boxes. A large one may well be centred on the equator."""
+def _centres(sides: Sequence[Floats], space: CoordinateSpace) -> tuple[Floats, Floats]:
+    """The centres of small boxes, and NaN for large ones, which may well be centred on the equator."""
     west, south, east, north = sides
     is_small = np.maximum(np.abs(east - west), north - south) < space.least_gap(0, west)
     return np.where(is_small, (west + east) / 2, np.nan), np.where(is_small, (south + north) / 2, np.nan)
@@ -66,7 +69,7 @@ def _usual_in(values: Floats) -> list[float]:
     return [value for value in _usual_between([values]).tolist() if (values == value).any()]
 
 
-def _apart(xs: Sequence[Floats], ys: Sequence[Floats], space: Space) -> Flags:
+def _outlying(xs: Sequence[Floats], ys: Sequence[Floats], space: CoordinateSpace) -> Flags:
     """The rows with a usual number that is far from the real ones along its axis, or with a pair that is far."""
     found = np.zeros(len(xs[0]), bool)
     usual = [sorted({value for side in sides for value in _usual_in(side)}) for sides in (xs, ys)]
@@ -95,14 +98,14 @@ def _apart(xs: Sequence[Floats], ys: Sequence[Floats], space: Space) -> Flags:
 
 
 def _whole_rows(flags: Flags, corners: int) -> Flags:
-    """The flags of corners, raised for every corner of a row that has one raised."""
+    """From a flag per corner, the same with every corner of a row set if any one is."""
     return np.tile(flags.reshape(corners, -1).any(axis=0), corners)
 
 
-def _piled(x: Floats, y: Floats) -> Flags:
+def _repeated_pairs(x: Floats, y: Floats) -> Flags:
     """The rows at a pair of usual numbers, if they are over twice as many as at any other place."""
     is_pair = np.isin(x, _usual_in(x)) & np.isin(y, _usual_in(y))
-    if np.unique_counts(x[is_pair] + 1j * y[is_pair]).counts.max(initial=0) < LEAST_PILE:
+    if np.unique_counts(x[is_pair] + 1j * y[is_pair]).counts.max(initial=0) < LEAST_REPEATS:
         return np.zeros(len(x), bool)
     _, place, counts = np.unique(x + 1j * y, return_inverse=True, return_counts=True, equal_nan=False)
-    return np.asarray(is_pair & (counts[place] >= max(LEAST_PILE, 2 * counts[place[~is_pair]].max(initial=0) + 1)))
+    return np.asarray(is_pair & (counts[place] >= max(LEAST_REPEATS, 2 * counts[place[~is_pair]].max(initial=0) + 1)))

@@ -21,7 +21,7 @@ Converted = TypeVar("Converted")
 
 
 class Part:
-    """The rows of one source that are in use."""
+    """The rows of one source that are in use: all of them, or those in `kept`."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -29,7 +29,7 @@ class Part:
 
     @cached_property
     def head(self) -> pa.Table:
-        return self.source.head() if self.source.by_column else self._held.slice(0, HEAD_ROWS)
+        return self.source.head() if self.source.by_column else self._whole_table.slice(0, HEAD_ROWS)
 
     @cached_property
     def plain(self) -> list[str]:
@@ -37,29 +37,29 @@ class Part:
         return list(self.head.column_names)
 
     @cached_property
-    def _held(self) -> pa.Table:
+    def _whole_table(self) -> pa.Table:
         return self.source.read(self.source.columns)
 
     @cached_property
     def total(self) -> int:
         """How many rows the source has, in use or not."""
-        options = self.source.layout.options
-        cheap = (
-            [options.get("id")]
-            if self.source.layout.known
-            else sorted(self.plain, key=lambda name: cells.is_text(self.head[name]))
-        )
+        cheap: Sequence[object]  # the columns that are quickest to read
+        if self.source.layout.known:
+            cheap = [self.source.layout.options.get("id")]
+        else:
+            cheap = sorted(self.plain, key=lambda name: cells.is_text(self.head[name]))
         return len(self._stored(next(name for name in (*cheap, *self.source.columns) if isinstance(name, str))))
 
     def __len__(self) -> int:
         return self.total if self.kept is None else len(self.kept)
 
     def _stored(self, column: str) -> Column:
-        stored = (self.source.read([column]) if self.source.by_column else self._held)[column]
+        stored = (self.source.read([column]) if self.source.by_column else self._whole_table)[column]
         self.total = len(stored)
         return stored
 
     def find(self, name: str) -> str | None:
+        """The source's own spelling of a column's name, or None if it has no such column."""
         return find_column(self.source.columns, name)
 
     def column(self, name: str) -> Column:
@@ -71,6 +71,7 @@ class Part:
         return self._stored(found) if self.kept is None else self._stored(found).take(self.kept)
 
     def converted(self, name: str, convert: Callable[[Column], Converted]) -> Converted:
+        """A column after `convert`, whose errors are given the file, the row and the column."""
         try:
             return convert(self.column(name))
         except CellError as error:
@@ -80,7 +81,7 @@ class Part:
             raise InputError(f"{self.source}, column {name!r} holds {fault}. Name another.") from error
 
     def declared_classes(self, label: str | None) -> list[str]:
-        """Those that the format lists, or that Hugging Face's features do for the objects or the label column."""
+        """The classes that the format lists, or that Hugging Face's features list for the objects or for `label`."""
         declared = list(self.source.layout.classes)
         if isinstance(self.source, ParquetSource):
             schema, column = self.source.schema, self.find(label) if label else None
@@ -91,11 +92,13 @@ class Part:
         return self.converted(name, cells.as_numbers)
 
     def place(self, row: int) -> str:
-        """Counted from 1, without the header."""
+        """The file and the row, for a message. Rows count from 1, without the header."""
         return f"{self.source}, data row {(row if self.kept is None else self.kept[row]) + 1}"
 
 
 class Rows:
+    """The rows in use of all the sources, one after another."""
+
     def __init__(self, sources: Sequence[Source]) -> None:
         self.parts = [Part(source) for source in sources]
         self.columns = tuple(dict.fromkeys(column for source in sources for column in source.columns))
@@ -115,11 +118,11 @@ class Rows:
             part.kept = np.flatnonzero(flags)
 
     def divided(self, values: Flags | Ints) -> list[Ints]:
-        """One value per row, as an array for each part."""
+        """An array with one value per row, cut into an array for each part."""
         return np.split(values, np.cumsum([len(part) for part in self.parts[:-1]], dtype=int))
 
     def shards(self) -> list[tuple["Rows", slice]]:
-        """The rows in use of each shard, and which of all they are. Empty unless the inputs' columns agree."""
+        """Each shard's rows, and their slice of all the rows. Empty unless every input has shards and all columns."""
         found, start = [], 0
         for part in self.parts:
             pieces = part.source.pieces()
@@ -129,11 +132,12 @@ class Rows:
                 rows = Rows([piece])
                 rows.parts[0].total = span.stop - span.start
                 rows.parts[0].kept = None if part.kept is None else within(part.kept, span)
-                found.append((rows, slice(start, start := start + len(rows))))
+                found.append((rows, slice(start, start + len(rows))))
+                start += len(rows)
         return [shard for shard in found if len(shard[0])]
 
     def each(self, name: str, convert: Callable[[Column], Converted], optional: bool = False) -> list[Converted]:
-        """The column of each part. An optional one is empty in the parts that lack it, as long as one has it."""
+        """The converted column of each part. An optional one is null in the parts that lack it, if any has it."""
         optional = optional and self.has(name)
         return [
             convert(pa.nulls(len(part))) if optional and not part.find(name) else part.converted(name, convert)
@@ -145,6 +149,11 @@ class Rows:
 
     def names(self, name: str, optional: bool = False) -> pa.Array:
         return cells.whole(pa.chunked_array(self.each(name, cells.as_names, optional)))
+
+    def layout_column(self, role: str) -> pa.Array | None:
+        """The column that a format sets aside for a role such as 'image_file', if any input's format has one."""
+        name = next(filter(None, (getattr(part.source.layout, role) for part in self.parts)), None)
+        return self.text(name, optional=True) if name else None
 
     def numbers(self, name: str, optional: bool = False) -> Floats:
         return np.concatenate(self.each(name, cells.as_numbers, optional))
@@ -158,6 +167,7 @@ class Rows:
         return list(map(self.names, self.factors(name)))
 
     def place(self, row: int) -> str:
+        """The file and the row, for a message."""
         for part in self.parts[:-1]:
             if row < len(part):
                 return part.place(row)

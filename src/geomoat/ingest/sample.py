@@ -1,4 +1,4 @@
-"""--sample: a raster's value, or a polygon layer's attribute, at each item's centroid."""
+"""Sample a raster's value or a polygon layer's attribute at each item's centroid, for --sample."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ RASTER_DRIVERS = {
     ".img": "HFA",
     ".nc": "netCDF",
 }
-WINDOW = 1024
+WINDOW_SIDE = 1024
 """A raster is read in squares of this many pixels, and only where there are items."""
 
 
@@ -87,7 +87,7 @@ def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.A
         ):
             if (band or "1") not in map(str, raster.indexes) or (band is None and raster.count > 1):
                 raise InputError(f"{path} has {raster.count} bands. Name one, as in {path.name}:1.")
-            x, y = _positions_in(footprints, raster.crs and raster.crs.to_wkt(), path)
+            x, y = _positions_in(footprints, raster.crs.to_wkt() if raster.crs else None, path)
             if raster.crs and raster.crs.is_geographic:  # climate grids often run from 0 to 360 degrees
                 x = np.where(x < raster.bounds.left, x + 360, x)
             return pa.array(_pixels_at(raster, int(band or 1), x, y), from_pandas=True)
@@ -96,13 +96,16 @@ def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.A
 
 
 def _pixels_at(raster: Any, band: int, x: Floats, y: Floats) -> Floats:
+    """A band's scaled value at each point; NaN outside the raster and where it has no data."""
     with np.errstate(invalid="ignore"):  # a place that the raster's projection cannot show is infinite
         columns, rows, _ = np.floor(np.reshape(~raster.transform, (3, 3)) @ [x, y, np.ones(len(x))])
     inside = np.flatnonzero((rows >= 0) & (rows < raster.height) & (columns >= 0) & (columns < raster.width))
-    windows = rows[inside] // WINDOW * raster.width + columns[inside] // WINDOW
-    order = np.argsort(windows)
     values = np.full(len(x), np.nan)
-    for items in np.split(inside[order], np.flatnonzero(np.diff(windows[order])) + 1) if len(inside) else ():
+    if not len(inside):
+        return values
+    windows = rows[inside] // WINDOW_SIDE * raster.width + columns[inside] // WINDOW_SIDE
+    order = np.argsort(windows)
+    for items in np.split(inside[order], np.flatnonzero(np.diff(windows[order])) + 1):
         row, column = rows[items].astype(int), columns[items].astype(int)
         window = (row.min(), row.max() + 1), (column.min(), column.max() + 1)
         pixels = raster.read(band, window=window, masked=True)

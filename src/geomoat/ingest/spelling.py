@@ -1,6 +1,6 @@
-"""Names that are spelt in more than one way, such as `Site 1` and `site_01`, or one date in two forms.
+"""Recognise names that are spelt in more than one way, such as `Site 1` and `site_01`, or one date in two forms.
 
-Each rule takes distinct names and gives each a number, the same for those that name one thing.
+A rule (`same_group`, `same_id` or `same_class`) numbers distinct names, equally for those that name one thing.
 """
 
 import re
@@ -41,7 +41,7 @@ _TO_KEY = (
 
 
 def keys(names: pa.Array) -> pa.Array:
-    """What is left of names without letter case, separators and leading zeros."""
+    """The names without letter case, separators and leading zeros."""
     texts = _lower(names)
     for pattern, replacement in _TO_KEY:
         if pc.match_substring_regex(texts, pattern).true_count:  # far faster than replacing
@@ -50,25 +50,28 @@ def keys(names: pa.Array) -> pa.Array:
 
 
 def same_group(names: pa.Array) -> Ints:
-    """Joining two groups cannot leak, so accents are ignored too, and a date counts in every way it can be read."""
-    return _sharing(len(names), _dates(names) + ([] if _fit_one_pattern(names) else [_bare_keys(names)]))
+    """The rule for groups. Joining two cannot leak, so it ignores accents and reads a date in every possible way."""
+    found = _date_keys(names)
+    if not _fit_one_pattern(names):
+        found.append(_bare_keys(names))
+    return _components(len(names), found)
 
 
 def same_id(names: pa.Array) -> Ints:
-    """As groups, but every character of a random code counts, and all but the case of a hash or a file's name."""
+    """The rule for ids. As for groups, but random codes must be equal, and hashes and file names equal but for case."""
     key = _id_key(names)
-    return same_group(names) if key is _bare_keys else _sharing(len(names), [key(names)])
+    return same_group(names) if key is _bare_keys else _components(len(names), [key(names)])
 
 
 def same_class(names: pa.Array) -> Ints:
-    """Accents count, and so does case in codes such as `Bw` and `BW`. An ambiguous date is only text."""
+    """The rule for classes. Accents count, as does case in codes such as `Bw` and `BW`. Ambiguous dates are text."""
     if _look_like(names, _RANDOM_CASE):
         return np.arange(len(names))
     is_code = pc.invert(pc.match_substring_regex(names, r"\pL{3}"))
     letters = pc.if_else(is_code, pc.replace_substring_regex(names, r"\PL", ""), "")
-    dates = _dates(names)
+    dates = _date_keys(names)
     key = pc.binary_join_element_wise(keys(names), letters, "\x1f")
-    return _sharing(len(names), [key, *dates] if len(dates) == 1 else [key])
+    return _components(len(names), [key, *dates] if len(dates) == 1 else [key])
 
 
 def spellings(
@@ -80,19 +83,20 @@ def spellings(
     """
     wanted = pa.array(sorted(fixed), pa.string())
     every = pa.concat_arrays([names, wanted.filter(pc.invert(pc.is_in(wanted, names)))]) if fixed else names
-    things = rule(every)
-    if not len(names) or things.max() + 1 == len(every):
+    codes = rule(every)
+    if not len(names) or codes.max() + 1 == len(every):
         return None
     is_fixed = np.asarray(pc.is_in(every, wanted))
-    order = np.lexsort((np.asarray(pc.rank(every)), np.pad(uses, (0, len(every) - len(names))), is_fixed, things))
-    best = order[np.cumsum(np.bincount(things)) - 1]
-    chosen = every.take(np.where(is_fixed, np.arange(len(every)), best[things])[: len(names)])
+    order = np.lexsort((np.asarray(pc.rank(every)), np.pad(uses, (0, len(every) - len(names))), is_fixed, codes))
+    best = order[np.cumsum(np.bincount(codes)) - 1]
+    chosen = every.take(np.where(is_fixed, np.arange(len(every)), best[codes])[: len(names)])
     changed = pc.not_equal(chosen, names)
     if subject and changed.true_count:
         pairs = pa.table({"was": names, "is": chosen}).filter(changed).sort_by("was")
         shown = [f"{pair['was']!r} as {pair['is']!r}" for pair in pairs.slice(0, 2).to_pylist()]
-        more = [f"{len(pairs) - 2:,} more"] * (len(pairs) > 2)
-        tell(f"Names in {subject} are spelt in more than one way. Reading {joined(shown + more)}.")
+        if len(pairs) > 2:
+            shown.append(f"{len(pairs) - 2:,} more")
+        tell(f"Names in {subject} are spelt in more than one way. Reading {joined(shown)}.")
     return chosen if changed.true_count else None
 
 
@@ -105,10 +109,10 @@ def unified(names: pa.Array, rule: Rule, subject: str | None = None, fixed: Coll
 
 
 def encode_keys(factors: Sequence[pa.Array], rule: Rule, subject: str | None) -> tuple[int, Ints]:
-    """How many things one column names, or several do together, and the number of each row's; -1 where any is null."""
-    count, codes = _encoded(factors[0], rule, subject)
+    """How many codes one column names, or several do together, and the number of each row's; -1 where any is null."""
+    count, codes = _encode_column(factors[0], rule, subject)
     for names in factors[1:]:
-        size, own = _encoded(names, rule, subject)
+        size, own = _encode_column(names, rule, subject)
         known = (codes >= 0) & (own >= 0)
         pairs, numbers = np.unique((codes.astype(np.int64) * size + own)[known], return_inverse=True)
         count, codes = len(pairs), np.full(len(own), -1, np.int32)
@@ -116,20 +120,20 @@ def encode_keys(factors: Sequence[pa.Array], rule: Rule, subject: str | None) ->
     return count, codes
 
 
-def find_ids(ids: pa.Array, listed: pa.Array) -> Ints:
-    """The item of each listed id, or -1. Another spelling is forgiven where only one item fits."""
-    found = match_ids(ids, listed)
+def find_ids(ids: pa.Array, wanted: pa.Array) -> Ints:
+    """The item of each wanted id, or -1. As `match_ids`, but another spelling also matches if only one item fits."""
+    found = match_ids(ids, wanted)
     if (found < 0).any():
-        key, unmatched = _id_key(ids), cells.as_names(listed.filter(found < 0)).dictionary_encode()
+        key, unmatched = _id_key(ids), cells.as_names(wanted.filter(found < 0)).dictionary_encode()
         known = key(cells.as_names(ids))
         codes = known.dictionary_encode().indices.to_numpy()
         clear = pc.if_else(np.bincount(codes)[codes] == 1, known, None)
-        places = pc.index_in(key(unmatched.dictionary), clear, skip_nulls=True)
-        found[found < 0] = places.take(unmatched.indices).fill_null(-1)
+        indices = pc.index_in(key(unmatched.dictionary), clear, skip_nulls=True)
+        found[found < 0] = indices.take(unmatched.indices).fill_null(-1)
     return found
 
 
-def _encoded(names: pa.Array, rule: Rule, subject: str | None) -> tuple[int, Ints]:
+def _encode_column(names: pa.Array, rule: Rule, subject: str | None) -> tuple[int, Ints]:
     distinct, codes = encode(names)
     chosen = spellings(distinct, np.bincount(codes + 1, minlength=len(distinct) + 1)[1:], rule, subject)
     if chosen is None:
@@ -139,6 +143,7 @@ def _encoded(names: pa.Array, rule: Rule, subject: str | None) -> tuple[int, Int
 
 
 def _id_key(ids: pa.Array) -> Callable[[pa.Array], pa.Array]:
+    """The function that reduces ids of this kind to what must be equal."""
     if _look_like(ids, IMAGE_FILE):
         return _lower
     if _look_like(ids, _RANDOM_CASE):
@@ -151,24 +156,24 @@ def _look_like(names: pa.Array, pattern: str) -> bool:
 
 
 def _lower(names: pa.Array) -> pa.Array:
-    """In lower case, with plain spaces, dashes and apostrophes, and nothing invisible."""
-    texts = _beyond_ascii(names, lambda name: unicodedata.normalize("NFKC", name).casefold().translate(_PLAIN_MARKS))
+    """The names in lower case, with plain spaces, dashes and apostrophes, and nothing invisible."""
+    texts = _map_non_ascii(names, lambda name: unicodedata.normalize("NFKC", name).casefold().translate(_PLAIN_MARKS))
     return pc.ascii_lower(texts)
 
 
 def _bare_keys(names: pa.Array) -> pa.Array:
     """The keys without accents."""
-    return _beyond_ascii(keys(names), lambda key: re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", key)))
+    return _map_non_ascii(keys(names), lambda key: re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", key)))
 
 
-def _beyond_ascii(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
+def _map_non_ascii(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
     is_beyond = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
     changed = list(map(change, texts.filter(is_beyond).to_pylist()))
     return pc.replace_with_mask(texts, is_beyond, pa.array(changed, texts.type)) if changed else texts
 
 
 def _fit_one_pattern(names: pa.Array) -> bool:
-    """Whether they differ only in numbers that are padded alike, as millions of tiles do. No keys are equal then."""
+    """Whether the names differ only in equally padded numbers, as tiles do. No two of their keys are equal then."""
 
     def like(piece: re.Match[str]) -> str:
         if not piece["number"]:
@@ -180,7 +185,7 @@ def _fit_one_pattern(names: pa.Array) -> bool:
     return not pc.match_substring_regex(names, f"^{pattern}$").false_count
 
 
-def _dates(names: pa.Array) -> list[pa.Array]:
+def _date_keys(names: pa.Array) -> list[pa.Array]:
     """Keys that are equal for the same date: one for each reading, which stand end to end if orders are mixed."""
     if not pc.match_substring_regex(names, r"(1[6-9]|20)\d\d\D|\D(1[6-9]|20)\d\d|\pL{3}").true_count:
         return []  # codes such as 1-2-03 only look like dates
@@ -192,8 +197,11 @@ def _dates(names: pa.Array) -> list[pa.Array]:
     return [*distinct, pa.concat_arrays(distinct)] if is_mixed else distinct
 
 
-def _sharing(count: int, keys: Sequence[pa.Array]) -> Ints:
-    """Numbers from 0, equal where a chain of equal keys joins names. An array may go through the names repeatedly."""
+def _components(count: int, keys: Sequence[pa.Array]) -> Ints:
+    """A number from 0 for each of `count` names, the same for those that a chain of equal keys joins.
+
+    An array of keys may be several readings of the names, end to end.
+    """
     ties = []
     for key in keys:
         encoded, owners = key.dictionary_encode(), np.flatnonzero(key.is_valid()) % max(1, count)

@@ -87,7 +87,7 @@ def test_an_image_and_its_mask_are_one_reading():
         ({"lon": [47.5, 10], "lat": [120.5, 8]}, {"xy": "lat,lon"}),
     ],
 )
-def test_doubtful_tables_stop_with_options_that_work(table, first):
+def test_ambiguous_tables_stop_with_options_that_work(table, first):
     assert first.items() <= choices(table)[0].items()
 
 

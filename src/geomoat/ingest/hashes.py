@@ -1,0 +1,56 @@
+"""Hashes of rows, which serve as ids where no column does, and reveal repeated rows."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geomoat.ingest.columns import USUAL_SPLITS
+from geomoat.ingest.ids import with_slashes
+from geomoat.ingest.items import encode
+from geomoat.ingest.rows import Part, Rows
+from geomoat.ingest.sql import evaluate
+from geomoat.io import cells
+from geomoat.io.cells import Column
+from geomoat.model.stages import ReadOptions
+
+HASH_DIGITS = 16
+_SPELLED_NUMBER = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d{1,2})?$"
+
+
+def row_hashes(rows: Rows, options: ReadOptions) -> pa.Array:
+    """An id for each row, from all its values but its split. A repeated row's id ends in a counter, as in '-2'."""
+    ignored = [*USUAL_SPLITS, options.split_column or "split"]
+    hashes = cells.whole(pa.chunked_array([_hashes(part, ignored) for part in rows.parts]))
+    distinct, codes = encode(hashes)
+    if len(distinct) == len(hashes):
+        return hashes
+    order, repeat = np.argsort(codes, kind="stable"), np.empty(len(codes), np.int64)
+    repeat[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    counters = pa.array(repeat + 1, mask=repeat == 0).cast(pa.string())
+    return pc.binary_join_element_wise(hashes, counters, "-", null_handling="skip")
+
+
+def _hashes(part: Part, ignored: Collection[str]) -> pa.Array:
+    skipped = {part.find(name) for name in ignored}
+    plain = [name for name in part.plain if name not in skipped]
+    plain.sort(key=lambda name: (cells.header_key(name), name))
+    values = [part.converted(name, _canonical_text) for name in plain]
+    nothing = pa.repeat("", len(part))
+    table = {"cells": pc.binary_join_element_wise(nothing, *values, "\x1f", null_handling="skip"), "shape": nothing}
+    geometry = part.source.layout.options.get("geometry")
+    if isinstance(geometry, str) and geometry not in plain:
+        table["shape"] = cells.whole(part.column(geometry))
+    # The letter keeps spreadsheets from taking an id such as 12e34 for a number.
+    hashed = evaluate(f"'r' || left(md5(cells || coalesce(md5(shape), '')), {HASH_DIGITS})", pa.table(table))
+    return cells.whole(hashed.cast(pa.string()))
+
+
+def _canonical_text(column: Column) -> pa.Array:
+    """A column as text in which 1,50 and 1.5 are equal, so that saving a table again keeps its ids."""
+    encoded = cells.as_text(column).dictionary_encode()
+    text = encoded.dictionary
+    numbers = pc.if_else(pc.match_substring_regex(text, _SPELLED_NUMBER), pc.replace_substring(text, ",", "."), None)
+    canonical = pc.coalesce(numbers.cast(pa.float64()).cast(pa.string()), cells.composed(with_slashes(text)))
+    return canonical.take(encoded.indices)
