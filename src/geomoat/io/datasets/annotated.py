@@ -166,7 +166,7 @@ def with_splits(tree: Tree, entries: Sequence[Entry]) -> list[Entry]:
     return placed
 
 
-def with_unlabelled_splits(tree: Tree, entries: Sequence[Entry], images: Iterable[str]) -> list[Entry]:
+def with_unlabelled(tree: Tree, entries: Sequence[Entry], images: Iterable[str]) -> list[Entry]:
     """The entries in their splits, and the images of any split that has no records, such as a test set."""
     described = {file for entry in entries for file in (entry.file, *entry.companions)}
     others = [Entry(image, base_name(image), tree.full(image)) for image in images if tree.full(image) not in described]

@@ -6,14 +6,7 @@ from pathlib import Path
 from typing import Self
 from xml.etree.ElementTree import Element, ElementTree
 
-from geomoat.io.datasets.annotated import (
-    Entry,
-    EntryObject,
-    OutputEntry,
-    RecordDataset,
-    own_split,
-    with_unlabelled_splits,
-)
+from geomoat.io.datasets.annotated import Entry, EntryObject, OutputEntry, RecordDataset, own_split, with_unlabelled
 from geomoat.io.datasets.documents import Record, folders_mentioning, mentions, read_xml
 from geomoat.io.datasets.image_search import find_images, image_id, images_near
 from geomoat.io.datasets.pairing import item_images
@@ -54,7 +47,7 @@ class Cvat(RecordDataset):
         images = item_images(tree)
         files = list(map(tree.full, images))
         entries = [entry for file, root in documents.items() for entry in _entries(tree.root, file, root, files)]
-        return cls(tree.root, documents, with_unlabelled_splits(tree, entries, images))
+        return cls(tree.root, documents, with_unlabelled(tree, entries, images))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:

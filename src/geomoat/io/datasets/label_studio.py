@@ -8,14 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, unquote
 
-from geomoat.io.datasets.annotated import (
-    Entry,
-    EntryObject,
-    OutputEntry,
-    RecordDataset,
-    own_split,
-    with_unlabelled_splits,
-)
+from geomoat.io.datasets.annotated import Entry, EntryObject, OutputEntry, RecordDataset, own_split, with_unlabelled
 from geomoat.io.datasets.documents import (
     Record,
     as_list,
@@ -84,7 +77,7 @@ class LabelStudio(RecordDataset):
         images = item_images(tree)
         on_disk = list(map(tree.full, images))
         entries = [entry for file, tasks in exports.items() for entry in _entries(tree.root, file, tasks, on_disk)]
-        return cls(tree.root, with_unlabelled_splits(tree, entries, images))
+        return cls(tree.root, with_unlabelled(tree, entries, images))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:

@@ -11,14 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from geomoat.io.cells import find_column, header_key
-from geomoat.io.datasets.annotated import (
-    Entry,
-    EntryObject,
-    OutputEntry,
-    RecordDataset,
-    own_split,
-    with_unlabelled_splits,
-)
+from geomoat.io.datasets.annotated import Entry, EntryObject, OutputEntry, RecordDataset, own_split, with_unlabelled
 from geomoat.io.datasets.documents import Record, as_list, as_text
 from geomoat.io.datasets.hub_card import DatasetCard
 from geomoat.io.datasets.image_folder import ImageFolder, images_without_masks
@@ -71,7 +64,7 @@ class MetadataFolder(RecordDataset):
         has_classes = any(find_column(columns, name) for name in (*_OBJECTS, *_CLASSES))
         images = images_without_masks(tree)
         entries = _as_image_folder(tree, entries, images, with_classes=not has_classes)
-        return cls(tree.root, list(files.values()), with_unlabelled_splits(tree, entries, images))
+        return cls(tree.root, list(files.values()), with_unlabelled(tree, entries, images))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
