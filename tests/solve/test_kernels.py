@@ -10,12 +10,11 @@ from geomoat.geometry import Footprints
 from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import TooNear
 from geomoat.problem.cost import cost_of
-from geomoat.problem.goal import hold_size, largest_remainder, require, share_out
+from geomoat.problem.goal import hold_size, largest_remainder, proportional_targets, require_coverage
 from geomoat.solve import patch_kernel, patch_search, swap_kernel, swap_search
-from geomoat.solve.annealing import Best, dice_from
-from geomoat.solve.patches import ladder
-from geomoat.solve.search import components_of
-from geomoat.solve.units import Units
+from geomoat.solve.annealing import BestSoFar, new_rng_state
+from geomoat.solve.patches import build_hierarchy
+from geomoat.solve.units import Units, components_of
 
 WARM = np.array([[40_000, 0.3, 3.0, 1.0]] * 3)
 
@@ -32,9 +31,9 @@ def recomputed(goal, totals, kept=1.0):
 def random_problem(rng, count=80, splits=3):
     measures = np.column_stack([np.ones(count), rng.poisson([2, 0.5, 0.08, 1], (count, 4))])
     shares = rng.dirichlet(np.full(splits, 6))
-    goal = Goal.of_totals(share_out(measures.sum(axis=0), shares))
+    goal = Goal.of_totals(proportional_targets(measures.sum(axis=0), shares))
     hold_size(goal, 0, shares * count, 1)
-    require(goal, slice(1, 5), 0)
+    require_coverage(goal, slice(1, 5), 0)
     allowed = rng.random((count, splits)) < 0.9
     allowed[:, 0] = True
     names, previous = tuple("abcdef"[:splits]), rng.integers(-1, splits, count)
@@ -51,7 +50,7 @@ def random_problem(rng, count=80, splits=3):
 def test_a_case_worked_by_hand():
     goal = Goal.of_totals(np.array([[3, 10, 2], [1, 4, 0]]))
     hold_size(goal, 0, np.array([3.0, 1.0]), 0)
-    require(goal, slice(1, 3), 0)
+    require_coverage(goal, slice(1, 3), 0)
     cost = cost_of(goal, np.array([[2, 12, 0], [2, 2, 2]]))
     assert cost.error == pytest.approx(1 / 3 + 2 / 10 + 2 / 2 + 1 / 1 + 2 / 4 + 2 / 1)
     assert cost.breach == pytest.approx((2.85 - 2) / 3 + (2 - 1.05) / 1)
@@ -70,12 +69,12 @@ def test_swaps_keep_their_cost(seed):
     if seed % 2:
         problem.goal.population[4], problem.goal.target[:, 4] = 1, 0.5
     units = Units.of_items(problem)
-    labels = swap_search.dealt(units, problem.goal.target[:, 0], rng)
-    start, totals, best = labels.copy(), problem.totals(labels), Best.starting_at(labels)
-    pool = swap_search.pool_of(units, problem.goal)
-    running = swap_kernel.anneal(pool, labels, totals, best, np.zeros(3), WARM, dice_from(rng))
-    assert (labels != start).any()
-    for found, cost in ((labels, running), (best.labels, best.cost)):
+    assignment = swap_search.random_assignment(units, problem.goal.target[:, 0], rng)
+    start, totals, best = assignment.copy(), problem.totals(assignment), BestSoFar.starting_at(assignment)
+    swaps = swap_search.swap_problem(units, problem.goal)
+    running = swap_kernel.anneal(swaps, assignment, totals, best, np.zeros(3), WARM, new_rng_state(rng))
+    assert (assignment != start).any()
+    for found, cost in ((assignment, running), (best.assignment, best.cost)):
         changes = 0.01 * ((problem.restrictions.previous >= 0) & (problem.restrictions.previous != found)).sum()
         assert cost == pytest.approx(
             recomputed(problem.goal, problem.totals(found)) + np.array([0, 0, changes]), abs=1e-7
@@ -84,22 +83,22 @@ def test_swaps_keep_their_cost(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_moats_keep_their_cost_and_their_promises(seed):
+def test_patches_keep_their_cost_and_their_promises(seed):
     rng, folds = np.random.default_rng(seed), 3 * (seed % 2)
     points = rng.random((80, 2)) * 100
     groups = np.arange(80) if folds else np.unique(rng.integers(0, 200, 80), return_inverse=True)[1]
     separation = Separation(groups, (TooNear(Footprints.from_points(*points.T, None), 13.0),))
     problem = replace(random_problem(rng), separation=separation, drop_cost=0.05, folds=folds)
-    level = ladder(problem, components_of(problem), np.zeros(80, bool)).levels[-1]
-    search = patch_search.Search(problem, level)
-    layout = search.laid_out(rng.integers(0, 3, 80))
-    best = Best.starting_at(layout.labels)
-    patch_kernel.anneal(search.land, layout, best, WARM, dice_from(rng))
+    level = build_hierarchy(problem, components_of(problem), np.zeros(80, bool)).levels[-1]
+    search = patch_search.LevelSearch(problem, level)
+    state = search.state_of(rng.integers(0, 3, 80))
+    best = BestSoFar.starting_at(state.assignment)
+    patch_kernel.anneal(search.graph, state, best, WARM, new_rng_state(rng))
 
-    labels = best.labels
+    assignment = best.assignment
     near = (np.hypot(*(points[:, None] - points).T) < 13) | (groups[:, None] == groups)
-    near_split = np.column_stack([near[:, labels == split].any(axis=1) for split in range(3)])
-    dropped = labels < 0
+    near_split = np.column_stack([near[:, assignment == split].any(axis=1) for split in range(3)])
+    dropped = assignment < 0
     if folds:
         assert not dropped.any()
     else:
@@ -107,10 +106,10 @@ def test_moats_keep_their_cost_and_their_promises(seed):
         open_to = problem.restrictions.allowed & (near_split.sum(axis=1, keepdims=True) - near_split == 0)
         assert not open_to[dropped].any()
     lost = near_split.sum() - 80 if folds else dropped.sum()
-    expected = recomputed(problem.goal, problem.totals(labels), 1 - dropped.mean())
+    expected = recomputed(problem.goal, problem.totals(assignment), 1 - dropped.mean())
     expected[2] = (
         np.hypot(expected[2], 0.05 * lost)
-        + 0.01 * ((problem.restrictions.previous >= 0) & (problem.restrictions.previous != labels)).sum()
+        + 0.01 * ((problem.restrictions.previous >= 0) & (problem.restrictions.previous != assignment)).sum()
     )
     assert best.cost == pytest.approx(expected, abs=1e-7)
-    assert layout.totals == pytest.approx(problem.totals(layout.labels))
+    assert state.totals == pytest.approx(problem.totals(state.assignment))

@@ -26,9 +26,9 @@ def small_case(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_targets_are_met_as_well_as_they_can_be(seed, method):
     counts, targets, _, errors = small_case(seed)
-    labels = geomoat.optimize_split(counts, [4, 2, 2], targets, method=method)
-    assert np.bincount(labels).tolist() == [4, 2, 2]
-    error = (np.abs(np.eye(3)[labels].T @ counts - targets) / np.maximum(1, targets)).sum()
+    assignment = geomoat.optimize_split(counts, [4, 2, 2], targets, method=method)
+    assert np.bincount(assignment).tolist() == [4, 2, 2]
+    error = (np.abs(np.eye(3)[assignment].T @ counts - targets) / np.maximum(1, targets)).sum()
     assert error == pytest.approx(errors.min())
 
 
@@ -48,8 +48,8 @@ def test_with_ratios_coverage_comes_first_and_the_bound_is_true(seed, method):
 
 def test_exact_mends_a_search_that_had_no_time():
     counts, targets, _, errors = small_case(1)
-    labels = geomoat.optimize_split(counts, [4, 2, 2], targets, method="exact", effort=0)
-    assert (np.abs(np.eye(3)[labels].T @ counts - targets) / np.maximum(1, targets)).sum() == pytest.approx(
+    assignment = geomoat.optimize_split(counts, [4, 2, 2], targets, method="exact", effort=0)
+    assert (np.abs(np.eye(3)[assignment].T @ counts - targets) / np.maximum(1, targets)).sum() == pytest.approx(
         errors.min()
     )
 
@@ -81,5 +81,5 @@ def test_few_images_with_large_counts_meet_targets_that_can_be_met(seed):
     rng = np.random.default_rng(seed)
     counts = rng.poisson(rng.gamma(1.5, [14, 10, 5, 1, 1, 0.5], (100, 6)))
     hidden = np.eye(3, dtype=int)[rng.permutation(np.repeat([0, 1, 2], [60, 20, 20]))]
-    labels = geomoat.optimize_split(counts, [60, 20, 20], hidden.T @ counts, effort=0.2)
-    assert (np.eye(3)[labels].T @ counts == hidden.T @ counts).all()
+    assignment = geomoat.optimize_split(counts, [60, 20, 20], hidden.T @ counts, effort=0.2)
+    assert (np.eye(3)[assignment].T @ counts == hidden.T @ counts).all()

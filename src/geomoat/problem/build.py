@@ -14,7 +14,7 @@ from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 from geomoat.model.stages import GoalOptions
 from geomoat.model.values import split_names
-from geomoat.problem.goal import SIZE_TOLERANCE, hold_size, require, share_out
+from geomoat.problem.goal import SIZE_TOLERANCE, hold_size, proportional_targets, require_coverage
 from geomoat.problem.histograms import histograms, membership, quantile_histogram
 from geomoat.problem.problem import ITEMS, Goal, Problem
 from geomoat.problem.separation import Separation
@@ -27,7 +27,10 @@ DROP_WEIGHT = 0.65
 def build_problem(
     catalog: Catalog, options: GoalOptions, separation: Separation, shares: Mapping[str, float] | None = None
 ) -> Problem:
-    """Its measures are the items, the classes, then the rest. `shares` take the place of the options' ratios."""
+    """The problem for a catalogue. `shares` take the place of the options' ratios.
+
+    Its measures are the item count, then the classes, then sizes, histogram bins and sums of values.
+    """
     names, measures, sizes, summed = _measures(catalog, options)
     totals, classes = measures.sum(axis=0, dtype=float), slice(1, 1 + len(catalog.classes))
     given = None
@@ -36,14 +39,16 @@ def build_problem(
         shares = dict(zip(splits, given[:, ITEMS] / len(catalog), strict=True))
     shares = shares or _shares(options)
     ratios = np.array(list(shares.values()))
-    target = share_out(totals, ratios)
+    target = proportional_targets(totals, ratios)
     if given is not None:
         target[:, : classes.stop] = np.where(np.isnan(given), target[:, : classes.stop], given)
     goal = Goal.of_totals(target)
     hold_size(goal, ITEMS, ratios * len(catalog), 1)
     for measure in sizes:
         hold_size(goal, measure, ratios * totals[measure], SIZE_TOLERANCE * ratios.min() * totals[measure])
-    folds = options.folds or 0
+    folds, projects = options.folds or 0, None
+    if catalog.projects is not None:
+        projects = pc.rank(catalog.projects, tiebreaker="dense").to_numpy().astype(int) - 1
     problem = Problem(
         tuple(shares),
         measures,
@@ -55,12 +60,10 @@ def build_problem(
         max_drop=1.0 if options.max_drop is None else options.max_drop,
         folds=folds,
         regions=options.regions,
-        projects=None
-        if catalog.projects is None
-        else pc.rank(catalog.projects, tiebreaker="dense").to_numpy().astype(int) - 1,
+        projects=projects,
     )
     if given is None:
-        require(goal, classes, problem.training)
+        require_coverage(goal, classes, problem.training)
     return problem
 
 
@@ -71,6 +74,7 @@ def split_names_of(catalog: Catalog, options: GoalOptions) -> tuple[str, ...]:
 
 
 def _shares(options: GoalOptions) -> dict[str, float]:
+    """Each split's share of the items. Folds divide the share of train equally."""
     if not options.folds:
         return options.ratios or DEFAULT_SHARES
     fixed = dict(options.ratios or {"train": 1.0})
@@ -83,6 +87,7 @@ def _shares(options: GoalOptions) -> dict[str, float]:
 
 
 def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tuple[tuple[str, ...], Floats]:
+    """The splits of the `targets` file, and splits by its item and class counts, checked against the data."""
     if options.ratios or options.folds:
         raise InputError(
             f"{option('targets')} gives the splits and their sizes, "
@@ -134,7 +139,7 @@ def _measures(
 
 
 def size_column(catalog: Catalog, name: str) -> Floats:
-    """A --size-by column. An item without a value adds nothing."""
+    """The values of a `size_by` column. An item without a value adds nothing."""
     values = catalog.attributes[name].to_numpy(zero_copy_only=False)
     if values.dtype.kind not in "fiu" or (values < 0).any() or np.isinf(values).any():
         raise InputError(

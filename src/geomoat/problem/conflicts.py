@@ -47,7 +47,7 @@ def rules_of(catalog: Catalog, buffer: float) -> Iterator["ConflictRule"]:
 
 
 class ConflictRule(ABC):
-    """Items are given as arrays of indices."""
+    """A reason why two items may not be in different splits. Methods take items as arrays of indices."""
 
     @property
     @abstractmethod
@@ -63,7 +63,7 @@ class ConflictRule(ABC):
 
     @abstractmethod
     def components(self) -> Ints:
-        """Each item's set when conflicts are chained, numbered in order of first item."""
+        """Each item's connected component under this rule, numbered in order of first item."""
 
     @abstractmethod
     def take(self, items: Ints) -> Self:
@@ -78,7 +78,7 @@ class ConflictRule(ABC):
         return ()
 
     def describe(self, gap: float) -> str:
-        """Says of two items that they conflict."""
+        """A clause for a message, saying how two items with this gap conflict."""
         return f"they {self.kind.verb} each other"
 
 
@@ -126,11 +126,11 @@ class SharedKey(ConflictRule):
 
     keys: csr_array
     """Items by keys."""
-    named: ConflictKind
+    conflict_kind: ConflictKind
 
     @property
     def kind(self) -> ConflictKind:
-        return self.named
+        return self.conflict_kind
 
     def conflicts(self, items: Ints, others: Ints) -> Flags:
         return np.asarray(self.keys[items] @ (self.keys[others].sum(axis=0) > 0).astype(float) > 0)

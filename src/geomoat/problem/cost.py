@@ -1,4 +1,4 @@
-"""The one cost. It has three tiers, each of which outranks the next: bands, class coverage, then the error."""
+"""The cost that searches minimise. Each of its three tiers outranks the next: bands, class coverage, then the error."""
 
 from typing import NamedTuple
 
@@ -9,17 +9,22 @@ from geomoat.model.arrays import Floats
 from geomoat.problem.problem import ITEMS, Goal
 
 TARGET, WEIGHT, LOW, HIGH, NEEDED, SLACK, POPULATION, MIDDLE = range(8)
+"""Positions along the last axis of `terms_of`: the fields of a Goal, then the middle of its band."""
 EMPTY_SPLIT = 1000.0
 """The breach of a split with no items, beyond any other."""
 NOISE = 1e-9
+"""Differences below this are rounding error."""
 
 
 class Cost(NamedTuple):
-    """Compare costs with `<`."""
+    """The three tiers, in order of rank, so that `<` compares costs."""
 
     breach: float
+    """How far totals are outside their bands."""
     uncovered: float
+    """The summed weight of the classes that are missing from a split that needs them."""
     error: float
+    """The weighted distance of the totals from their targets."""
 
     @classmethod
     def rounded(cls, breach: float, uncovered: float, error: float) -> "Cost":
@@ -28,13 +33,12 @@ class Cost(NamedTuple):
 
 def terms_of(goal: Goal) -> Floats:
     """The goal as one array, splits by measures by its fields, so that each term lies in one cache line."""
-    middle = np.where(np.isfinite(goal.high), (goal.low + goal.high) / 2, goal.low)
-    return np.ascontiguousarray(np.stack(np.broadcast_arrays(*goal, middle), axis=-1), float)
+    return np.ascontiguousarray(np.stack(np.broadcast_arrays(*goal, goal.middle), axis=-1), float)
 
 
 def cost_of(goal: Goal, totals: Floats, kept: float = 1.0) -> Cost:
     """The cost of these totals, where `kept` is the share of items that was not dropped."""
-    return Cost.rounded(*_whole_cost(terms_of(goal), np.ascontiguousarray(totals, float), float(kept)))
+    return Cost.rounded(*_total_cost(terms_of(goal), np.ascontiguousarray(totals, float), float(kept)))
 
 
 @inner
@@ -55,7 +59,8 @@ def term(terms: Floats, split: int, measure: int, total: float, base: float, kep
 
 
 @inner
-def whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
+def total_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
+    """The three tiers, summed over splits and measures."""
     breach = uncovered = error = 0.0
     kept = max(kept, NOISE)
     for split in range(totals.shape[0]):
@@ -68,11 +73,12 @@ def whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float
 
 
 @inner
-def traded(error: float, loss: float) -> float:
+def combined_error(error: float, loss: float) -> float:
     """The error together with the cost of the items lost. Whichever is the larger counts more, so neither runs away."""
     return float(np.sqrt(error * error + loss * loss))
 
 
 @kernel
-def _whole_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
-    return whole_cost(terms, totals, kept)
+def _total_cost(terms: Floats, totals: Floats, kept: float) -> tuple[float, float, float]:
+    """`total_cost`, for calls from Python."""
+    return total_cost(terms, totals, kept)

@@ -1,4 +1,4 @@
-"""Targets and bands from ratios or from explicit counts."""
+"""Building a Goal: targets from shares, bands on sizes, and class coverage."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,8 +7,9 @@ from geomoat.model.arrays import Floats, Ints
 from geomoat.problem.problem import ITEMS, Goal
 
 SIZE_TOLERANCE = 0.05
+"""How far a split's size may be from its ideal, as a share of that ideal."""
 MOST_WHOLE = 1e15
-"""Beyond this a float is whole only for want of digits."""
+"""Beyond this every float is a whole number, for lack of precision."""
 TRAIN_FIRST = 100.0
 """How much more it matters that a class reaches train than another split."""
 
@@ -21,8 +22,8 @@ def largest_remainder(total: int, shares: ArrayLike) -> Ints:
     return counts
 
 
-def share_out(totals: Floats, shares: Floats) -> Floats:
-    """Splits by measures: whole totals by largest remainder, others in proportion. No split's item target is 0."""
+def proportional_targets(totals: Floats, shares: Floats) -> Floats:
+    """Targets as splits by measures: whole totals by largest remainder, others in proportion. No split gets 0 items."""
     target = np.outer(shares, totals)
     for measure in np.flatnonzero((totals == np.round(totals)) & (totals < MOST_WHOLE)):
         target[:, measure] = largest_remainder(int(totals[measure]), shares)
@@ -46,11 +47,12 @@ def with_exact_sizes(goal: Goal) -> Goal:
     return goal._replace(low=low, high=high, slack=slack)
 
 
-def require(goal: Goal, measures: slice, main: int) -> None:
+def require_coverage(goal: Goal, measures: slice, training: int) -> None:
     """Ask that these measures reach every split where their target is above 0, and train first."""
     goal.needed[:, measures] = goal.target[:, measures] > 0
-    goal.needed[main, measures] = TRAIN_FIRST * (goal.target[:, measures].sum(axis=0) > 0)
+    goal.needed[training, measures] = TRAIN_FIRST * (goal.target[:, measures].sum(axis=0) > 0)
 
 
-def side_by_side(first: Goal, second: Goal) -> Goal:
+def join_goals(first: Goal, second: Goal) -> Goal:
+    """One goal with the measures of the first, then those of the second."""
     return Goal._make(np.concatenate(pair, axis=-1) for pair in zip(first, second, strict=True))

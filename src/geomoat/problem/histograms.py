@@ -23,6 +23,8 @@ BINS_IN_INTERACTION = 3
 
 @dataclass(frozen=True)
 class Histogram:
+    """The bins of one attribute, and the bin of each item."""
+
     name: str
     bins: tuple[str, ...]
     """Only bins that hold an item."""
@@ -43,6 +45,7 @@ def histograms(attributes: Mapping[str, pa.Array], specs: Sequence[str]) -> list
 
 
 def sides_of(spec: str) -> list[str]:
+    """The columns of an interaction such as `A*B`."""
     return [side.strip() for side in spec.split("*")]
 
 
@@ -78,12 +81,13 @@ def _histogram(name: str, column: pa.Array, bins: int | None = None) -> Histogra
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
     categories = pc.unique(column).drop_null().sort()
-    _limit(name, len(categories))
+    _refuse_too_many_bins(name, len(categories))
     codes = pc.index_in(column, categories).fill_null(MISSING).to_numpy().astype(np.int64)
     return Histogram(name, tuple(map(str, categories.to_pylist())), codes)
 
 
 def is_continuous(column: pa.Array) -> bool:
+    """Whether a column holds amounts, which get quantile bins, rather than categories."""
     if not pa.types.is_floating(column.type):
         return False
     values = column.to_numpy(zero_copy_only=False)
@@ -93,22 +97,24 @@ def is_continuous(column: pa.Array) -> bool:
 
 
 def _interaction(first: Histogram, second: Histogram) -> Histogram:
+    """The joint histogram, with a bin for each pair of bins that occurs."""
     name, known = f"{first.name}*{second.name}", (first.codes != MISSING) & (second.codes != MISSING)
     codes = np.full(len(known), MISSING)
     cells, codes[known] = np.unique((first.codes * len(second.bins) + second.codes)[known], return_inverse=True)
-    _limit(name, len(cells))
+    _refuse_too_many_bins(name, len(cells))
     pairs = (divmod(cell, len(second.bins)) for cell in cells)
     return Histogram(name, tuple(f"{first.bins[a]} | {second.bins[b]}" for a, b in pairs), codes)
 
 
 def _occupied(name: str, bins: Sequence[str], codes: Ints) -> Histogram:
+    """The histogram without its empty bins."""
     used = np.bincount(codes[codes != MISSING], minlength=len(bins)) > 0
     renumbered = np.append(np.cumsum(used) - 1, MISSING)
     return Histogram(name, tuple(compress(bins, used)), renumbered[codes])
 
 
 def _range_names(edges: Floats) -> list[str]:
-    """As in 'up to 12', '12 to 45', 'over 45', with just enough digits to tell the edges apart."""
+    """The names of the bins, as in 'up to 12', '12 to 45', 'over 45', with enough digits to tell the edges apart."""
     if not len(edges):
         return ["all"]
     spellings = (
@@ -119,7 +125,7 @@ def _range_names(edges: Floats) -> list[str]:
     return [f"up to {shown[0]}", *(f"{low} to {high}" for low, high in pairwise(shown)), f"over {shown[-1]}"]
 
 
-def _limit(name: str, bins: int) -> None:
+def _refuse_too_many_bins(name: str, bins: int) -> None:
     if bins > MOST_BINS:
         raise InputError(
             f"{option('balance', name)} has {bins:,} different values, and a histogram may have {MOST_BINS:,} bins. "

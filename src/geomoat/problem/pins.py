@@ -37,22 +37,23 @@ def restrictions_of(
     folds: int = 0,
     earlier: EarlierItems | None = None,
 ) -> Restrictions:
+    """The restrictions that the options and the earlier split ask for. Raises if they contradict each other."""
     found = Restrictions(ids=catalog.ids, splits=splits)
     if earlier:
-        found = _as_earlier(found, earlier)
+        found = _apply_earlier(found, earlier)
     if options.pin is not None:
-        found = _pinned(found, catalog, read_manifest(options.pin, options.encoding, catalog.ids), earlier)
+        found = _apply_pins(found, catalog, read_manifest(options.pin, options.encoding, catalog.ids), earlier)
     for name in options.keep:
-        found = _kept(found, catalog, name, earlier)
-    for items, open_splits, source in _only(catalog, options, splits, folds, earlier):
+        found = _apply_keep(found, catalog, name, earlier)
+    for items, open_splits, source in _only_limits(catalog, options, splits, folds, earlier):
         found = found.limit(items, open_splits, "not_allowed", source)
     if catalog.unlabelled is not None:
         found = found.limit(np.flatnonzero(catalog.unlabelled & (found.pins() < 0)), False, "unlabelled", "no labels")
     return found
 
 
-def _as_earlier(found: Restrictions, earlier: EarlierItems) -> Restrictions:
-    """Items keep their splits, and one that comes back has only its old split open. A dropped item is as new."""
+def _apply_earlier(found: Restrictions, earlier: EarlierItems) -> Restrictions:
+    """Pin items to their earlier splits. One that returns has only its old split open; a dropped one counts as new."""
     source, placed = option("extend"), np.flatnonzero(earlier.assignment >= 0)
     returned = np.flatnonzero((earlier.assignment < 0) & (earlier.bound >= 0))
     found = found.pin(placed, earlier.assignment[placed], "earlier", source)
@@ -60,7 +61,8 @@ def _as_earlier(found: Restrictions, earlier: EarlierItems) -> Restrictions:
     return found.limit(earlier.dropped_by_pin, False, "pinned", source)
 
 
-def _pinned(found: Restrictions, catalog: Catalog, table: pa.Table, earlier: EarlierItems | None) -> Restrictions:
+def _apply_pins(found: Restrictions, catalog: Catalog, table: pa.Table, earlier: EarlierItems | None) -> Restrictions:
+    """Pin, or drop, the items that the `pin` table lists."""
     source = option("pin")
     ids = assignments.catalog_ids(table, catalog, source)
     items = match_ids(catalog.ids, ids)
@@ -79,8 +81,8 @@ def _pinned(found: Restrictions, catalog: Catalog, table: pa.Table, earlier: Ear
     return found.limit(np.flatnonzero(wanted == DROPPED), False, "pinned", source)
 
 
-def _kept(found: Restrictions, catalog: Catalog, name: str, earlier: EarlierItems | None) -> Restrictions:
-    """A kept split holds what the earlier manifest, or else the input, puts in it, and takes nothing more."""
+def _apply_keep(found: Restrictions, catalog: Catalog, name: str, earlier: EarlierItems | None) -> Restrictions:
+    """Freeze a split: it holds what the earlier manifest, or else the input, puts in it, and takes nothing more."""
     split, source = assignments.split_index(name, found.splits, option("keep")), option("keep", name)
     if earlier and (catalog.splits is None or (earlier.assignment == split).any()):
         members, added = found.pins() == split, _added_since(catalog, name, split, earlier)
@@ -97,7 +99,7 @@ def _kept(found: Restrictions, catalog: Catalog, name: str, earlier: EarlierItem
 
 
 def _added_since(catalog: Catalog, name: str, split: int, earlier: EarlierItems) -> Flags:
-    """What a published split, which the earlier run kept, has gained. The split is frozen, yet these must not train."""
+    """The items that a kept split of the input has gained since the earlier run. They may neither join it nor train."""
     position, placed = assignments.find_split(name, catalog.split_names), earlier.assignment >= 0
     if earlier.used_keep and position is not None:
         members = catalog.in_own_split(position)
@@ -106,23 +108,23 @@ def _added_since(catalog: Catalog, name: str, split: int, earlier: EarlierItems)
     return np.zeros(len(catalog), bool)
 
 
-def _only(
+def _only_limits(
     catalog: Catalog, options: RestrictionOptions, splits: tuple[str, ...], folds: int, earlier: EarlierItems | None
 ) -> Iterator[tuple[Ints, Flags, str]]:
     """The items that fail each condition, with the splits left open to them. Values of one column are alternatives."""
     wanted: dict[tuple[str, str], list[str]] = {}
     for split, column, values in options.only:
         wanted.setdefault((split, column), []).extend(values)
-    for (split, column), every in wanted.items():
-        source, positions = option("only", f"{split}:{column}={','.join(every)}"), np.arange(len(splits))
+    for (split, column), accepted in wanted.items():
+        source, positions = option("only", f"{split}:{column}={','.join(accepted)}"), np.arange(len(splits))
         if folds and split == "train":
             limited = positions < folds
         else:
             limited = positions == assignments.split_index(split, splits, source)
-        held = as_names(catalog.attributes[column].cast(pa.string()))
-        fits = np.asarray(pc.is_in(held, as_names(pa.array(every)).cast(held.type)))
+        cells = as_names(catalog.attributes[column].cast(pa.string()))
+        fits = np.asarray(pc.is_in(cells, as_names(pa.array(accepted)).cast(cells.type)))
         if not fits.any() and not earlier:
-            known = held.unique().drop_null().sort()[:13].to_pylist()
+            known = cells.unique().drop_null().sort()[:13].to_pylist()
             raise InputError(f"{source} leaves no item for {split}. The column holds {listing(known, 12)}.")
         # Earlier items stay where they are.
         yield np.flatnonzero(~fits & (earlier.assignment < 0) if earlier else ~fits), ~limited, source

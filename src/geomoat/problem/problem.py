@@ -1,4 +1,4 @@
-"""The one problem that every procedure poses, as arrays: give each item a split, or drop it."""
+"""The problem that every command poses, as arrays: give each item a split, or drop it."""
 
 from __future__ import annotations
 
@@ -46,6 +46,11 @@ class Goal(NamedTuple):
         weight = 1 / np.maximum(1, target)
         return cls(target, weight, zeros, zeros + np.inf, zeros.copy(), np.zeros(measures), np.full(measures, -1))
 
+    @property
+    def middle(self) -> Floats:
+        """The middle of each band, or its lower end if it has no upper one."""
+        return np.where(np.isfinite(self.high), (self.low + self.high) / 2, self.low)
+
     def only(self, measure: int) -> Goal:
         """The goal for one measure alone."""
         return Goal._make(each[..., [measure]] for each in self)
@@ -59,6 +64,8 @@ class Goal(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
+    """The items' measures, the goal for each split, and the constraints on an assignment."""
+
     splits: tuple[str, ...]
     measures: csr_array
     """Items by measures, none negative."""
@@ -71,10 +78,10 @@ class Problem:
     change_cost: float = 0.0
     """Added to the error for each item that leaves its previous split, by a move or a drop."""
     drop_cost: float = 0.0
-    """Added to the error for each item that is dropped, or cut from a fold's training side."""
+    """The cost of each item that is dropped, or excluded from a fold's training side."""
     max_drop: float = 1.0
     folds: int = 0
-    """The first splits are this many folds. Conflicts between folds cut the training side and drop nothing."""
+    """The first splits are this many folds. Conflicts between folds exclude items from training and drop nothing."""
     regions: int = 1
     """The fewest separate places in each split but the largest."""
     projects: Ints | None = None
@@ -88,9 +95,9 @@ class Problem:
         """The split that trains."""
         return self.splits.index(training_split(dict(zip(self.splits, self.goal.target[:, ITEMS], strict=True))))
 
-    def totals(self, labels: Ints) -> Floats:
-        """Splits by measures."""
-        return split_totals(self.measures, labels, len(self.splits))
+    def totals(self, assignment: Ints) -> Floats:
+        """Splits by measures: what each split holds under this assignment."""
+        return split_totals(self.measures, assignment, len(self.splits))
 
     def take(self, items: Ints, goal: Goal) -> Problem:
         """The problem of these items alone. Dropping the same share of them costs as much as before."""
@@ -108,4 +115,5 @@ class Problem:
         return replace(self, separation=self.separation.with_buffer(buffer))
 
     def restricted(self, **changes: Any) -> Problem:
+        """The problem with these fields of its restrictions replaced."""
         return replace(self, restrictions=replace(self.restrictions, **changes))

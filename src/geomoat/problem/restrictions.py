@@ -17,7 +17,7 @@ UNDECIDED = -2
 
 @dataclass(frozen=True)
 class Restrictions:
-    """A field that is None restricts nothing."""
+    """The limits on where each item may go. A field that is None restricts nothing."""
 
     allowed: Flags | None = None
     """Items by splits: the splits that are open to each. An item with none open is dropped."""
@@ -37,9 +37,11 @@ class Restrictions:
                 array.setflags(write=False)  # the checker reads them after the solver has
 
     def open_splits(self) -> Flags:
+        """A writable copy of `allowed`, with every split open if it is None."""
         return np.ones((len(self.ids or ()), len(self.splits)), bool) if self.allowed is None else self.allowed.copy()
 
     def pins(self) -> Ints:
+        """A writable copy of `pinned`, with no pins if it is None."""
         return np.full(len(self.ids or ()), -1) if self.pinned is None else self.pinned.copy()
 
     def pin(self, items: Ints, splits: Ints | int, reason: str, source: str) -> Restrictions:
@@ -57,13 +59,13 @@ class Restrictions:
         allowed = self.open_splits()
         was_open = allowed[items].any(axis=1)
         allowed[items] &= splits
-        shut = items[was_open & ~allowed[items].any(axis=1)]
-        if self.pinned is not None and self.reasons is not None and len(pinned := shut[self.pinned[shut] >= 0]):
+        closed = items[was_open & ~allowed[items].any(axis=1)]
+        if self.pinned is not None and self.reasons is not None and len(pinned := closed[self.pinned[closed] >= 0]):
             raise InfeasibleError(
                 f"{self._fixed(pinned[0])} ({self.reasons[pinned[0]]}), but {source} rules that out. "
                 "Change one of the two."
             )
-        return replace(self, allowed=allowed, reasons=self._with_reason(shut, reason))
+        return replace(self, allowed=allowed, reasons=self._with_reason(closed, reason))
 
     def take(self, items: Ints) -> Restrictions:
         """What the solver needs, for these items alone."""
@@ -74,7 +76,7 @@ class Restrictions:
         )
 
     def refuse_conflicting_pins(self, separation: Separation, folds: int = 0) -> None:
-        """Pins that would leak end the run, with the names of one such pair."""
+        """Raise if two pinned items would leak, naming one such pair."""
         if self.pinned is None:
             return
         pinned, groups = self.pinned, separation.groups
@@ -119,15 +121,18 @@ def linking_two_splits(links: Links, groups: Ints, restrictions: Restrictions) -
     allowed, pins = restrictions.open_splits(), restrictions.pins()
     dropped, has_one = np.asarray(~allowed.any(axis=1)), (pins < 0) & (allowed.sum(axis=1) == 1)
     for split in reversed(range(allowed.shape[1])):  # the held-out splits come last, and have the first claim
-        bound = np.flatnonzero(has_one & allowed[:, split])
-        is_linked = links.reached(bound, np.flatnonzero((pins >= 0) & (pins != split)))
-        dropped[bound[is_linked]], pins[bound[~is_linked]] = True, split
+        confined = np.flatnonzero(has_one & allowed[:, split])
+        is_linked = links.reached(confined, np.flatnonzero((pins >= 0) & (pins != split)))
+        dropped[confined[is_linked]], pins[confined[~is_linked]] = True, split
     dropped[_between_pins(links, groups, allowed & ~dropped[:, None], pins)] = True
     return dropped
 
 
 def _between_pins(links: Links, groups: Ints, allowed: Flags, pins: Ints) -> Ints:
-    """In a group with pins of two splits, each spreads from its pins a link at a time. These are what both reach."""
+    """The items to drop from groups that hold pins of two splits.
+
+    Each split spreads from its pins a link at a time, and the items where they meet are dropped.
+    """
     items = np.flatnonzero(np.isin(groups, _mixed_groups(groups, pins)))
     assignment = np.where(pins[items] >= 0, pins[items], np.where(allowed[items].any(axis=1), UNDECIDED, DROPPED))
     fronts = {int(split): items[assignment == split] for split in np.unique(assignment[assignment >= 0])}

@@ -29,7 +29,7 @@ GROUP = ConflictKind(
 
 @dataclass(frozen=True)
 class Separation:
-    """All that 'no leak' asks of a set of items. The solver and the checker each start from this."""
+    """The groups and the conflict rules that define a leak. The solver and the checker each start from this."""
 
     groups: Ints
     """Each item's group, numbered from 0 in order of first item."""
@@ -60,7 +60,7 @@ class Separation:
 
     @property
     def rules_in_detail(self) -> list[ConflictRule]:
-        """One for each reason that can be reported, in the order in which they are tried."""
+        """A rule for each reason that can be reported, in the order in which they are tried."""
         return [each for rule in self.rules_and_groups for each in (*rule.narrower(), rule)]
 
     def conflicts(self, items: Ints, others: Ints) -> Flags:
@@ -73,7 +73,7 @@ class Separation:
         return found
 
     def components(self) -> Ints:
-        """The sets of items that groups and conflicts chain together."""
+        """Each item's connected component: the set that groups and conflicts chain it to."""
         groupings = [rule.components() for rule in self.rules]
         if not groupings or self.has_groups:
             groupings.append(self.groups)
@@ -108,7 +108,7 @@ class Links:
         return cls(catalog, None if footprints is None or within is None else footprints.measure(within))
 
     def groups(self, kept: Ints | None = None) -> Ints:
-        """With `kept`, each other item links nothing, and is a group of its own."""
+        """Each item's group. With `kept`, every other item links nothing, and is a group of its own."""
         keys, footprints, count = self.catalog.links, self.catalog.footprints, len(self.catalog)
         groups: Ints = np.arange(count)
         if kept is not None and not len(kept):
@@ -142,7 +142,7 @@ class Links:
 
 
 def separation_of(catalog: Catalog, options: SeparationOptions, kept: Ints | None = None) -> Separation:
-    """The buffer is the one that was given, or 0. With `kept`, the other items link nothing."""
+    """The separation that the options ask for, with a buffer of 0 if none is given. For `kept`, see `Links.groups`."""
     footprints = catalog.footprints
     if footprints is None:
         refuse_distances(options)
@@ -151,7 +151,7 @@ def separation_of(catalog: Catalog, options: SeparationOptions, kept: Ints | Non
 
 
 def refuse_distances(options: SeparationOptions) -> None:
-    """For items without locations."""
+    """Raise if the options give a distance. Call it for items that have no locations."""
     buffer = options.buffer if options.buffer and options.buffer.amount else None
     for name, distance in (("buffer", buffer), ("link_within", options.link_within)):
         if distance is not None:

@@ -1,7 +1,7 @@
-"""What both searches share: the cooling schedule, random numbers and keeping the best assignment met."""
+"""What the swap search and the patch search share: the cooling schedule, random numbers and the best result so far."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,103 +14,118 @@ from geomoat.problem import Goal
 from geomoat.problem.cost import NOISE, Cost
 
 STAGES = 24
+"""The fewest temperatures in a cooling schedule."""
 MOST_WORK_AT_ONCE = 8_000_000
-"""In one call of a kernel, so that Ctrl-C is noticed within a fraction of a second."""
+"""The work in one call of a kernel, small enough that Ctrl-C is noticed within a fraction of a second."""
 
-Dice = NDArray[np.uint64]
+RngState = NDArray[np.uint64]
+"""The state of the kernels' random number generator: one integer, changed in place."""
 
 
-class Lists(NamedTuple):
-    """A list of integers for each row, as in a CSR matrix."""
+class SparseRows(NamedTuple):
+    """A list of integers for each row: the structure of a CSR matrix, in a form that Numba takes."""
 
     starts: Ints
     members: Ints
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Lists":
+    def of(cls, matrix: csr_array) -> Self:
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
 
 
-class Stage(NamedTuple):
+class CoolingStage(NamedTuple):
+    """One step of a cooling schedule: its length, its temperature, and the weights of the cost's two upper tiers."""
+
     work: float
     temperature: float
     breach_weight: float
     uncovered_weight: float
 
 
-class Annealed(NamedTuple):
-    """The best that annealing found: a split for each of the units or patches that it moved."""
+class SearchResult(NamedTuple):
+    """The best assignment that a search found, with its cost and a lower bound on the error."""
 
     cost: Cost
-    labels: Ints
+    assignment: Ints
     bound: float = 0.0
     optimal: bool = False
 
 
-class Best(NamedTuple):
-    """The best assignment met. Only the nodes that changed since it was met are copied into it."""
+class BestSoFar(NamedTuple):
+    """The best assignment seen in a run. An update copies only the entries that changed since the last one."""
 
-    labels: Ints
+    assignment: Ints
     cost: Floats
     changed: Ints
+    """Its first `changed_count[0]` entries are the units or patches that have moved since the last update."""
     is_changed: Flags
-    changes: Ints
+    changed_count: Ints
 
     @classmethod
-    def starting_at(cls, labels: Ints) -> "Best":
-        nodes = len(labels)
+    def starting_at(cls, assignment: Ints) -> Self:
+        nodes = len(assignment)
         return cls(
-            labels.copy(), np.full(3, np.inf), np.empty(nodes, np.int32), np.zeros(nodes, bool), np.zeros(1, int)
+            assignment.copy(), np.full(3, np.inf), np.empty(nodes, np.int32), np.zeros(nodes, bool), np.zeros(1, int)
         )
 
 
-def cooling(goal: Goal, work: float, hot: float, cold: float, firmness: float = 0.0) -> Iterator[Floats]:
-    """Tables of stages, a row each. The upper tiers start as firm as asked, from 0 to 1, and end as walls."""
+def cooling_schedule(
+    goal: Goal, work: float, hot: float, cold: float, initial_strictness: float = 0.0
+) -> Iterator[Floats]:
+    """A geometric cooling schedule, as tables with a `CoolingStage` in each row, one table for each kernel call.
+
+    The weights of the upper tiers rise as it cools, until they act as hard constraints. `initial_strictness`, from 0 to
+    1, says how far along that rise they start.
+    """
     progress = np.linspace(0, 1, max(STAGES, int(work / MOST_WORK_AT_ONCE)))
-    firm = firmness + (1 - firmness) * progress
+    strictness = initial_strictness + (1 - initial_strictness) * progress
     scale = max(float((goal.weight * goal.target).sum(axis=1).max()), 0.1)
     share = np.full(len(progress), work / len(progress))
-    stages = np.column_stack([share, hot * (cold / hot) ** progress, 2 * scale * 1e4 ** (firm**2), 4 * 100**firm])
+    stages = np.column_stack(
+        [share, hot * (cold / hot) ** progress, 2 * scale * 1e4 ** (strictness**2), 4 * 100**strictness]
+    )
     for table in np.array_split(stages, max(1, int(work / MOST_WORK_AT_ONCE))):
         checkpoint()
         yield table
 
 
-def dice_from(random: np.random.Generator) -> Dice:
+def new_rng_state(random: np.random.Generator) -> RngState:
     return random.integers(0, 2**64, 1, np.uint64)
 
 
 @inner
-def roll(dice: Dice, sides: int) -> int:
-    """A random integer below `sides`, by SplitMix64, which is several times faster than NumPy's generators here."""
-    dice[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = dice[0]
+def random_below(rng: RngState, limit: int) -> int:
+    """A random integer below `limit`, by SplitMix64, which is several times faster than NumPy's generators here."""
+    rng[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = rng[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((bits >> np.uint64(32)) * np.uint64(sides)) >> np.uint64(32))  # type: ignore[return-value]
+    return np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @inner
-def any_of(lists: Lists, row: int, dice: Dice) -> int:
+def random_member(rows: SparseRows, row: int, rng: RngState) -> int:
     """A random member of a row that is not empty."""
-    return int(lists.members[lists.starts[row] + roll(dice, lists.starts[row + 1] - lists.starts[row])])
+    return int(rows.members[rows.starts[row] + random_below(rng, rows.starts[row + 1] - rows.starts[row])])
 
 
 @inner
-def energy(stage: Stage, tiers: tuple[float, float, float]) -> float:
+def energy(stage: CoolingStage, tiers: tuple[float, float, float]) -> float:
+    """The three tiers of a cost as one number, weighted for this stage."""
     return stage.breach_weight * tiers[0] + stage.uncovered_weight * tiers[1] + tiers[2]
 
 
 @inner
-def tolerates(stage: Stage, rise: float, dice: Dice) -> bool:
-    """The Metropolis rule."""
+def accepts(stage: CoolingStage, rise: float, rng: RngState) -> bool:
+    """Whether to accept a step that raises the energy by `rise`, by the Metropolis rule."""
     if rise <= 0 or rise > 20 * stage.temperature:
         return rise <= 0
-    return bool(roll(dice, 1 << 30) < np.exp(-rise / stage.temperature) * (1 << 30))
+    return bool(random_below(rng, 1 << 30) < np.exp(-rise / stage.temperature) * (1 << 30))
 
 
 @inner
-def outranks(cost: tuple[float, float, float], other: Floats) -> bool:
+def is_better(cost: tuple[float, float, float], other: Floats) -> bool:
+    """Whether `cost` is lower than `other`, tier by tier, ignoring rounding noise."""
     if abs(cost[0] - other[0]) > NOISE:
         return bool(cost[0] < other[0])
     if abs(cost[1] - other[1]) > NOISE:
@@ -119,18 +134,18 @@ def outranks(cost: tuple[float, float, float], other: Floats) -> bool:
 
 
 @inner
-def note_change(best: Best, node: int) -> None:
+def mark_changed(best: BestSoFar, node: int) -> None:
     if not best.is_changed[node]:
         best.is_changed[node] = True
-        best.changed[best.changes[0]] = node
-        best.changes[0] += 1
+        best.changed[best.changed_count[0]] = node
+        best.changed_count[0] += 1
 
 
 @inner
-def keep_if_best(best: Best, labels: Ints, cost: tuple[float, float, float]) -> None:
-    if outranks(cost, best.cost):
+def keep_if_best(best: BestSoFar, assignment: Ints, cost: tuple[float, float, float]) -> None:
+    if is_better(cost, best.cost):
         best.cost[0], best.cost[1], best.cost[2] = cost
-        for position in range(best.changes[0]):
+        for position in range(best.changed_count[0]):
             node = best.changed[position]
-            best.labels[node], best.is_changed[node] = labels[node], False
-        best.changes[0] = 0
+            best.assignment[node], best.is_changed[node] = assignment[node], False
+        best.changed_count[0] = 0

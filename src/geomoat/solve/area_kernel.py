@@ -1,10 +1,12 @@
-"""Deal cells of items to splits so that held-out items lie as far from training as a target area lies from the data.
+"""The compiled annealing loop for a target area: it assigns cells of items to splits so as to lower W.
 
-W does not add up over items, so the main search cannot lower it. This one anneals W beside the balance, on a sample
-of items (probes) that each know their nearest cells. It proposes; pins, drops and exact limits are the solver's.
+W is the Wasserstein distance between two distributions of nearest-neighbour distances: from held-out items to training,
+and from the area to the data. It does not add up over items, so the other searches cannot lower it. Here it is
+estimated on a sample of items (probes) that each know their nearest cells. The result is only a proposal: the solver
+enforces pins, drops and exact limits.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,12 +17,12 @@ from geomoat.compute.sparse import sum_rows
 from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.problem.cost import cost_of, term, terms_of
 from geomoat.problem.problem import ITEMS, Goal, Problem
-from geomoat.solve.annealing import Lists
+from geomoat.solve.annealing import SparseRows
 
 MOST_PROBES = 5000
 NEAR_CELLS = 16
 MOST_MEMBERS = 400
-"""Of a larger cell only so many items, drawn at random, are measured to."""
+"""Distances to a larger cell are measured to only so many of its items, drawn at random."""
 QUANTILES = 48
 STEPS_PER_CELL = 120
 MOST_STEPS = 400_000
@@ -30,53 +32,59 @@ BREACH, ANY_BREACH, UNCOVERED, ERROR = 3.0, 0.03, 0.5, 0.03
 The error weighs little: folds that are chosen for having alike outcomes make scores optimistic."""
 
 
-class Roles(NamedTuple):
-    """Per split."""
+class SplitRoles(NamedTuple):
+    """For each split, whether it trains, and which distribution of distances it adds to."""
 
     curve: Ints
-    """The curve that its items' distances go to, or -1. Folds share one."""
+    """The index of that distribution, or -1. Folds share one."""
     trains: Flags
 
     @classmethod
-    def of(cls, problem: Problem) -> "Roles":
+    def of(cls, problem: Problem) -> Self:
         splits = np.arange(len(problem.splits))
         if problem.folds:
             return cls(np.maximum(splits - problem.folds + 1, 0), splits < problem.folds)
-        return cls(
-            np.where(splits == problem.training, -1, splits - (splits > problem.training)), splits == problem.training
-        )
+        trains = splits == problem.training
+        return cls(np.where(trains, -1, splits - (splits > problem.training)), trains)
 
 
 class _Probes(NamedTuple):
+    """The sample of items on which W is estimated."""
+
     near: Ints
     """Probes by cells: the probe's own, then the nearest others in order."""
     bins: Ints
     """The histogram bin of the distance to each."""
-    watchers: Lists
+    probes_near: SparseRows
     """The probes that list each cell."""
     widths: Floats
+    """The width of each bin, as a share of `AreaTarget.scale`."""
     wanted: Floats
     """The share of the area's distances up to each bin."""
 
 
-class _Measures(NamedTuple):
-    rows: Lists
+class _CellMeasures(NamedTuple):
+    """The cells' measures and open splits, with the terms of the goal."""
+
+    rows: SparseRows
     amounts: Floats
     """With `rows`, cells by measures."""
     terms: Floats
     allowed: Flags
 
 
-class _State(NamedTuple):
-    labels: Ints
+class _AreaState(NamedTuple):
+    """An assignment of cells, with its totals and a histogram of distances for each curve."""
+
+    assignment: Ints
     totals: Floats
     histograms: Floats
     counted: Ints
     """Per probe: the curve and the bin that it is counted in."""
 
 
-class Aim(NamedTuple):
-    """What is to be matched, in the space of the items' centres."""
+class AreaTarget(NamedTuple):
+    """The distances to match, and the items' centres that they are measured between."""
 
     points: Floats
     wanted: Floats
@@ -85,7 +93,7 @@ class Aim(NamedTuple):
     """The W that costs 1."""
 
 
-def cells_of(points: Floats, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
+def cluster_cells(points: Floats, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
     """About `count` compact cells of whole groups, numbered from 0. They are smaller where items are denser."""
     centres = _means(points, groups)
     if count >= len(centres):
@@ -97,36 +105,39 @@ def cells_of(points: Floats, groups: Ints, count: int, rng: np.random.Generator)
     return _nearest_seed(centres, seeds)[groups]
 
 
-def deal(problem: Problem, aim: Aim, cells: Ints, start: Ints | None, effort: float, rng: np.random.Generator) -> Ints:
+def propose_assignment(
+    problem: Problem, target: AreaTarget, cells: Ints, start: Ints | None, effort: float, rng: np.random.Generator
+) -> Ints:
     """Each item's proposed split, from a random start or from an earlier proposal."""
-    count, roles = int(cells.max()) + 1, Roles.of(problem)
+    count, roles = int(cells.max()) + 1, SplitRoles.of(problem)
     measures = _measures(problem, cells, count)
-    probes, labels = _probes(aim, cells, rng), np.empty(count, np.int64)
+    probes, assignment = _probes(target, cells, rng), np.empty(count, np.int64)
     if start is None:
         order, shares = rng.permutation(count), np.cumsum(problem.goal.target[:, ITEMS])
         sizes = np.bincount(cells)[order]
-        labels[order] = np.searchsorted(shares / shares[-1], (np.cumsum(sizes) - sizes / 2) / len(cells))
+        assignment[order] = np.searchsorted(shares / shares[-1], (np.cumsum(sizes) - sizes / 2) / len(cells))
     else:
-        labels[cells] = start
-    closed = ~measures.allowed[np.arange(count), labels]
-    labels[closed] = measures.allowed[closed].argmax(axis=1)
+        assignment[cells] = start
+    closed = ~measures.allowed[np.arange(count), assignment]
+    assignment[closed] = measures.allowed[closed].argmax(axis=1)
     steps = max(1, int(effort * min(STEPS_PER_CELL * count, MOST_STEPS)))
     moves = rng.integers((count, count, 2 * len(problem.splits)), size=(steps, 3))
     tolerated = HEAT / count * np.linspace(1, 0, steps) ** 2 * rng.exponential(size=steps)
     histograms = np.zeros((roles.curve.max() + 1, len(probes.widths)))
-    state = _State(labels, np.zeros(problem.goal.target.shape), histograms, np.full((len(probes.near), 2), -1))
+    state = _AreaState(assignment, np.zeros(problem.goal.target.shape), histograms, np.full((len(probes.near), 2), -1))
     _anneal(state, measures, probes, roles, moves, tolerated)
-    return labels[cells]
+    return assignment[cells]
 
 
-def imbalance(problem: Problem, labels: Ints) -> float:
-    """What is added to W for sizes, class coverage and balance."""
-    totals = sum_rows(problem.measures, labels, len(problem.splits)).toarray()
-    breach, uncovered, error = cost_of(_beside_w(problem.goal), totals, float(np.mean(labels != DROPPED)))
+def imbalance(problem: Problem, assignment: Ints) -> float:
+    """The penalty that is added to W for sizes, class coverage and balance."""
+    totals = sum_rows(problem.measures, assignment, len(problem.splits)).toarray()
+    breach, uncovered, error = cost_of(_scaled_to_w(problem.goal), totals, float(np.mean(assignment != DROPPED)))
     return BREACH * breach + ANY_BREACH * (breach > 0) + uncovered + error
 
 
-def _beside_w(goal: Goal) -> Goal:
+def _scaled_to_w(goal: Goal) -> Goal:
+    """The goal with its weights scaled to be comparable with W."""
     weight = goal.weight * ERROR / np.sum(goal.weight * goal.target)
     return goal._replace(weight=weight, needed=goal.needed * UNCOVERED / max(1, goal.needed.sum()))
 
@@ -136,11 +147,11 @@ def _nearest_seed(points: Floats, seeds: Floats) -> Ints:
     return np.asarray(np.cumsum(np.bincount(nearest) > 0)[nearest] - 1)
 
 
-def _means(points: Floats, labels: Ints) -> Floats:
-    return np.column_stack([np.bincount(labels, axis) for axis in points.T]) / np.bincount(labels)[:, None]
+def _means(points: Floats, owners: Ints) -> Floats:
+    return np.column_stack([np.bincount(owners, axis) for axis in points.T]) / np.bincount(owners)[:, None]
 
 
-def _measures(problem: Problem, cells: Ints, count: int) -> _Measures:
+def _measures(problem: Problem, cells: Ints, count: int) -> _CellMeasures:
     rows, splits = sum_rows(problem.measures, cells, count), np.arange(len(problem.splits))
     allowed = np.ones((count, len(splits)), bool)
     if problem.restrictions.allowed is not None:
@@ -148,35 +159,36 @@ def _measures(problem: Problem, cells: Ints, count: int) -> _Measures:
     if problem.restrictions.pinned is not None:
         pinned = problem.restrictions.pinned >= 0
         allowed[cells[pinned]] = problem.restrictions.pinned[pinned, None] == splits
-    return _Measures(Lists.of(rows), rows.data.astype(float), terms_of(_beside_w(problem.goal)), allowed)
+    return _CellMeasures(SparseRows.of(rows), rows.data.astype(float), terms_of(_scaled_to_w(problem.goal)), allowed)
 
 
-def _probes(aim: Aim, cells: Ints, rng: np.random.Generator) -> _Probes:
-    points, wanted, shuffled = aim.points, aim.wanted, rng.permutation(len(cells))
+def _probes(target: AreaTarget, cells: Ints, rng: np.random.Generator) -> _Probes:
+    points, wanted, shuffled = target.points, target.wanted, rng.permutation(len(cells))
     probes = shuffled[:MOST_PROBES]
     count, own = int(cells.max()) + 1, cells[probes][:, None]
     near = KDTree(_means(points, cells)).query(points[probes], range(1, min(NEAR_CELLS, count) + 1))[1]
     near[:, -1:] = np.where((near == own).any(axis=1, keepdims=True), near[:, -1:], own)
     members = points[shuffled[np.argsort(cells[shuffled], kind="stable")]]
     distances = np.empty(near.shape)
-    _measure(points[probes], near, members, np.r_[0, np.cumsum(np.bincount(cells))], distances)
+    _measure_distances(points[probes], near, members, np.r_[0, np.cumsum(np.bincount(cells))], distances)
     order = np.argsort(np.where(near == own, -1, distances), axis=1, kind="stable")
     near, distances = np.take_along_axis(near, order, 1), np.take_along_axis(distances, order, 1)
     levels = np.linspace(0, 1, QUANTILES)
-    marks = np.unique(np.r_[np.quantile(wanted, levels), np.quantile(distances[:, 1:], levels)])
-    edges = (marks[1:] + marks[:-1]) / 2
+    quantiles = np.unique(np.r_[np.quantile(wanted, levels), np.quantile(distances[:, 1:], levels)])
+    edges = (quantiles[1:] + quantiles[:-1]) / 2
     listing = csr_array((np.ones(near.size), (near.ravel(), np.arange(near.size) // near.shape[1])), (count, len(near)))
     return _Probes(
         near,
         np.searchsorted(edges, distances),
-        Lists.of(listing),
-        np.r_[np.diff(marks), 0] / aim.scale,
+        SparseRows.of(listing),
+        np.r_[np.diff(quantiles), 0] / target.scale,
         np.r_[np.searchsorted(np.sort(wanted), edges, side="right") / len(wanted), 1],
     )
 
 
 @kernel
-def _measure(points: Floats, near: Ints, members: Floats, starts: Ints, distances: Floats) -> None:
+def _measure_distances(points: Floats, near: Ints, members: Floats, starts: Ints, distances: Floats) -> None:
+    """Fill `distances` with each probe's distance to the nearest member of each of its near cells."""
     for probe in range(len(near)):
         for rank in range(near.shape[1]):
             cell, least = near[probe, rank], np.inf
@@ -189,9 +201,9 @@ def _measure(points: Floats, near: Ints, members: Floats, starts: Ints, distance
 
 
 @inner
-def _add(state: _State, measures: _Measures, cell: int, sign: float) -> float:
-    """Add a cell's measures to its split, or take them away. The change in the cost of imbalance."""
-    split, change = state.labels[cell], 0.0
+def _add(state: _AreaState, measures: _CellMeasures, cell: int, sign: float) -> float:
+    """Add a cell's measures to its split, or take them away. Returns the change in the penalty for imbalance."""
+    split, change = state.assignment[cell], 0.0
     for entry in range(measures.rows.starts[cell], measures.rows.starts[cell + 1]):
         measure = measures.rows.members[entry]
         before = term(measures.terms, split, measure, state.totals[split, measure], 1.0, 1.0)
@@ -203,22 +215,22 @@ def _add(state: _State, measures: _Measures, cell: int, sign: float) -> float:
 
 
 @inner
-def _move(state: _State, measures: _Measures, cell: int, split: int) -> float:
+def _move(state: _AreaState, measures: _CellMeasures, cell: int, split: int) -> float:
     change = _add(state, measures, cell, -1.0)
-    state.labels[cell] = split
+    state.assignment[cell] = split
     return change + _add(state, measures, cell, 1.0)
 
 
 @inner
-def _recount(state: _State, probes: _Probes, roles: Roles, cell: int) -> None:
+def _recount(state: _AreaState, probes: _Probes, roles: SplitRoles, cell: int) -> None:
     """Bring the histograms up to date for the probes near a cell."""
-    for entry in range(probes.watchers.starts[cell], probes.watchers.starts[cell + 1]):
-        probe = probes.watchers.members[entry]
+    for entry in range(probes.probes_near.starts[cell], probes.probes_near.starts[cell + 1]):
+        probe = probes.probes_near.members[entry]
         if state.counted[probe, 0] >= 0:
             state.histograms[state.counted[probe, 0], state.counted[probe, 1]] -= 1
-        own, rank = state.labels[probes.near[probe, 0]], 1
+        own, rank = state.assignment[probes.near[probe, 0]], 1
         while rank < probes.near.shape[1] - 1:
-            split = state.labels[probes.near[probe, rank]]
+            split = state.assignment[probes.near[probe, rank]]
             if split != own and roles.trains[split]:
                 break
             rank += 1
@@ -228,14 +240,14 @@ def _recount(state: _State, probes: _Probes, roles: Roles, cell: int) -> None:
 
 
 @inner
-def _recount_both(state: _State, probes: _Probes, roles: Roles, first: int, second: int) -> None:
+def _recount_both(state: _AreaState, probes: _Probes, roles: SplitRoles, first: int, second: int) -> None:
     for cell in (first, second):
         if cell >= 0:
             _recount(state, probes, roles, cell)
 
 
 @inner
-def _mismatch(state: _State, probes: _Probes) -> float:
+def _estimate_w(state: _AreaState, probes: _Probes) -> float:
     """W, averaged over the curves."""
     area = 0.0
     for curve in range(len(state.histograms)):
@@ -249,30 +261,36 @@ def _mismatch(state: _State, probes: _Probes) -> float:
 
 
 @kernel
-def _anneal(state: _State, measures: _Measures, probes: _Probes, roles: Roles, moves: Ints, tolerated: Floats) -> None:
-    """Each move is two cells and a split: the first cell goes there, or if there is no such split the two swap."""
-    for cell in range(len(state.labels)):
+def _anneal(
+    state: _AreaState, measures: _CellMeasures, probes: _Probes, roles: SplitRoles, moves: Ints, tolerated: Floats
+) -> None:
+    """Try each move: two cells and a split. The first cell goes there, or if there is no such split the two swap."""
+    for cell in range(len(state.assignment)):
         _add(state, measures, cell, 1.0)
         _recount(state, probes, roles, cell)
-    mismatch = _mismatch(state, probes)
+    mismatch = _estimate_w(state, probes)
     for step in range(len(moves)):
-        first, second, to = moves[step, 0], moves[step, 1], moves[step, 2]
-        source = state.labels[first]
-        other = back = state.labels[second]
-        if to >= len(roles.curve):
-            to, other = back, source
-        if to == source or first == second or not (measures.allowed[first, to] and measures.allowed[second, other]):
+        first, second, destination = moves[step, 0], moves[step, 1], moves[step, 2]
+        source = state.assignment[first]
+        second_destination = second_source = state.assignment[second]
+        if destination >= len(roles.curve):
+            destination, second_destination = second_source, source
+        if (
+            destination == source
+            or first == second
+            or not (measures.allowed[first, destination] and measures.allowed[second, second_destination])
+        ):
             continue
-        change = _move(state, measures, first, to) + _move(state, measures, second, other)
-        hopeful = change < mismatch + tolerated[step]  # W cannot fall below 0
-        moved = second if other != back else -1
-        if hopeful:
+        change = _move(state, measures, first, destination) + _move(state, measures, second, second_destination)
+        may_improve = change < mismatch + tolerated[step]  # W cannot fall below 0
+        moved = second if second_destination != second_source else -1
+        if may_improve:
             _recount_both(state, probes, roles, first, moved)
-            trial = _mismatch(state, probes)
+            trial = _estimate_w(state, probes)
             if change + trial - mismatch <= tolerated[step]:
                 mismatch = trial
                 continue
         _move(state, measures, first, source)
-        _move(state, measures, second, back)
-        if hopeful:
+        _move(state, measures, second, second_source)
+        if may_improve:
             _recount_both(state, probes, roles, first, moved)

@@ -13,8 +13,11 @@ MOST_WORK = 300_000_000
 
 
 def lower_bound(measures: csr_array, goal: Goal) -> tuple[Cost, float]:
-    """The least cost, and the least error whatever the coverage. Only rare measures count, as the rest can be met."""
-    columns, uncovered, error, any_error, work = measures.tocsc(), 0.0, 0.0, 0.0, 0.0
+    """The least possible cost, and the least error whatever the coverage.
+
+    Only rare measures count, since the targets of common ones can usually be met.
+    """
+    columns, uncovered, error, least_error, work = measures.tocsc(), 0.0, 0.0, 0.0, 0.0
     holders = np.diff(columns.indptr)
     for measure in np.argsort(holders, kind="stable"):
         amounts = columns.data[columns.indptr[measure] : columns.indptr[measure + 1]]
@@ -29,8 +32,8 @@ def lower_bound(measures: csr_array, goal: Goal) -> tuple[Cost, float]:
             absences = (totals == 0) @ goal.needed[:, measure]
             uncovered += absences.min()
             error += errors[absences == absences.min()].min()
-            any_error += errors.min()
-    return Cost.rounded(0.0, float(uncovered), float(error)), float(any_error)
+            least_error += errors.min()
+    return Cost.rounded(0.0, float(uncovered), float(error)), float(least_error)
 
 
 def reachable_totals(amounts: Ints, splits: int) -> Floats | None:

@@ -1,4 +1,4 @@
-"""The choice of a buffer: the one that was given, or the autocorrelation range as far as the data affords it."""
+"""The choice of a buffer: the autocorrelation range, or the widest one below it that the data can afford."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ NARROWEST = 1e-5
 
 
 class Choice(NamedTuple):
-    """The split, with what the way of choosing its separation found."""
+    """A split, with the diagnostics and figures from choosing its buffer or matching its target area."""
 
     candidate: Candidate
     misses: tuple[Diagnostic, ...] = ()
@@ -42,6 +42,8 @@ class Choice(NamedTuple):
 
 
 class BufferCost(NamedTuple):
+    """What one buffer would drop."""
+
     buffer: float
     dropped_share: float | None
     """None if a split would be empty."""
@@ -60,21 +62,26 @@ class BufferSearch:
     """Solves one dataset at different buffers."""
 
     pose: Callable[[float], Problem]
+    """Gives the problem at a buffer."""
     solver: Solver
     max_drop: float
 
     def solve(self, buffer: float, effort: float = 1.0) -> Candidate:
-        """`effort` is a share of the solver's. Raises InfeasibleError where there is no split at all."""
+        """The split at this buffer, for a share of the solver's effort. Raises InfeasibleError if there is none."""
         return self.solver.solve(replace(self.pose(buffer), max_drop=self.max_drop), effort)
 
     def attempt(self, buffer: float, effort: float = QUICK) -> Candidate | None:
+        """As `solve`, but quick by default, and None if there is no split."""
         try:
             return self.solve(buffer, effort)
         except InfeasibleError:
             return None
 
     def widest_below(self, too_wide: float, most_imbalance: float = np.inf) -> Candidate:
-        """By bisection. Sizes and balance may be as poor as they are with no buffer at all."""
+        """The split at the widest narrower buffer that works, found by bisection.
+
+        Sizes and balance may be as poor as they are with no buffer at all.
+        """
         best = self.solve(0.0, QUICK)
         most_imbalance = max(most_imbalance, 1.5 * best.imbalance)
         breach, floor = best.breach * 1.1, too_wide * NARROWEST
@@ -104,14 +111,14 @@ class BufferSearch:
 
 
 def default_max_drop(problem: Problem) -> float:
-    """Items that the user ruled out of every split are lost at any buffer, and must not narrow it."""
+    """The share that may be dropped by default. Items with no open split come on top: any buffer loses them."""
     allowed = problem.restrictions.allowed
     ruled_out = 0.0 if allowed is None else float(np.mean(~allowed.any(axis=1)))
     return ruled_out + DEFAULT_MAX_DROP * (1 - ruled_out)
 
 
 def choose_buffer(catalog: Catalog, problem: Problem, search: BufferSearch) -> Choice:
-    """The range, or else the widest buffer that keeps the drops, the sizes and the balance within their limits."""
+    """The split at the range, or else at the widest buffer that keeps drops, sizes and balance within limits."""
     footprints, max_drop = catalog.footprints, search.max_drop
     assert footprints is not None
     working("Measuring the spatial correlation")
@@ -129,8 +136,8 @@ def choose_buffer(catalog: Catalog, problem: Problem, search: BufferSearch) -> C
             return Choice(full, notes=found.notes, range=found)
     quick = search.widest_below(wanted, POOR_BALANCE)
     full = search.attempt(quick.buffer, 1.0)  # kept unless it passes a limit that the quick one met
-    is_no_worse = full and full.affords(max(max_drop, quick.lost), quick.breach)
-    chosen = full if full and is_no_worse and full.imbalance <= max(POOR_BALANCE, quick.imbalance) else quick
+    most_lost, most_imbalance = max(max_drop, quick.lost), max(POOR_BALANCE, quick.imbalance)
+    chosen = full if full and full.affords(most_lost, quick.breach) and full.imbalance <= most_imbalance else quick
     miss = Diagnostic(
         "buffer_narrowed",
         "The buffer is {buffer}, where {left:.0%} of the spatial correlation is left. That of {name!r} {reach}, but a "
@@ -156,13 +163,13 @@ def buffer_costs(problem: Problem, buffers: Sequence[float], seed: int) -> list[
 
 
 def round_up(distance: float) -> float:
-    """To two significant digits, so that the buffer that is shown is the one that was used."""
+    """The distance rounded up to two significant digits, so that the buffer shown is the one that was used."""
     step = 10.0 ** (np.floor(np.log10(distance)) - 1)
     return float(f"{np.ceil(distance / step - 1e-9) * step:.2g}")
 
 
 def _is_affordable(full: Candidate, search: BufferSearch) -> bool:
-    """A balance or sizes that are as poor with no buffer at all are not held against it."""
+    """Whether drops, sizes and balance are acceptable. What is as poor with no buffer at all does not count."""
     if full.imbalance >= USELESS_BALANCE and search.solve(0.0, QUICK).imbalance < USELESS_BALANCE:
         return False
     return full.affords(search.max_drop) or full.affords(search.max_drop, 1.1 * search.solve(0.0, QUICK).breach)
@@ -174,6 +181,7 @@ def _extent(footprints: Footprints) -> float:
 
 
 def _ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints, seed: int) -> UnclearInputError:
+    """The error for data whose range cannot be measured, with what several buffers would drop."""
     buffers = [0.0, *(round_up(_extent(footprints) * share) for share in (0.003, 0.01, 0.03, 0.1))]
     costs = buffer_costs(problem, buffers, seed)
     cheap = max((each.buffer for each in costs if each.feasible and (each.dropped_share or 0) <= 0.1), default=0.0)

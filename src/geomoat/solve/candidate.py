@@ -10,7 +10,7 @@ from geomoat import geometry
 from geomoat.model.arrays import DROPPED, Floats, Ints
 from geomoat.model.partition import Partition, rounds_of
 from geomoat.problem import ITEMS, Problem
-from geomoat.problem.cost import Cost, cost_of, traded
+from geomoat.problem.cost import Cost, combined_error, cost_of
 
 DROP_BREACH = 0.5
 """The breach of dropping more than is allowed, for each share of the items. Sizes come first."""
@@ -18,6 +18,8 @@ DROP_BREACH = 0.5
 
 @dataclass(frozen=True)
 class Candidate:
+    """An assignment of a problem's items. Its scores are computed when first asked for."""
+
     problem: Problem
     assignment: Ints
     """Each item's split, or DROPPED."""
@@ -58,7 +60,7 @@ class Candidate:
     @cached_property
     def breach(self) -> float:
         """How far the sizes and the numbers of places are from what was asked; 0 if they hold."""
-        return round(self._goal_cost.breach + self._places_lacking, 9)
+        return round(self._goal_cost.breach + self._region_shortfall, 9)
 
     @cached_property
     def cost(self) -> Cost:
@@ -67,10 +69,10 @@ class Candidate:
         breach, uncovered, error = self._goal_cost
         breach += DROP_BREACH * max(0.0, self.dropped / len(problem) - problem.max_drop)
         lost = self.dropped + sum(map(len, self.exclusions.values()))
-        error = traded.py_func(error, problem.drop_cost * lost)  # type: ignore[attr-defined]
+        error = combined_error.py_func(error, problem.drop_cost * lost)  # type: ignore[attr-defined]
         if previous is not None:
             error += problem.change_cost * np.count_nonzero((previous >= 0) & (previous != self.assignment))
-        return Cost.rounded(breach + self._places_lacking, uncovered, error)
+        return Cost.rounded(breach + self._region_shortfall, uncovered, error)
 
     @cached_property
     def imbalance(self) -> float:
@@ -82,6 +84,7 @@ class Candidate:
         return float((misses @ holders).max() / max(1, holders.sum()))
 
     def affords(self, max_drop: float, breach: float = 0.0) -> bool:
+        """Whether it loses at most `max_drop` of the items, and its breach is at most `breach`."""
         return self.lost <= max_drop + 1e-12 and self.breach <= breach
 
     def partition(self) -> Partition:
@@ -94,7 +97,7 @@ class Candidate:
         return cost_of(self.problem.goal, self.totals, 1 - self.dropped / len(self.problem))
 
     @cached_property
-    def _places_lacking(self) -> float:
+    def _region_shortfall(self) -> float:
         problem, separation = self.problem, self.problem.separation
         if problem.regions < 2 or separation.footprints is None:
             return 0.0
@@ -106,13 +109,13 @@ class Candidate:
 
 
 def by_priority(problem: Problem) -> list[int]:
-    """Small splits first, since losing an item matters most to them, and the training split last."""
+    """The splits in order of precedence: small ones first, since an item matters most to them, and training last."""
     sizes = problem.goal.target[:, ITEMS]
     return sorted(range(len(sizes)), key=lambda split: (split == problem.training, sizes[split], -split))
 
 
 def resolve_conflicts(problem: Problem, assignment: Ints) -> Ints:
-    """Drop what conflicts with a split of higher priority, then give back every item that some split can take."""
+    """Drop what conflicts with a split of higher priority, then restore every item that some split can take."""
     allowed, pinned, separation = problem.restrictions.allowed, problem.restrictions.pinned, problem.separation
     assignment = assignment.copy() if pinned is None else np.where(pinned >= 0, pinned, assignment)
     ranked = by_priority(problem)

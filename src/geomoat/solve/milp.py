@@ -5,60 +5,58 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from geomoat.compute.sparse import sum_rows
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.diagnostics import option, working
 from geomoat.model.errors import InputError
 from geomoat.problem import Goal, Problem
 from geomoat.problem.cost import cost_of
-from geomoat.solve import search as joint
 from geomoat.solve import swap_search
-from geomoat.solve.annealing import Annealed
+from geomoat.solve.annealing import SearchResult
 from geomoat.solve.candidate import Candidate
-from geomoat.solve.units import Units
+from geomoat.solve.search import goal_for
+from geomoat.solve.units import Units, components_of, merged_units
 
 NODES = 2000
 """Of branch and bound. A limit in seconds would make the answer depend on the machine's load."""
 UNCOVERED = 1000.0
+"""The weight of class coverage in the objective, large enough to outrank the error."""
 
 
 def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Candidate:
+    """The best assignment of whole components, proven optimal unless the limit on nodes is reached."""
     if (problem.goal.population >= 0).any() or problem.projects is not None or problem.regions > 1:
         raise InputError(
             f"{option('method', 'exact')} balances totals only, without {option('within')} or {option('regions')}. "
             f"Use {option('method', 'search')}."
         )
-    islands = joint.components_of(problem)
-    units = joint.island_units(problem, islands)
-    goal, placeable = joint.goal_for(problem, units), units.allowed.any(axis=1).all()
+    components = components_of(problem)
+    units = merged_units(problem, components)
+    goal, placeable = goal_for(problem, units), units.allowed.any(axis=1).all()
     start = swap_search.search(units, goal, seed, effort) if placeable else None
-    totals = None if start is None else sum_rows(units.measures, start.labels, len(goal.target)).toarray()
-    if (
-        start is None
-        or totals is None
-        or (len(units) <= problem.separation.groups.max() and cost_of(goal, totals).breach)
-    ):
+    in_conflict = len(units) <= problem.separation.groups.max()
+    if start is None or (in_conflict and cost_of(goal, units.totals(start.assignment)).breach):
         raise InputError(
             f"{option('method', 'exact')} drops nothing: it keeps conflicting items together, "
-            "and here they chain into sets too "
-            f"large for the sizes. Use {option('method', 'search')}, which cuts the chains."
+            "and here they chain into sets too large for the sizes. "
+            f"Use {option('method', 'search')}, which cuts the chains."
         )
     working("Solving the integer program")
-    found = start if start.optimal else _improved(units, goal, start, totals, effort)
-    return Candidate(problem, found.labels[islands], found.bound, found.optimal)
+    found = start if start.optimal else _improved(units, goal, start, effort)
+    return Candidate(problem, found.assignment[components], found.bound, found.optimal)
 
 
-def _improved(units: Units, goal: Goal, start: Annealed, totals: Floats, effort: float) -> Annealed:
+def _improved(units: Units, goal: Goal, start: SearchResult, effort: float) -> SearchResult:
+    """The result of HiGHS, started from the swap search's."""
     import highspy
 
-    kinds, splits = _kinds(units), len(goal.target)
-    one = np.unique(kinds, return_index=True)[1]
-    copies, held = np.bincount(kinds), np.zeros((splits, len(one)))
-    np.add.at(held, (start.labels, kinds), 1)
-    costs, upper, rows, low, high = _program(units, one, copies, goal, totals)
+    kinds, splits, totals = _kinds(units), len(goal.target), units.totals(start.assignment)
+    examples = np.unique(kinds, return_index=True)[1]
+    copies, held = np.bincount(kinds), np.zeros((splits, len(examples)))
+    np.add.at(held, (start.assignment, kinds), 1)
+    costs, upper, rows, low, high = _program(units, examples, copies, goal, totals)
     miss = (totals - goal.target).ravel()
     values = np.concatenate([held.ravel(), miss.clip(0), (-miss).clip(0), ((totals == 0) & (goal.needed > 0)).ravel()])
-    whole = np.r_[np.ones(held.size), np.zeros(2 * totals.size), np.ones(totals.size)].astype(np.uint8)
+    is_integer = np.r_[np.ones(held.size), np.zeros(2 * totals.size), np.ones(totals.size)].astype(np.uint8)
 
     highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.HandleKeyboardInterrupt = True
@@ -68,7 +66,7 @@ def _improved(units: Units, goal: Goal, start: Annealed, totals: Floats, effort:
     columns = np.arange(len(costs), dtype=np.int32)
     highs.addVars(len(costs), np.zeros(len(costs)), upper)
     highs.changeColsCost(len(costs), columns, costs)
-    highs.changeColsIntegrality(len(costs), columns, whole)
+    highs.changeColsIntegrality(len(costs), columns, is_integer)
     highs.addRows(len(low), low, high, rows.nnz, rows.indptr, rows.indices, rows.data)
     highs.setSolution(len(costs), columns, values)
     highs.solve()
@@ -76,17 +74,20 @@ def _improved(units: Units, goal: Goal, start: Annealed, totals: Floats, effort:
         raise KeyboardInterrupt
 
     chosen = np.rint(highs.getSolution().col_value[: held.size]).astype(int).reshape(held.shape)
-    labels = np.empty_like(start.labels)
-    labels[np.lexsort([start.labels, kinds])] = np.repeat(np.tile(np.arange(splits), len(one)), chosen.T.ravel())
-    cost = cost_of(goal, sum_rows(units.measures, labels, splits).toarray())
+    assignment = np.empty_like(start.assignment)
+    assignment[np.lexsort([start.assignment, kinds])] = np.repeat(
+        np.tile(np.arange(splits), len(examples)), chosen.T.ravel()
+    )
+    cost = cost_of(goal, units.totals(assignment))
     if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-        return Annealed(cost, labels, cost.error, True)
-    return Annealed(cost, labels, max(start.bound, highs.getInfo().mip_dual_bound - UNCOVERED * cost.uncovered))
+        return SearchResult(cost, assignment, cost.error, True)
+    return SearchResult(cost, assignment, max(start.bound, highs.getInfo().mip_dual_bound - UNCOVERED * cost.uncovered))
 
 
 def _kinds(units: Units) -> Ints:
-    """The same number for units that nothing tells apart."""
-    rows, numbers = sparse.hstack([units.measures, sparse.csr_array(units.allowed)], "csr").sorted_indices(), {}  # type: ignore[var-annotated]
+    """A number for each unit, shared by units with the same measures and open splits."""
+    rows = sparse.hstack([units.measures, sparse.csr_array(units.allowed)], "csr").sorted_indices()
+    numbers: dict[tuple[bytes, bytes], int] = {}
     spans = (slice(*rows.indptr[unit : unit + 2]) for unit in range(len(units)))
     return np.array(
         [numbers.setdefault((rows.indices[s].tobytes(), rows.data[s].tobytes()), len(numbers)) for s in spans]
@@ -94,15 +95,18 @@ def _kinds(units: Units) -> Ints:
 
 
 def _program(
-    units: Units, one: Ints, copies: Ints, goal: Goal, totals: Floats
+    units: Units, examples: Ints, copies: Ints, goal: Goal, totals: Floats
 ) -> tuple[Floats, Floats, sparse.csr_array, Floats, Floats]:
-    """Columns: units of each kind in each split, then each total's surplus, shortfall and absence."""
+    """The program's costs, upper bounds, constraint matrix, and lower and upper limits of the rows.
+
+    Its columns are the units of each kind in each split, then each total's surplus, shortfall and absence.
+    """
     splits, identity = len(goal.target), sparse.eye_array(totals.size)
-    sums = sparse.kron(sparse.eye_array(splits), units.measures[one].T)
+    sums = sparse.kron(sparse.eye_array(splits), units.measures[examples].T)
     least = np.tile(np.minimum(1, units.measures.data.min()), totals.size) * (goal.needed > 0).ravel()
     rows = sparse.block_array(
         [
-            [sparse.kron(np.ones((1, splits)), sparse.eye_array(len(one))), None, None, None],
+            [sparse.kron(np.ones((1, splits)), sparse.eye_array(len(examples))), None, None, None],
             [sums, -identity, identity, None],
             [sums, None, None, None],
             [sums, None, None, identity],
@@ -110,15 +114,14 @@ def _program(
         format="csr",
     )
     # A band that the search could not meet is widened to what it reached.
-    middle = np.where(np.isfinite(goal.high), (goal.low + goal.high) / 2, goal.low)
-    band_low = np.minimum(totals, np.minimum(goal.low, middle - goal.slack))
+    band_low = np.minimum(totals, np.minimum(goal.low, goal.middle - goal.slack))
     band_low[:, 0] = np.maximum(band_low[:, 0], np.minimum(1, totals[:, 0]))
-    band_high = np.maximum(totals, np.maximum(goal.high, middle + goal.slack))
+    band_high = np.maximum(totals, np.maximum(goal.high, goal.middle + goal.slack))
     low = np.concatenate([copies, goal.target.ravel(), band_low.ravel(), least])
     high = np.concatenate([copies, goal.target.ravel(), band_high.ravel(), np.full(totals.size, np.inf)])
     weights = goal.weight.ravel()
-    costs = np.concatenate([np.zeros(splits * len(one)), weights, weights, UNCOVERED * goal.needed.ravel()])
+    costs = np.concatenate([np.zeros(splits * len(examples)), weights, weights, UNCOVERED * goal.needed.ravel()])
     upper = np.concatenate(
-        [(units.allowed[one].T * copies).ravel(), np.full(2 * totals.size, np.inf), np.ones(totals.size)]
+        [(units.allowed[examples].T * copies).ravel(), np.full(2 * totals.size, np.inf), np.ones(totals.size)]
     )
     return costs, upper, rows.astype(float), low, high

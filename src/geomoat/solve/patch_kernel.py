@@ -1,334 +1,310 @@
-"""Annealing where patches conflict.
+"""The compiled annealing loop of the patch search.
 
-A step gives one patch to a split, drops whatever then conflicts with it, and gives back every dropped patch that has
-become free. So each state keeps the buffer and has no needless drop, and the search cannot drop its way to balance.
-Between folds nothing is dropped; a patch is counted as cut once for each other fold that it is near.
+A step assigns one patch to a split, drops whatever then conflicts with it, and restores every dropped patch that no
+longer conflicts. So each state keeps the buffer and has no needless drop, and the search cannot reach balance by
+dropping. Between folds nothing is dropped: a patch is excluded from training once for each other fold that it is near.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from geomoat.compute.compiled import inner, kernel, wide
-from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
-from geomoat.problem.cost import NOISE, traded, whole_cost
-from geomoat.solve.annealing import Best, Dice, Lists, Stage, any_of, energy, keep_if_best, note_change, roll, tolerates
+from geomoat.model.arrays import DROPPED, Floats, Ints
+from geomoat.problem.cost import NOISE, combined_error, total_cost
+from geomoat.solve.annealing import (
+    BestSoFar,
+    CoolingStage,
+    RngState,
+    accepts,
+    energy,
+    keep_if_best,
+    mark_changed,
+    random_below,
+    random_member,
+)
 from geomoat.solve.candidate import DROP_BREACH
+from geomoat.solve.patch_state import (
+    CHANGE_COST,
+    DROPPED_COUNT,
+    DROPPED_ITEMS,
+    EXCLUDED_ITEMS,
+    QUEUE_LENGTH,
+    UNDO_LENGTH,
+    WORK,
+    PatchGraph,
+    PatchState,
+)
 
-LOST, EXPOSED, CHANGED = range(3)
-IN_MOAT, WAITING, MOVED, WORK = range(4)
-EASY_EVICTIONS = 3
-"""A step that would evict more is tried ever more rarely: it is slow, and seldom accepted."""
-
-
-class Land(NamedTuple):
-    """What is fixed. Patches belong to zones (a cell, a group or a feature), and conflict with all that those reach."""
-
-    zones: Lists
-    reach: Lists
-    measures: Lists
-    values: Floats
-    holders: Lists
-    sizes: Floats
-    allowed: Flags
-    savings: Floats
-    terms: Floats
-    items: float
-    drop_cost: float
-    max_drop: float
-    cutting: bool
-    main: int
-    regions: int
-
-
-class Layout(NamedTuple):
-    """An assignment of patches, with all that follows from it."""
-
-    labels: Ints
-    held: Ints
-    """Splits by zones: how many of the zone's patches are in the split."""
-    near: Ints
-    """Splits by patches: how many zones that hold the split reach the patch."""
-    totals: Floats
-    sums: Floats
-    """The items lost, the items near a split summed over splits, and the cost of changes."""
-    moat: Ints
-    place_in_moat: Ints
-    waiting: Ints
-    """Dropped patches that may have become free."""
-    is_waiting: Flags
-    moved: Ints
-    """The patches that this step moved, and their labels before it."""
-    counts: Ints
-
-    @classmethod
-    def empty(cls, land: Land) -> "Layout":
-        (patches, splits), zones = land.allowed.shape, len(land.reach.starts) - 1
-        return cls(
-            np.full(patches, DROPPED, np.int32),
-            np.zeros((splits, zones), np.int32),
-            np.zeros((splits, patches), np.int32),
-            np.zeros(land.terms.shape[:2]),
-            np.array([land.sizes.sum(), 0, land.savings.sum()]),
-            np.arange(patches, dtype=np.int32),
-            np.arange(patches, dtype=np.int32),
-            np.empty(patches, np.int32),
-            np.zeros(patches, bool),
-            np.empty((4 * patches + 4, 2), np.int32),
-            np.array([patches, 0, 0, 0]),
-        )
+FEW_CONFLICTS = 3
+"""A step with more conflicting zones than this is tried ever more rarely: it is slow, and seldom accepted."""
 
 
 @kernel
-def lay_out(land: Land, layout: Layout, wanted: Ints, order: Ints) -> None:
-    """Give each patch in turn the split that it wants if it can have it, then give back what is free."""
+def initialise(graph: PatchGraph, state: PatchState, wanted: Ints, order: Ints) -> None:
+    """Assign each patch in turn to its wanted split unless it conflicts, then place the rest wherever they fit."""
     for patch in order:
         if (
             wanted[patch] != DROPPED
-            and land.allowed[patch, wanted[patch]]
-            and _rivals(land, layout, patch, wanted[patch]) == 0
+            and graph.allowed[patch, wanted[patch]]
+            and _count_conflicts(graph, state, patch, wanted[patch]) == 0
         ):
-            _put(land, layout, patch, wide(wanted[patch]))
+            _assign(graph, state, patch, wide(wanted[patch]))
     for patch in order:
-        if layout.labels[patch] == DROPPED:
-            _put(land, layout, patch, _open_split(land, layout, patch, land.main))
+        if state.assignment[patch] == DROPPED:
+            _assign(graph, state, patch, _open_split(graph, state, patch, graph.training))
 
 
 @kernel
-def anneal(land: Land, layout: Layout, best: Best, stages: Floats, dice: Dice) -> None:
-    flood = np.empty((2, len(land.sizes)), np.int32)
+def anneal(graph: PatchGraph, state: PatchState, best: BestSoFar, stages: Floats, rng: RngState) -> None:
+    """Run these stages of a cooling schedule, updating `state` and `best` in place."""
+    scratch = np.empty((2, len(graph.sizes)), np.int32)
     for row in stages:
-        _anneal(land, layout, best, Stage(row[0], row[1], row[2], row[3]), dice, flood)
+        _anneal_stage(graph, state, best, CoolingStage(row[0], row[1], row[2], row[3]), rng, scratch)
 
 
 @inner
-def _anneal(land: Land, layout: Layout, best: Best, stage: Stage, dice: Dice, flood: Ints) -> None:
-    cost, lacking = _cost(land, layout), _places_lacking(land, layout, flood)
-    keep_if_best(best, layout.labels, (cost[0] + lacking, cost[1], cost[2]))
-    layout.counts[WORK] = 0
-    while layout.counts[WORK] < stage.work:
-        layout.counts[MOVED] = 0
-        if not _step(land, layout, dice):
+def _anneal_stage(
+    graph: PatchGraph, state: PatchState, best: BestSoFar, stage: CoolingStage, rng: RngState, scratch: Ints
+) -> None:
+    cost, shortfall = _cost(graph, state), _region_shortfall(graph, state, scratch)
+    keep_if_best(best, state.assignment, (cost[0] + shortfall, cost[1], cost[2]))
+    state.counts[WORK] = 0
+    while state.counts[WORK] < stage.work:
+        state.counts[UNDO_LENGTH] = 0
+        if not _step(graph, state, rng):
             continue
-        layout.counts[WORK] += 2 * layout.totals.size
-        new_cost, new_lacking = _cost(land, layout), lacking
+        state.counts[WORK] += 2 * state.totals.size
+        new_cost, new_shortfall = _cost(graph, state), shortfall
         rise = energy(stage, new_cost) - energy(stage, cost)
-        accepted = lacking > 0 or tolerates(stage, rise, dice)
-        if accepted and land.regions > 1:  # counting places is slow, so only steps that may stand pay for it
-            new_lacking = _places_lacking(land, layout, flood)
-            accepted = tolerates(stage, stage.breach_weight * (new_lacking - lacking) + rise * (lacking > 0), dice)
-        for position in range(layout.counts[MOVED] - 1, -1, -1):
-            patch = wide(layout.moved[position, 0])
+        accepted = shortfall > 0 or accepts(stage, rise, rng)
+        if accepted and graph.regions > 1:  # counting places is slow, so it waits until the rest is accepted
+            new_shortfall = _region_shortfall(graph, state, scratch)
+            untested_rise = rise * (shortfall > 0)
+            accepted = accepts(stage, stage.breach_weight * (new_shortfall - shortfall) + untested_rise, rng)
+        for position in range(state.counts[UNDO_LENGTH] - 1, -1, -1):
+            patch = wide(state.undo_log[position, 0])
             if accepted:
-                note_change(best, patch)
+                mark_changed(best, patch)
             else:
-                _put(land, layout, patch, wide(layout.moved[position, 1]))
+                _assign(graph, state, patch, wide(state.undo_log[position, 1]))
         if accepted:
-            cost, lacking = new_cost, new_lacking
-            keep_if_best(best, layout.labels, (cost[0] + lacking, cost[1], cost[2]))
-        for position in range(layout.counts[WAITING]):
-            layout.is_waiting[layout.waiting[position]] = False
-        layout.counts[WAITING] = 0
+            cost, shortfall = new_cost, new_shortfall
+            keep_if_best(best, state.assignment, (cost[0] + shortfall, cost[1], cost[2]))
+        for position in range(state.counts[QUEUE_LENGTH]):
+            state.is_queued[state.queue[position]] = False
+        state.counts[QUEUE_LENGTH] = 0
 
 
 @inner
-def _cost(land: Land, layout: Layout) -> tuple[float, float, float]:
-    lost = layout.sums[LOST]
-    breach, uncovered, error = whole_cost(land.terms, layout.totals, 1 - lost / land.items)
-    if land.cutting:
-        lost = layout.sums[EXPOSED]
+def _cost(graph: PatchGraph, state: PatchState) -> tuple[float, float, float]:
+    lost = state.sums[DROPPED_ITEMS]
+    breach, uncovered, error = total_cost(graph.terms, state.totals, 1 - lost / graph.items)
+    if graph.has_folds:
+        lost = state.sums[EXCLUDED_ITEMS]
     else:
-        breach += DROP_BREACH * max(0.0, lost / land.items - land.max_drop)
-    return breach, uncovered, traded(error, land.drop_cost * lost) + layout.sums[CHANGED]
+        breach += DROP_BREACH * max(0.0, lost / graph.items - graph.max_drop)
+    return breach, uncovered, combined_error(error, graph.drop_cost * lost) + state.sums[CHANGE_COST]
 
 
 @inner
-def _step(land: Land, layout: Layout, dice: Dice) -> bool:
+def _step(graph: PatchGraph, state: PatchState, rng: RngState) -> bool:
     """Move a patch, and sometimes a second one back the other way. Returns whether anything moved."""
-    splits, patches = layout.near.shape
-    kind, split = roll(dice, 32), roll(dice, splits)
+    splits, patches = state.near.shape
+    # Of 32 kinds of step, 26 work at a split's edge, 2 pick a patch by measure and 4 pick any. Odd kinds also swap.
+    kind, split = random_below(rng, 32), random_below(rng, splits)
     at_edge = kind >= 6
-    if at_edge and layout.counts[IN_MOAT] and not land.cutting:
-        patch = wide(layout.moat[roll(dice, layout.counts[IN_MOAT])])
+    if at_edge and state.counts[DROPPED_COUNT] and not graph.has_folds:
+        patch = wide(state.dropped[random_below(rng, state.counts[DROPPED_COUNT])])
     elif kind < 2:  # rare classes would otherwise hardly be touched
-        measure = roll(dice, layout.totals.shape[1])
-        held = land.holders.starts[measure + 1] > land.holders.starts[measure]
-        patch = any_of(land.holders, measure if held else 0, dice)
+        measure = random_below(rng, state.totals.shape[1])
+        has_holders = graph.holders.starts[measure + 1] > graph.holders.starts[measure]
+        patch = random_member(graph.holders, measure if has_holders else 0, rng)
     else:
-        patch = roll(dice, patches)
-    origin = wide(layout.labels[patch])
-    layout.counts[WORK] += 8 + splits
-    if not _worth_trying(land, layout, patch, split, at_edge, dice):
+        patch = random_below(rng, patches)
+    origin = wide(state.assignment[patch])
+    state.counts[WORK] += 8 + splits
+    if not _worth_trying(graph, state, patch, split, at_edge, rng):
         return False
     partner = -1
     if origin != DROPPED and kind & 1:
         for _ in range(16):
-            other = roll(dice, patches)
-            layout.counts[WORK] += 2
-            if layout.labels[other] == split and _worth_trying(land, layout, other, origin, at_edge, dice):
+            other = random_below(rng, patches)
+            state.counts[WORK] += 2
+            if state.assignment[other] == split and _worth_trying(graph, state, other, origin, at_edge, rng):
                 partner = other
                 break
     for mover, destination in ((patch, split), (partner, origin)):
         if mover >= 0:
-            _give(land, layout, mover, destination)
+            _move_and_resolve(graph, state, mover, destination)
     return True
 
 
 @inner
-def _worth_trying(land: Land, layout: Layout, patch: int, split: int, at_edge: bool, dice: Dice) -> bool:
-    if layout.labels[patch] == split or not land.allowed[patch, split]:
+def _worth_trying(graph: PatchGraph, state: PatchState, patch: int, split: int, at_edge: bool, rng: RngState) -> bool:
+    """Whether to try this move. With `at_edge`, the patch must already be near the split."""
+    if state.assignment[patch] == split or not graph.allowed[patch, split]:
         return False
-    if land.zones.starts[patch] == land.zones.starts[patch + 1]:
+    if graph.zones.starts[patch] == graph.zones.starts[patch + 1]:
         return True
-    if at_edge and layout.near[split, patch] == 0:
+    if at_edge and state.near[split, patch] == 0:
         return False
-    rivals = _rivals(land, layout, patch, split)
-    return rivals <= EASY_EVICTIONS or (
-        roll(dice, rivals) * roll(dice, rivals) < EASY_EVICTIONS and roll(dice, rivals) < 2 * EASY_EVICTIONS
+    conflicts = _count_conflicts(graph, state, patch, split)
+    return conflicts <= FEW_CONFLICTS or (
+        random_below(rng, conflicts) * random_below(rng, conflicts) < FEW_CONFLICTS
+        and random_below(rng, conflicts) < 2 * FEW_CONFLICTS
     )
 
 
 @inner
-def _rivals(land: Land, layout: Layout, patch: int, split: int) -> int:
-    """How many zones stand between the patch and the split."""
-    rivals = 0
-    if not land.cutting:
-        for other in range(len(layout.near)):
-            rivals += layout.near[other, patch] * (other != split)
-    return rivals
+def _count_conflicts(graph: PatchGraph, state: PatchState, patch: int, split: int) -> int:
+    """How many zones of other splits conflict with the patch."""
+    conflicts = 0
+    if not graph.has_folds:
+        for other in range(len(state.near)):
+            conflicts += state.near[other, patch] * (other != split)
+    return conflicts
 
 
 @inner
-def _open_split(land: Land, layout: Layout, patch: int, preferred: int) -> int:
+def _open_split(graph: PatchGraph, state: PatchState, patch: int, preferred: int) -> int:
     """A split that a dropped patch can join, or DROPPED."""
     choice, near = DROPPED, 0
-    if not land.cutting:
-        for split in range(len(layout.near)):
-            if layout.near[split, patch]:
+    if not graph.has_folds:
+        for split in range(len(state.near)):
+            if state.near[split, patch]:
                 choice, near = split, near + 1
     if near:
-        return choice if near == 1 and land.allowed[patch, choice] else DROPPED
-    for split in range(len(layout.near)):
-        if land.allowed[patch, split] and choice != preferred:
+        return choice if near == 1 and graph.allowed[patch, choice] else DROPPED
+    for split in range(len(state.near)):
+        if graph.allowed[patch, split] and choice != preferred:
             choice = split
     return choice
 
 
 @inner
-def _give(land: Land, layout: Layout, patch: int, split: int) -> None:
-    if not land.cutting:
-        for entry in range(land.zones.starts[patch], land.zones.starts[patch + 1]):
-            zone = land.zones.members[entry]
-            layout.counts[WORK] += land.reach.starts[zone + 1] - land.reach.starts[zone]
-            for position in range(land.reach.starts[zone], land.reach.starts[zone + 1]):
-                rival = wide(land.reach.members[position])
-                if layout.labels[rival] != DROPPED and layout.labels[rival] != split:
-                    _move(land, layout, rival, DROPPED)
-                    _wait(layout, rival)
-    _move(land, layout, patch, split)
-    for position in range(layout.counts[WAITING]):
-        freed = wide(layout.waiting[position])
-        layout.is_waiting[freed] = False
-        if layout.labels[freed] == DROPPED:
-            destination = _open_split(land, layout, freed, split)
+def _move_and_resolve(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
+    """Move a patch, drop those that then conflict with it, and restore those that no longer conflict."""
+    if not graph.has_folds:
+        for entry in range(graph.zones.starts[patch], graph.zones.starts[patch + 1]):
+            zone = graph.zones.members[entry]
+            state.counts[WORK] += graph.reach.starts[zone + 1] - graph.reach.starts[zone]
+            for position in range(graph.reach.starts[zone], graph.reach.starts[zone + 1]):
+                other = wide(graph.reach.members[position])
+                if state.assignment[other] != DROPPED and state.assignment[other] != split:
+                    _move(graph, state, other, DROPPED)
+                    _enqueue(state, other)
+    _move(graph, state, patch, split)
+    for position in range(state.counts[QUEUE_LENGTH]):
+        freed = wide(state.queue[position])
+        state.is_queued[freed] = False
+        if state.assignment[freed] == DROPPED:
+            destination = _open_split(graph, state, freed, split)
             if destination != DROPPED:
-                _move(land, layout, freed, destination)
-    layout.counts[WAITING] = 0
+                _move(graph, state, freed, destination)
+    state.counts[QUEUE_LENGTH] = 0
 
 
 @inner
-def _move(land: Land, layout: Layout, patch: int, split: int) -> None:
-    layout.moved[layout.counts[MOVED], 0], layout.moved[layout.counts[MOVED], 1] = patch, layout.labels[patch]
-    layout.counts[MOVED] += 1
-    _put(land, layout, patch, split)
+def _move(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
+    """As `_assign`, with an entry in the undo log."""
+    state.undo_log[state.counts[UNDO_LENGTH], 0], state.undo_log[state.counts[UNDO_LENGTH], 1] = (
+        patch,
+        state.assignment[patch],
+    )
+    state.counts[UNDO_LENGTH] += 1
+    _assign(graph, state, patch, split)
 
 
 @inner
-def _wait(layout: Layout, patch: int) -> None:
-    if not layout.is_waiting[patch]:
-        layout.is_waiting[patch] = True
-        layout.waiting[layout.counts[WAITING]] = patch
-        layout.counts[WAITING] += 1
+def _enqueue(state: PatchState, patch: int) -> None:
+    if not state.is_queued[patch]:
+        state.is_queued[patch] = True
+        state.queue[state.counts[QUEUE_LENGTH]] = patch
+        state.counts[QUEUE_LENGTH] += 1
 
 
 @inner
-def _put(land: Land, layout: Layout, patch: int, split: int) -> None:
-    for label, sign in ((wide(layout.labels[patch]), -1), (wide(split), 1)):
-        if label == DROPPED:
-            _count_in_moat(land, layout, patch, sign)
+def _assign(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
+    """Set a patch's split, and update the running totals."""
+    for each, sign in ((wide(state.assignment[patch]), -1), (wide(split), 1)):
+        if each == DROPPED:
+            _tally_dropped(graph, state, patch, sign)
         else:
-            _count_in_split(land, layout, patch, label, sign)
-    layout.labels[patch] = split
+            _tally_split(graph, state, patch, each, sign)
+    state.assignment[patch] = split
 
 
 @inner
-def _count_in_moat(land: Land, layout: Layout, patch: int, sign: int) -> None:
-    layout.sums[LOST] += sign * land.sizes[patch]
+def _tally_dropped(graph: PatchGraph, state: PatchState, patch: int, sign: int) -> None:
+    state.sums[DROPPED_ITEMS] += sign * graph.sizes[patch]
     if sign > 0:
-        layout.moat[layout.counts[IN_MOAT]], layout.place_in_moat[patch] = patch, layout.counts[IN_MOAT]
+        state.dropped[state.counts[DROPPED_COUNT]], state.dropped_position[patch] = patch, state.counts[DROPPED_COUNT]
     else:
-        last = layout.moat[layout.counts[IN_MOAT] - 1]
-        layout.moat[layout.place_in_moat[patch]], layout.place_in_moat[last] = last, layout.place_in_moat[patch]
-    layout.counts[IN_MOAT] += sign
+        last = state.dropped[state.counts[DROPPED_COUNT] - 1]
+        state.dropped[state.dropped_position[patch]], state.dropped_position[last] = last, state.dropped_position[patch]
+    state.counts[DROPPED_COUNT] += sign
 
 
 @inner
-def _count_in_split(land: Land, layout: Layout, patch: int, split: int, sign: int) -> None:
-    work = 8 + land.measures.starts[patch + 1] - land.measures.starts[patch]
-    for entry in range(land.measures.starts[patch], land.measures.starts[patch + 1]):
-        layout.totals[split, land.measures.members[entry]] += sign * land.values[entry]
-    if len(land.savings):
-        layout.sums[CHANGED] -= sign * land.savings[patch, split]
-    # A count is at this value just after it left zero, or came back to it.
-    turning, near, exposed = int(sign > 0), layout.near[split], 0.0
-    if land.zones.starts[patch] < land.zones.starts[patch + 1]:
-        exposed -= land.sizes[patch]  # it is near its own split, which cuts nothing
-    for entry in range(land.zones.starts[patch], land.zones.starts[patch + 1]):
-        zone = land.zones.members[entry]
-        layout.held[split, zone] += sign
-        if layout.held[split, zone] == turning:
-            work += land.reach.starts[zone + 1] - land.reach.starts[zone]
-            for position in range(np.uint64(land.reach.starts[zone]), np.uint64(land.reach.starts[zone + 1])):
-                other = np.uint32(land.reach.members[position])  # unsigned, so that indexing needs no test
+def _tally_split(graph: PatchGraph, state: PatchState, patch: int, split: int, sign: int) -> None:
+    """Add a patch to a split's running totals (`sign` 1), or take it out of them (-1)."""
+    work = 8 + graph.measures.starts[patch + 1] - graph.measures.starts[patch]
+    for entry in range(graph.measures.starts[patch], graph.measures.starts[patch + 1]):
+        state.totals[split, graph.measures.members[entry]] += sign * graph.values[entry]
+    if len(graph.savings):
+        state.sums[CHANGE_COST] -= sign * graph.savings[patch, split]
+    # A count equals `threshold` just after it has left zero, or come back to it.
+    threshold, near, excluded = int(sign > 0), state.near[split], 0.0
+    if graph.zones.starts[patch] < graph.zones.starts[patch + 1]:
+        excluded -= graph.sizes[patch]  # it is near its own split, which excludes nothing
+    for entry in range(graph.zones.starts[patch], graph.zones.starts[patch + 1]):
+        zone = graph.zones.members[entry]
+        state.zone_counts[split, zone] += sign
+        if state.zone_counts[split, zone] == threshold:
+            work += graph.reach.starts[zone + 1] - graph.reach.starts[zone]
+            for position in range(np.uint64(graph.reach.starts[zone]), np.uint64(graph.reach.starts[zone + 1])):
+                other = np.uint32(graph.reach.members[position])  # unsigned, so that indexing needs no test
                 near[other] += sign
-                if near[other] == turning:
-                    exposed += land.sizes[other]
-                    if sign < 0 and layout.labels[other] == DROPPED:
-                        _wait(layout, wide(other))
-    layout.sums[EXPOSED] += sign * exposed
-    layout.counts[WORK] += work
+                if near[other] == threshold:
+                    excluded += graph.sizes[other]
+                    if sign < 0 and state.assignment[other] == DROPPED:
+                        _enqueue(state, wide(other))
+    state.sums[EXCLUDED_ITEMS] += sign * excluded
+    state.counts[WORK] += work
 
 
 @inner
-def _places_lacking(land: Land, layout: Layout, flood: Ints) -> float:
-    """How far the held-out splits are from their number of places. A place counts in full from half a fair share."""
-    if land.regions < 2:
+def _region_shortfall(graph: PatchGraph, state: PatchState, scratch: Ints) -> float:
+    """How far the held-out splits fall short of `regions` separate places, found by flood fill.
+
+    A place counts in full once it holds half of an equal share of its split.
+    """
+    if graph.regions < 2:
         return 0.0
-    seen, stack, lacking = flood[0], flood[1], 0.0
+    seen, stack, shortfall = scratch[0], scratch[1], 0.0
     for patch in range(len(seen)):
         seen[patch] = 0
-    for split in range(len(layout.near)):
-        if split == land.main:
+    for split in range(len(state.near)):
+        if split == graph.training:
             continue
-        places, full = 0.0, max(1.0, layout.totals[split, 0] / (2 * land.regions))
-        layout.counts[WORK] += len(seen)
+        places, full = 0.0, max(1.0, state.totals[split, 0] / (2 * graph.regions))
+        state.counts[WORK] += len(seen)
         for first in range(len(seen)):
-            if layout.labels[first] != split or seen[first]:
+            if state.assignment[first] != split or seen[first]:
                 continue
             seen[first], stack[0], depth, size = 1, first, 1, 0.0
             while depth:
                 depth -= 1
                 patch = stack[depth]
-                size += land.sizes[patch]
-                for entry in range(land.zones.starts[patch], land.zones.starts[patch + 1]):
-                    zone = land.zones.members[entry]
-                    layout.counts[WORK] += land.reach.starts[zone + 1] - land.reach.starts[zone]
-                    for position in range(land.reach.starts[zone], land.reach.starts[zone + 1]):
-                        other = land.reach.members[position]
-                        if layout.labels[other] == split and not seen[other]:
+                size += graph.sizes[patch]
+                for entry in range(graph.zones.starts[patch], graph.zones.starts[patch + 1]):
+                    zone = graph.zones.members[entry]
+                    state.counts[WORK] += graph.reach.starts[zone + 1] - graph.reach.starts[zone]
+                    for position in range(graph.reach.starts[zone], graph.reach.starts[zone + 1]):
+                        other = graph.reach.members[position]
+                        if state.assignment[other] == split and not seen[other]:
                             seen[other], stack[depth] = 1, other
                             depth += 1
             places += min(1.0, size / full)
-        if places < land.regions - NOISE:
-            lacking += (land.regions - places) / land.regions
-    return lacking
+        if places < graph.regions - NOISE:
+            shortfall += (graph.regions - places) / graph.regions
+    return shortfall

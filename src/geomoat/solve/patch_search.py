@@ -1,4 +1,7 @@
-"""The search where items conflict: many cheap layouts on coarse patches, the best refined on ever finer ones."""
+"""The search where items conflict: many cheap layouts on coarse patches, the best refined on ever finer ones.
+
+A layout is an assignment of patches, which says where on the ground each split lies.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,141 +10,189 @@ from functools import partial
 import numpy as np
 
 from geomoat.compute.workers import on_threads
-from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.diagnostics import working
 from geomoat.problem import ITEMS, Problem
-from geomoat.problem.cost import Cost, cost_of, terms_of
+from geomoat.problem.cost import Cost, cost_of
 from geomoat.solve import swap_search
-from geomoat.solve.annealing import Annealed, Best, Lists, cooling, dice_from
+from geomoat.solve.annealing import BestSoFar, SearchResult, cooling_schedule, new_rng_state
 from geomoat.solve.candidate import Candidate, by_priority, resolve_conflicts
-from geomoat.solve.discs import disc_layout
-from geomoat.solve.patch_kernel import EXPOSED, LOST, Land, Layout, anneal, lay_out
-from geomoat.solve.patches import Ladder, Level, first_of, ladder, largest_usual
+from geomoat.solve.patch_kernel import anneal, initialise
+from geomoat.solve.patch_state import DROPPED_ITEMS, EXCLUDED_ITEMS, PatchState, patch_graph
+from geomoat.solve.patches import Patches, PatchHierarchy, PatchLevel, build_hierarchy, first_members, outlier_reach
 
 MOST_WORK = 1_600_000_000
 GENERATIONS, LAYOUTS_IN_GENERATION = 5, 96
-MOST_SETTLED = 2_000_000
-"""Items in all the finalists but the first. Among so many items, the patches have ranked them well already."""
+MOST_ITEMS_CHECKED = 2_000_000
+"""The most items that are checked exactly beyond the first finalist. With more, the patches rank well enough."""
 SURVIVORS, FINALISTS = 24, 4
 COARSE_HEAT, FINE_HEAT, POLISH_HEAT, COLD = 1.0, 3.0, 0.1, 0.1
-"""Temperatures, in what one patch is worth."""
-MELTING, MELTING_FOLDS = 0.25, 0.03
-FIRMNESS = 0.1
-ALIKE = 0.2
-"""Layouts are repeats if their training sets differ by less than this share of the rest."""
-TRADE = 0.33
+"""Temperatures, as multiples of the cost of moving a typical patch."""
+CONTIGUITY_LIMIT, CONTIGUITY_LIMIT_FOLDS = 0.25, 0.03
+"""The highest temperature at which regions stay contiguous, in costs of dropping a patch's neighbours."""
+INITIAL_STRICTNESS = 0.1
+DUPLICATE_DIFFERENCE = 0.2
+"""Layouts are duplicates if their training sets differ by less than this share of the other items."""
+LEAST_DROP_COST = 0.33
 """The least cost of an unoptimised layout's drops, as a share of the cost of its error."""
 TYPICAL_LAYOUTS = 128
 MOST_RARE_CLASSES = 100
 SLIGHT_LOSS = 0.04
 """A share of items that is not worth much imbalance to save."""
 CORRECTIONS, MOST_CORRECTIONS = 2, 8
+"""Rounds of annealing with the exact item totals: usually, and at most while a band is breached."""
+EXTRA_DISCS = (0, 0, 1, 1, 2)
+"""A split starts as `regions` discs, and one of these numbers more."""
+NEW_CENTRE = 0.7
+"""The chance that a split gets a centre of its own. Otherwise it lies behind the last one, and they share a buffer."""
 
 
-class Search:
-    """Annealing on one level."""
+class LevelSearch:
+    """Simulated annealing on the patches of one level."""
 
-    def __init__(self, problem: Problem, level: Level) -> None:
-        self.problem, self.level, self.land = problem, level, land_of(problem, level)
+    def __init__(self, problem: Problem, level: PatchLevel) -> None:
+        self.problem, self.level, self.graph = problem, level, patch_graph(problem, level)
         self.priority = np.append(np.argsort(by_priority(problem)), len(problem.splits))  # DROPPED comes last
         patches = level.patches
         typical = patches.sizes @ patches.units.measures / patches.sizes.sum()
-        self.worth = float(problem.goal.weight.max(axis=0) @ typical + self.land.drop_cost * typical[ITEMS])
-        # Above this, entropy beats the cost of a moat, and regions melt into specks.
+        self.patch_cost = float(problem.goal.weight.max(axis=0) @ typical + self.graph.drop_cost * typical[ITEMS])
         neighbours = level.reach.nnz / max(1, np.count_nonzero(np.diff(level.reach.indptr)))
-        melting = MELTING_FOLDS if problem.folds else MELTING
-        self.melting = melting * max(1, neighbours) * self.land.drop_cost * typical[ITEMS] or np.inf
+        limit = CONTIGUITY_LIMIT_FOLDS if problem.folds else CONTIGUITY_LIMIT
+        self.max_temperature = limit * max(1, neighbours) * self.graph.drop_cost * typical[ITEMS] or np.inf
 
-    def laid_out(self, wanted: Ints) -> Layout:
-        layout = Layout.empty(self.land)
-        lay_out(self.land, layout, wanted.astype(np.int32), np.argsort(self.priority[wanted], kind="stable"))
-        return layout
+    def state_of(self, wanted: Ints) -> PatchState:
+        """The conflict-free state nearest to the wanted assignment. Smaller splits take precedence."""
+        state = PatchState.empty(self.graph)
+        initialise(self.graph, state, wanted.astype(np.int32), np.argsort(self.priority[wanted], kind="stable"))
+        return state
 
-    def improved(self, layout: Layout, work: float, heat: float, random: np.random.Generator) -> Annealed:
-        best, dice = Best.starting_at(layout.labels), dice_from(random)
-        hot = max(min(heat * self.worth, self.melting), 1e-12)
-        for stages in cooling(self.problem.goal, work, hot, hot * min(1, COLD / heat), FIRMNESS):
-            anneal(self.land, layout, best, stages, dice)
-        return Annealed(Cost.rounded(*best.cost), best.labels)
+    def anneal_from(self, state: PatchState, work: float, heat: float, random: np.random.Generator) -> SearchResult:
+        """The best result of one annealing run from this state."""
+        best, rng_state = BestSoFar.starting_at(state.assignment), new_rng_state(random)
+        hot = max(min(heat * self.patch_cost, self.max_temperature), 1e-12)
+        for stages in cooling_schedule(self.problem.goal, work, hot, hot * min(1, COLD / heat), INITIAL_STRICTNESS):
+            anneal(self.graph, state, best, stages, rng_state)
+        return SearchResult(Cost.rounded(*best.cost), best.assignment)
 
-    def all_improved(
+    def anneal_each(
         self, starts: Sequence[Ints], work: float, heat: float, seed: np.random.SeedSequence
-    ) -> list[Annealed]:
-        def run(start: tuple[Ints, np.random.SeedSequence]) -> Annealed:
-            return self.improved(self.laid_out(start[0]), work / len(starts), heat, np.random.default_rng(start[1]))
+    ) -> list[SearchResult]:
+        """One annealing run from each start, in parallel. They share the work equally."""
+
+        def run(start: tuple[Ints, np.random.SeedSequence]) -> SearchResult:
+            return self.anneal_from(self.state_of(start[0]), work / len(starts), heat, np.random.default_rng(start[1]))
 
         return on_threads(run, zip(starts, seed.spawn(len(starts)), strict=True))
 
-    def varied(self, found: list[Annealed], keep: int) -> list[Annealed]:
-        """The best few, passing over repeats: coarse patches rank too roughly to stake everything on one layout."""
+    def best_distinct(self, found: list[SearchResult], keep: int) -> list[SearchResult]:
+        """The best results, with near-duplicates last: coarse patches rank too roughly to rely on one layout."""
         sizes, trainings = self.level.patches.sizes, np.empty((0, len(self.level.patches)), bool)
-        chosen: list[Annealed] = []
-        repeats: list[Annealed] = []
+        chosen: list[SearchResult] = []
+        duplicates: list[SearchResult] = []
         for each in sorted(found, key=lambda each: each.cost):
-            training = each.labels == self.land.main
-            if ((trainings != training) @ sizes < ALIKE * (sizes @ ~training)).any():
-                repeats.append(each)
+            training = each.assignment == self.graph.training
+            if ((trainings != training) @ sizes < DUPLICATE_DIFFERENCE * (sizes @ ~training)).any():
+                duplicates.append(each)
             elif len(chosen) < keep:
                 chosen.append(each)
                 trainings = np.vstack([trainings, training])
-        return (chosen + repeats)[:keep]
+        return (chosen + duplicates)[:keep]
 
-    def evolved(self, work: float, effort: float, seed: np.random.SeedSequence) -> list[Annealed]:
-        """Fresh layouts, then generations drawn from the best: one split's good place is kept while another moves."""
+    def evolve(self, work: float, effort: float, seed: np.random.SeedSequence) -> list[SearchResult]:
+        """The best layouts of an evolutionary search, in which a child redraws a part of one of its parent's splits."""
         problem, patches, random = self.problem, self.level.patches, np.random.default_rng(seed.spawn(1)[0])
         count = int(np.clip(LAYOUTS_IN_GENERATION * effort, 6, len(problem)))
-        survivors: list[Annealed] = []
+        survivors: list[SearchResult] = []
         for _ in range(GENERATIONS):
             parents = [
-                survivors[int(len(survivors) * random.random() ** 2)].labels if survivors else None
+                survivors[int(len(survivors) * random.random() ** 2)].assignment if survivors else None
                 for _ in range(count)
             ]
-            starts = [disc_layout(problem, patches, random, parent) for parent in parents]
-            found = survivors + self.all_improved(starts, work, COARSE_HEAT, seed)
-            survivors = self.varied(found, max(FINALISTS, count * SURVIVORS // LAYOUTS_IN_GENERATION))
+            starts = [_disc_layout(problem, patches, random, parent) for parent in parents]
+            found = survivors + self.anneal_each(starts, work, COARSE_HEAT, seed)
+            survivors = self.best_distinct(found, max(FINALISTS, count * SURVIVORS // LAYOUTS_IN_GENERATION))
         return survivors
 
 
 def search(
     problem: Problem,
-    islands: Ints,
-    free: Flags,
-    given: Sequence[Ints],
-    sound: Sequence[Ints],
+    components: Ints,
+    uncut: Flags,
+    initial: Sequence[Ints],
+    conflict_free: Sequence[Ints],
     seed: np.random.SeedSequence,
     effort: float,
-) -> Annealed:
-    """A sound assignment of the items. `given` are assignments to start from, beside fresh layouts."""
+) -> SearchResult:
+    """The best conflict-free assignment of the items that is found.
+
+    `uncut` marks the items of components that stay whole. `initial` are assignments to start from, beside fresh
+    layouts. `conflict_free` are too, and may also be returned as they are.
+    """
     working("Gathering items into patches")
-    problem = _without_hollow_coverage(problem) if problem.folds else problem
-    patches = ladder(problem, islands, free)
-    work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(patches.levels) + 2)
-    problem = _with_fair_trade(Search(problem, patches.levels[0]), seed)
-    searches = [Search(problem, level) for level in patches.levels]
+    problem = _relax_rare_coverage(problem) if problem.folds else problem
+    hierarchy = build_hierarchy(problem, components, uncut)
+    work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(hierarchy.levels) + 2)
+    problem = _scale_drop_cost(LevelSearch(problem, hierarchy.levels[0]), seed)
+    searches = [LevelSearch(problem, level) for level in hierarchy.levels]
 
     working("Trying layouts")
-    survivors = searches[0].evolved(work * 0.8, effort, seed)
+    survivors = searches[0].evolve(work * 0.8, effort, seed)
     for number, (coarser, finer) in enumerate(zip([searches[0], *searches], searches, strict=False), 1):
         working(f"Refining layouts ({number} of {len(searches)})")
-        inside = first_of(finer.level.owners)
-        starts = [each.labels[coarser.level.owners[inside]] for each in survivors]
+        inside = first_members(finer.level.owners)
+        starts = [each.assignment[coarser.level.owners[inside]] for each in survivors]
         if finer is searches[-1]:  # coarse patches would blur these
-            starts += [labels[first_of(patches.owners)[inside]] for labels in (*given, *sound)]
-        if problem.folds:  # a dense site that holds most of a class pays back its cuts only once every fold has a part
-            starts.append(swap_search.search(finer.level.patches.units, problem.goal, seed, effort / 100).labels)
-        found = finer.all_improved(starts, work, COARSE_HEAT if finer is coarser else FINE_HEAT, seed)
-        survivors = finer.varied(found, FINALISTS if finer is searches[-1] else max(FINALISTS, len(found) * 2 // 3))
+            starts += [assignment[first_members(hierarchy.owners)[inside]] for assignment in (*initial, *conflict_free)]
+        if problem.folds:  # dividing a dense site pays off only once every fold has a part, which steps seldom reach
+            starts.append(swap_search.search(finer.level.patches.units, problem.goal, seed, effort / 100).assignment)
+        found = finer.anneal_each(starts, work, COARSE_HEAT if finer is coarser else FINE_HEAT, seed)
+        survivors = finer.best_distinct(
+            found, FINALISTS if finer is searches[-1] else max(FINALISTS, len(found) * 2 // 3)
+        )
 
     working("Measuring the buffer item by item")
-    survivors = survivors[: 1 + MOST_SETTLED // len(problem)]
-    finish = partial(_finished, searches[-1], patches, work / FINALISTS / CORRECTIONS)
-    found = on_threads(finish, zip((each.labels for each in survivors), seed.spawn(len(survivors)), strict=True))
-    found += [Annealed(Candidate(problem, labels).cost, labels) for labels in sound]
+    survivors = survivors[: 1 + MOST_ITEMS_CHECKED // len(problem)]
+    finish = partial(_finish, searches[-1], hierarchy, work / FINALISTS / CORRECTIONS)
+    found = on_threads(finish, zip((each.assignment for each in survivors), seed.spawn(len(survivors)), strict=True))
+    found += [SearchResult(Candidate(problem, assignment).cost, assignment) for assignment in conflict_free]
     return min(found, key=lambda each: each.cost)
 
 
-def _without_hollow_coverage(problem: Problem) -> Problem:
-    """A class in fewer places than folds is not spread over them all: its own cuts would leave none to train on."""
+def _disc_layout(problem: Problem, patches: Patches, random: np.random.Generator, parent: Ints | None = None) -> Ints:
+    """A layout with the held-out splits as discs, or the parent with a part of one split redrawn elsewhere."""
+    assignment, splits = np.full(len(patches), problem.training, np.int32), by_priority(problem)[:-1]
+    middle = np.average(patches.centres, axis=0, weights=patches.sizes)
+    distances = _distances_to_outer_point(patches.centres, middle, random)
+    if parent is not None:
+        assignment, splits = np.where(parent == DROPPED, problem.training, parent), [random.choice(splits)]
+        held = np.flatnonzero(assignment == splits[0])
+        cleared = held[np.argsort(distances[held], kind="stable")][: int(len(held) * random.uniform(0.1, 1.5))]
+        assignment[cleared] = problem.training
+    for split in splits:
+        room = problem.goal.target[split, ITEMS] - patches.sizes[assignment == split].sum()
+        discs = problem.regions + random.choice(EXTRA_DISCS) if parent is None else 1
+        for disc, share in enumerate(random.dirichlet(np.full(discs, 2.0 * problem.regions**2))):
+            if disc or parent is not None or random.random() < NEW_CENTRE:
+                distances = _distances_to_outer_point(patches.centres, middle, random)
+            open_ = np.flatnonzero((assignment == problem.training) & patches.units.allowed[:, split])
+            order = open_[np.argsort(distances[open_], kind="stable")]
+            sizes = patches.sizes[order]
+            assignment[order[np.cumsum(sizes) - sizes / 2 <= room * share]] = split
+    return assignment
+
+
+def _distances_to_outer_point(centres: Floats, middle: Floats, random: np.random.Generator) -> Floats:
+    """Squared distances to a random point towards or beyond the edge of the data, where a disc has a short border."""
+    outward = centres[random.integers(len(centres), size=random.integers(1, 5))] - middle
+    direction = outward[(outward**2).sum(axis=1).argmax()]
+    return np.asarray(((centres - middle - direction * (1 + random.exponential(0.7))) ** 2).sum(axis=1))
+
+
+def _relax_rare_coverage(problem: Problem) -> Problem:
+    """The problem without the demand that every fold has a class, for classes in fewer places than folds.
+
+    Spreading such a class over all folds would exclude all of its items from training.
+    """
     needed, holders = problem.goal.needed.copy(), problem.measures.tocsc()
     rarest = [measure for measure in np.argsort(np.diff(holders.indptr), kind="stable") if needed[:, measure].any()]
     for measure in rarest[:MOST_RARE_CLASSES]:
@@ -150,62 +201,49 @@ def _without_hollow_coverage(problem: Problem) -> Problem:
     return replace(problem, goal=problem.goal._replace(needed=needed))
 
 
-def _with_fair_trade(search: Search, seed: np.random.SeedSequence) -> Problem:
-    """Where every layout has a large error, as with rare classes, drops must cost more or they would hardly count."""
+def _scale_drop_cost(search: LevelSearch, seed: np.random.SeedSequence) -> Problem:
+    """The problem with a higher cost of drops if typical layouts have a large error, as with rare classes.
+
+    Drops would otherwise hardly count.
+    """
     problem, errors, losses = search.problem, [], []
     random = np.random.default_rng(seed.spawn(1)[0])
     for _ in range(TYPICAL_LAYOUTS):
-        layout = search.laid_out(disc_layout(problem, search.level.patches, random))
-        errors.append(cost_of(problem.goal, layout.totals, 1 - layout.sums[LOST] / len(problem)).error)
-        losses.append(layout.sums[EXPOSED if problem.folds else LOST] * search.level.true_width)
+        state = search.state_of(_disc_layout(problem, search.level.patches, random))
+        errors.append(cost_of(problem.goal, state.totals, 1 - state.sums[DROPPED_ITEMS] / len(problem)).error)
+        losses.append(state.sums[EXCLUDED_ITEMS if problem.folds else DROPPED_ITEMS] * search.level.drop_scale)
     loss = max(float(np.median(losses)), SLIGHT_LOSS * len(problem) * max(1, problem.folds))
-    fair = TRADE * float(np.median(errors)) / loss
-    return replace(
-        problem, drop_cost=min(max(fair, problem.drop_cost), problem.drop_cost * (2 if problem.folds else 3))
-    )
+    scaled = LEAST_DROP_COST * float(np.median(errors)) / loss
+    highest = problem.drop_cost * (2 if problem.folds else 3)
+    return replace(problem, drop_cost=min(max(scaled, problem.drop_cost), highest))
 
 
-def _finished(search: Search, patches: Ladder, work: float, start: tuple[Ints, np.random.SeedSequence]) -> Annealed:
-    """Settle the items, tell the patches how far off they were, and let them make up for it."""
-    problem, owners = search.problem, search.level.owners[patches.owners]
-    labels, random, found = start[0], np.random.default_rng(start[1]), []
-    corrections = CORRECTIONS if len(problem) <= MOST_SETTLED else 1
+def _finish(
+    search: LevelSearch, hierarchy: PatchHierarchy, work: float, start: tuple[Ints, np.random.SeedSequence]
+) -> SearchResult:
+    """An exact assignment of items from one of patches, annealed again with the exact item totals."""
+    problem, owners = search.problem, search.level.owners[hierarchy.owners]
+    assignment, random, found = start[0], np.random.default_rng(start[1]), []
+    corrections = CORRECTIONS if len(problem) <= MOST_ITEMS_CHECKED else 1
     for attempt in range(MOST_CORRECTIONS + 1):
-        exact = labels[owners] if problem.folds else resolve_conflicts(problem, _without_giants(search, labels[owners]))
-        found.append(Annealed(Candidate(problem, exact).cost, exact))
+        exact = (
+            assignment[owners]
+            if problem.folds
+            else resolve_conflicts(problem, _drop_outsized(search, assignment[owners]))
+        )
+        found.append(SearchResult(Candidate(problem, exact).cost, exact))
         found = [min(found, key=lambda each: each.cost)]
         if attempt == MOST_CORRECTIONS or (attempt >= corrections and not found[0].cost.breach):
             break
-        layout = search.laid_out(labels)
-        layout.totals[:], layout.sums[LOST] = problem.totals(exact), (exact == DROPPED).sum()
-        labels = search.improved(layout, work / max(1, attempt), POLISH_HEAT, random).labels
+        state = search.state_of(assignment)
+        state.totals[:], state.sums[DROPPED_ITEMS] = problem.totals(exact), (exact == DROPPED).sum()
+        assignment = search.anneal_from(state, work / max(1, attempt), POLISH_HEAT, random).assignment
     return found[0]
 
 
-def _without_giants(search: Search, labels: Ints) -> Ints:
-    """A footprint far larger than its patch must yield to the rest, and is given back if it can be."""
+def _drop_outsized(search: LevelSearch, assignment: Ints) -> Ints:
+    """The assignment with footprints far larger than their patch dropped. They are restored later if they fit."""
     footprints = search.problem.separation.footprints
     if search.level.exact or footprints is None:
-        return labels
-    return np.where(footprints.reach > largest_usual(footprints.reach) + 1e-6, DROPPED, labels)
-
-
-def land_of(problem: Problem, level: Level) -> Land:
-    units = level.patches.units
-    return Land(
-        Lists.of(level.zones),
-        Lists.of(level.reach),
-        Lists.of(units.measures),
-        units.measures.data.astype(float, copy=False),
-        Lists.of(units.measures.tocsc()),
-        level.patches.sizes,
-        np.array(units.allowed, order="C"),
-        units.savings(),
-        terms_of(problem.goal),
-        float(len(problem)),
-        float(problem.drop_cost * level.true_width),
-        float(problem.max_drop / max(level.true_width, 0.01)),
-        problem.folds > 0,
-        problem.training,
-        problem.regions,
-    )
+        return assignment
+    return np.where(footprints.reach > outlier_reach(footprints.reach) + 1e-6, DROPPED, assignment)

@@ -1,15 +1,18 @@
 """Items gathered into patches of ground, from a few hundred large ones down to the items themselves.
 
-A wide buffer gives each item thousands of neighbours but each patch only a few, so the search works on patches.
-Their conflicts are estimates; `resolve_conflicts` makes the answer exact.
+A wide buffer gives each item thousands of neighbours but each patch only a few, so the search works on patches. A patch
+is a square cell, or the part of one whose items have the same restrictions. Conflicts between patches are estimates;
+`resolve_conflicts` makes the answer exact.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
@@ -23,15 +26,17 @@ MOST_CELLS = 60_000
 MOST_PAIRS = 2_500_000
 MOST_SINGLE_ITEMS = 150_000
 SIDE_BY_SIDE = 1.4
-"""Times the spreads of two cells: how far apart their centres are when they lie side by side, and a little more."""
-ACROSS_MOAT = 0.7
-"""Times the spreads of two cells: what to add to the buffer for moats of cells to be as wide as real ones."""
+"""The distance between the centres of adjacent cells, and a little more, as a multiple of their summed spreads."""
+BUFFER_ALLOWANCE = 0.7
+"""What to add to the buffer, as a multiple of two cells' summed spreads, so that cells drop as much as items do."""
 FEWEST_CELLS_IN_SPLIT = 70
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Patches:
+    """Sets of items that move together, each summarised as a disc."""
+
     units: Units
     sizes: Floats
     centres: Floats
@@ -40,18 +45,19 @@ class Patches:
     margins: Floats
     """The mean half-width of the items."""
     kinds: Ints
-    """Only patches of one kind may merge."""
-    free: Flags
-    """Small islands, which are never cut and so conflict with nothing."""
+    """A hash of each patch's restrictions. Only patches of one kind may merge."""
+    uncut: Flags
+    """Patches of small components, which stay whole and so conflict with nothing."""
     ties: csr_array
-    """Patches by the groups and features that they have a part of."""
+    """Patches by ties, where a tie is a group or a shared feature: which ties each patch has a part of."""
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def merged(self, owners: Ints) -> Patches:
+        """One patch for each owner, where `owners` gives each present patch's."""
         count = int(owners.max()) + 1
-        sizes, one = np.bincount(owners, self.sizes).astype(float), first_of(owners)
+        sizes, one = np.bincount(owners, self.sizes).astype(float), first_members(owners)
 
         def mean(values: Floats) -> Floats:
             return np.asarray(np.bincount(owners, values * self.sizes) / sizes)
@@ -60,101 +66,110 @@ class Patches:
         offsets = sum((self.centres[:, axis] - centres[owners, axis]) ** 2 for axis in range(3))
         variances, ties = mean(self.variances + offsets), sum_rows(self.ties, owners, count)
         units = self.units.merged(owners, count)
-        return Patches(units, sizes, centres, variances, mean(self.margins), self.kinds[one], self.free[one], ties)
+        return Patches(units, sizes, centres, variances, mean(self.margins), self.kinds[one], self.uncut[one], ties)
 
 
 @dataclass(frozen=True)
-class Level:
-    """Patches of one size. Zones are the cells, then the ties that span patches."""
+class PatchLevel:
+    """Patches of one size, with their conflicts."""
 
     patches: Patches
     owners: Ints
     """The patch that each of the finest patches lies in."""
     zones: csr_array
+    """Patches by zones. The zones are the cells, then the ties that span patches."""
     reach: csr_array
-    true_width: float
-    """How much of the moat's width here is real, since a moat is at least one patch wide."""
+    """Zones by the patches that conflict with them."""
+    drop_scale: float
+    """Real drops for each drop at this level, where a buffer is never less than one patch wide."""
     exact: bool = False
+    """Whether the conflicts are those of the items, not estimates."""
 
 
 @dataclass(frozen=True)
-class Ladder:
-    levels: list[Level]
+class PatchHierarchy:
+    """The levels, from coarse to fine."""
+
+    levels: list[PatchLevel]
     owners: Ints
     """The finest patch of each item."""
 
 
-def ladder(problem: Problem, islands: Ints, free: Flags) -> Ladder:
-    """Levels from coarse to fine. `free` marks the items of islands that stay whole."""
-    items = _item_patches(problem, free)
-    tie_radii = _tie_radii(items)
+def build_hierarchy(problem: Problem, components: Ints, uncut: Flags) -> PatchHierarchy:
+    """The patches at every level. `uncut` marks the items of components that stay whole."""
+    items = _item_patches(problem, uncut)
+    tie_extents = _tie_extents(items)
     sides = _cell_sides(items.centres, problem)
-    pairs = _exact_conflicts(problem, free)
-    owners = numbered(np.where(free, -1 - islands, _finest_keys(problem, items, sides[-1], tie_radii)))
+    pairs = _exact_conflicts(problem, uncut)
+    owners = _numbered(np.where(uncut, -1 - components, _finest_keys(problem, items, sides[-1], tie_extents)))
     finest = items.merged(owners)
     levels = []
     for side in sides:
-        level = _cell_level(problem, finest, side, tie_radii > side)
+        level = _cell_level(problem, finest, side, tie_extents > side)
         if level is None or (pairs is not None and 2 * len(level.patches) > len(finest)):
             break
         levels.append(level)
     if pairs is not None:
-        levels.append(_level(finest, np.arange(len(finest)), *_item_zones(owners, pairs, free), 1.0, exact=True))
+        levels.append(_level(finest, np.arange(len(finest)), *_item_zones(owners, pairs, uncut), 1.0, exact=True))
     side = sides[0]
     while not levels:  # the buffer is so wide that even the largest cells have too many neighbours
         side *= 2
-        levels += filter(None, [_cell_level(problem, finest, side, tie_radii > side)])
-    return Ladder(levels, owners)
+        if level := _cell_level(problem, finest, side, tie_extents > side):
+            levels.append(level)
+    return PatchHierarchy(levels, owners)
 
 
-def _finest_keys(problem: Problem, items: Patches, side: float, tie_radii: Floats) -> Ints:
+def _finest_keys(problem: Problem, items: Patches, side: float, tie_extents: Floats) -> Ints:
+    """A key for each item's finest patch: its group with folds, else itself, or its cell if items are many."""
     if problem.folds:
         return problem.separation.groups
     if len(problem) <= MOST_SINGLE_ITEMS:
         return np.arange(len(problem))
-    return _patch_keys(items, _cell_keys(items, side), tie_radii > side)
+    return _patch_keys(items, _cell_keys(items, side), tie_extents > side)
 
 
-def _sample(values: Floats, most: int) -> Floats:
-    """Drawn at random, since ids that alternate between places would fool a stride."""
+def fixed_sample(values: NDArray[Any], most: int) -> NDArray[Any]:
+    """At most so many of the values, the same on every call. A stride would be fooled by ids that alternate."""
     return values if len(values) <= most else values[np.random.default_rng(0).choice(len(values), most, replace=False)]
 
 
-def numbered(keys: Ints) -> Ints:
-    """Equal keys get equal numbers, in order of first appearance."""
+def _numbered(keys: Ints) -> Ints:
+    """The keys as numbers from 0, in order of first appearance."""
     return np.asarray(pa.array(keys).dictionary_encode().indices.to_numpy())
 
 
-def first_of(owners: Ints) -> Ints:
+def first_members(owners: Ints) -> Ints:
+    """The index of each owner's first member."""
     first = np.empty(int(owners.max()) + 1, int)
     first[owners[::-1]] = np.arange(len(owners) - 1, -1, -1)
     return first
 
 
-def _item_patches(problem: Problem, free: Flags) -> Patches:
+def _item_patches(problem: Problem, uncut: Flags) -> Patches:
+    """A patch for each item."""
     separation, count = problem.separation, len(problem)
     units, groups = Units.of_items(problem), separation.groups
     shared_groups = np.where(np.bincount(groups)[groups] > 1, groups, -1)
     ties = one_hot(shared_groups, int(shared_groups.max()) + 1)
     if keys := [each.astype(float) for rule in separation.rules if (each := rule.as_keys()) is not None]:
         ties = sparse.hstack([ties, *keys], "csr")
-    kinds: Ints = free.astype(np.uint8)
+    kinds: Ints = uncut.astype(np.uint8)
     if problem.restrictions.allowed is not None:
         kinds = _hashed(kinds, *np.packbits(problem.restrictions.allowed, axis=1).T)
     if problem.restrictions.previous is not None:
         kinds = _hashed(kinds, problem.restrictions.previous)
     footprints, zeros = separation.footprints, np.broadcast_to(0.0, count)
-    centres = _along_ties(ties) if footprints is None else _upright(footprints)
-    margins = zeros if footprints is None else np.minimum(footprints.reach, largest_usual(footprints.reach)) * 0.8
-    return Patches(units, np.broadcast_to(1.0, count), centres, zeros, margins, kinds, free, ties)
+    centres = _centres_from_ties(ties) if footprints is None else _levelled_centres(footprints)
+    margins = zeros if footprints is None else np.minimum(footprints.reach, outlier_reach(footprints.reach)) * 0.8
+    return Patches(units, np.broadcast_to(1.0, count), centres, zeros, margins, kinds, uncut, ties)
 
 
-def largest_usual(reach: Floats) -> float:
+def outlier_reach(reach: Floats) -> float:
     """The reach beyond which a footprint is too unlike the rest for a patch to stand for it."""
-    return 4 * float(np.quantile(_sample(reach, 10_000), 0.9))
+    return 4 * float(np.quantile(fixed_sample(reach, 10_000), 0.9))
 
 
-def _upright(footprints: geometry.Footprints) -> Floats:
+def _levelled_centres(footprints: geometry.Footprints) -> Floats:
     """Centres turned so that the ground lies along the first two axes, and a grid cuts it into squares."""
     if not footprints.on_earth:
         return footprints.centres
@@ -165,7 +180,7 @@ def _upright(footprints: geometry.Footprints) -> Floats:
     return centres
 
 
-def _along_ties(ties: csr_array) -> Floats:
+def _centres_from_ties(ties: csr_array) -> Floats:
     """Places on a line for items without locations, such that tied items lie close together."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
@@ -175,26 +190,31 @@ def _along_ties(ties: csr_array) -> Floats:
     return centres
 
 
-def _tie_radii(items: Patches) -> Floats:
+def _tie_extents(items: Patches) -> Floats:
+    """How far each tie extends along its longest axis."""
     members = items.ties.tocsc()
-    counts, radii = np.diff(members.indptr), np.zeros(members.shape[1])
+    counts, extents = np.diff(members.indptr), np.zeros(members.shape[1])
     used = np.flatnonzero(counts)
-    for axis in items.centres.T if len(used) else ():
+    if not len(used):
+        return extents
+    for axis in items.centres.T:
         along, starts = axis[members.indices], members.indptr[used]
-        radii[used] = np.maximum(radii[used], np.maximum.reduceat(along, starts) - np.minimum.reduceat(along, starts))
-    return radii
+        extents[used] = np.maximum(
+            extents[used], np.maximum.reduceat(along, starts) - np.minimum.reduceat(along, starts)
+        )
+    return extents
 
 
 def _cell_sides(centres: Floats, problem: Problem) -> list[float]:
-    """Halving sides, from one that gives the smallest split a few dozen cells."""
-    sample = _sample(centres, 200_000)
+    """The side of a cell at each level, halving from one that gives the smallest split a few dozen cells."""
+    sample = fixed_sample(centres, 200_000)
     sizes = problem.goal.target[:, ITEMS]
     wanted = min(FEWEST_CELLS_IN_SPLIT * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
     side, counted = max(float(np.ptp(sample[:, :2], axis=0).max()), 1e-6), 0
     sides: list[float] = []
     finest = side * 1e-7
     while side > finest:
-        cells = int(numbered(_hashed(*np.rint(sample / side).T)).max()) + 1
+        cells = int(_numbered(_hashed(*np.rint(sample / side).T)).max()) + 1
         if sides and (cells > MOST_CELLS or counted > len(sample) / 2):
             break
         if cells >= max(wanted, 2 * counted):
@@ -208,7 +228,7 @@ def _hashed(*columns: Floats | Ints | Flags) -> Ints:
     keys = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         keys += column.astype(np.int64).view(np.uint64)
-        keys *= GOLDEN
+        keys *= HASH_MULTIPLIER
         keys ^= keys >> np.uint64(29)
     return keys
 
@@ -218,7 +238,7 @@ def _cell_keys(patches: Patches, side: float) -> Ints:
 
 
 def _patch_keys(patches: Patches, cells: Ints, wide: Flags) -> Ints:
-    """A cell is divided by kind, and by the ties that reach far beyond it, so that a road takes only its own items."""
+    """A key for each part of a cell. Cells are divided by kind and by wide ties, so a road takes only its own items."""
     marks = _hashed(np.arange(1, len(wide) + 1), np.zeros(len(wide))) * wide
     ties = csr_array(
         (np.ones(patches.ties.nnz, np.uint64), patches.ties.indices, patches.ties.indptr), patches.ties.shape
@@ -226,30 +246,31 @@ def _patch_keys(patches: Patches, cells: Ints, wide: Flags) -> Ints:
     return (_hashed(cells, patches.kinds, ties @ marks) >> np.uint64(1)).astype(np.int64)
 
 
-def _cell_level(problem: Problem, finest: Patches, side: float, wide: Flags) -> Level | None:
+def _cell_level(problem: Problem, finest: Patches, side: float, wide: Flags) -> PatchLevel | None:
+    """The level with cells of this side, or None if it has too many conflicts to list."""
     cell_keys = _cell_keys(finest, side)
-    owners = numbered(_patch_keys(finest, cell_keys, wide))
+    owners = _numbered(_patch_keys(finest, cell_keys, wide))
     patches = finest.merged(owners)
     if problem.separation.footprints is None:
         nowhere = csr_array((len(patches), 0))
         return _level(patches, owners, nowhere, nowhere.T.tocsr(), 1.0)
-    cell_of = numbered(_hashed(cell_keys[first_of(owners)], patches.free))
+    cell_of = _numbered(_hashed(cell_keys[first_members(owners)], patches.uncut))
     cells = patches.merged(cell_of)
-    touching = _touching(cells, problem.separation.buffer, side)
-    if touching is None:
+    conflicts = _cell_conflicts(cells, problem.separation.buffer, side)
+    if conflicts is None:
         return None
-    members = one_hot(np.where(patches.free, -1, cell_of), len(cells))
-    moat = problem.separation.buffer + 2 * float(np.average(cells.margins, weights=cells.sizes))
-    return _level(patches, owners, members, touching @ members.T, min(1.0, moat / side))
+    members = one_hot(np.where(patches.uncut, -1, cell_of), len(cells))
+    gap = problem.separation.buffer + 2 * float(np.average(cells.margins, weights=cells.sizes))
+    return _level(patches, owners, members, conflicts @ members.T, min(1.0, gap / side))
 
 
-def _touching(cells: Patches, buffer: float, side: float) -> csr_array | None:
+def _cell_conflicts(cells: Patches, buffer: float, side: float) -> csr_array | None:
     """Which cells conflict, taking each as a disc. None if that is too many, unless the cells could be no larger."""
     from scipy.spatial import KDTree
 
     def limit(margins: Floats, spreads: Floats) -> Floats:
         """Cells side by side conflict however narrow the buffer is."""
-        return np.asarray(margins + np.maximum(buffer + ACROSS_MOAT * spreads, SIDE_BY_SIDE * spreads))
+        return np.asarray(margins + np.maximum(buffer + BUFFER_ALLOWANCE * spreads, SIDE_BY_SIDE * spreads))
 
     spreads = np.minimum(np.sqrt(cells.variances), side * 0.7)
     tree, widest = KDTree(cells.centres), float(limit(2 * cells.margins.max(), 2 * spreads.max()))
@@ -266,38 +287,38 @@ def _touching(cells: Patches, buffer: float, side: float) -> csr_array | None:
     return half + half.T + sparse.eye_array(len(cells), dtype=np.float32)
 
 
-def _exact_conflicts(problem: Problem, free: Flags) -> csr_array | None:
+def _exact_conflicts(problem: Problem, uncut: Flags) -> csr_array | None:
+    """Items by the items that are too near them, or None if there are too many to list."""
     separation = problem.separation
     if len(problem) > MOST_SINGLE_ITEMS:
         return None
     if separation.footprints is None:
         return csr_array((len(problem), len(problem)))
-    bound = np.flatnonzero(~free)
-    footprints = separation.footprints.take(bound) if free.any() else separation.footprints
-    if (
-        len(footprints) > 10_000
-    ):  # a sixteenth of the items have a 256th of the pairs, and tell quickly if there is hope
+    cuttable = np.flatnonzero(~uncut)
+    footprints = separation.footprints.take(cuttable) if uncut.any() else separation.footprints
+    if len(footprints) > 10_000:  # a 16th of the items have a 256th of the pairs, which gives a quick estimate
         few = footprints.take(np.random.default_rng(0).random(len(footprints)) < 1 / 16)
         if geometry.conflict_pairs(few, separation.buffer, MOST_PAIRS // 200) is None:
             return None
     pairs = geometry.conflict_pairs(footprints, separation.buffer, MOST_PAIRS)
-    spread = one_hot(bound, len(problem), np.float32)
+    spread = one_hot(cuttable, len(problem), np.float32)
     return None if pairs is None else spread.T @ pairs @ spread
 
 
-def _item_zones(owners: Ints, pairs: csr_array, free: Flags) -> tuple[csr_array, csr_array]:
-    """Each patch is its own zone, and reaches the patches that its items conflict with."""
+def _item_zones(owners: Ints, pairs: csr_array, uncut: Flags) -> tuple[csr_array, csr_array]:
+    """Zones and their reach for the exact level: each patch is a zone, and reaches what its items conflict with."""
     count = int(owners.max()) + 1
-    members = one_hot(np.where(free, -1, owners), count, np.float32)
+    members = one_hot(np.where(uncut, -1, owners), count, np.float32)
     own = members.T @ members
     return own.tocsr(), (members.T @ pairs @ members + own).tocsr()
 
 
 def _level(
-    patches: Patches, owners: Ints, cells: csr_array, reach: csr_array, true_width: float, exact: bool = False
-) -> Level:
-    ties = (sparse.diags_array((~patches.free).astype(float)) @ patches.ties).tocsr()
+    patches: Patches, owners: Ints, cells: csr_array, reach: csr_array, drop_scale: float, exact: bool = False
+) -> PatchLevel:
+    """A level whose zones are these cells and the ties that span patches."""
+    ties = (sparse.diags_array((~patches.uncut).astype(float)) @ patches.ties).tocsr()
     ties.eliminate_zeros()
     ties = ties[:, np.flatnonzero(np.bincount(ties.indices, minlength=ties.shape[1]) > 1)]
     zones, reach = sparse.hstack([cells, ties], "csr"), sparse.vstack([reach.tocsr(), ties.T.tocsr()], "csr")
-    return Level(patches, owners, zones, reach, true_width, exact)
+    return PatchLevel(patches, owners, zones, reach, drop_scale, exact)

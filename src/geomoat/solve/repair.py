@@ -28,7 +28,7 @@ def final_test_split(given: Partition) -> str | None:
 
 
 def repair_restrictions(given: Partition, unlisted: Flags, frozen: str | None) -> Restrictions:
-    """Items that the split does not mention stay out, and the frozen split stays as it is."""
+    """The restrictions of a repair: items that the split does not mention stay out, and `frozen` stays as it is."""
     allowed, previous = np.repeat(~unlisted[:, None], len(given.splits), axis=1), given.assignment.copy()
     if frozen is None:
         return Restrictions(allowed, previous=previous)
@@ -38,13 +38,15 @@ def repair_restrictions(given: Partition, unlisted: Flags, frozen: str | None) -
     return Restrictions(allowed, np.where(previous == split, split, -1), previous)
 
 
-def reachable_shares(shares: Mapping[str, float], separation: Separation, limits: Restrictions) -> Mapping[str, float]:
-    """A frozen split grows as a share of what is kept. The other splits divide the rest."""
-    if limits.pinned is None:
+def reachable_shares(
+    shares: Mapping[str, float], separation: Separation, restrictions: Restrictions
+) -> Mapping[str, float]:
+    """The shares to aim for: a frozen split's is its part of what can be kept, and the others divide the rest."""
+    if restrictions.pinned is None:
         return shares
-    frozen = np.flatnonzero(limits.pinned >= 0)
-    free = np.flatnonzero((limits.pinned < 0) & limits.open_splits().any(axis=1))
-    name, left = list(shares)[limits.pinned.max()], int(np.sum(~separation.conflicts(free, frozen)))
+    frozen = np.flatnonzero(restrictions.pinned >= 0)
+    free = np.flatnonzero((restrictions.pinned < 0) & restrictions.open_splits().any(axis=1))
+    name, left = list(shares)[restrictions.pinned.max()], int(np.sum(~separation.conflicts(free, frozen)))
     if left < len(shares) - 1:
         raise InfeasibleError(
             f"Nearly every other item leaks against {name}, so it cannot stay as it is. "
@@ -55,21 +57,26 @@ def reachable_shares(shares: Mapping[str, float], separation: Separation, limits
 
 
 def with_fewest_changes(problem: Problem, solver: Solver, given: Partition, frozen: str | None) -> Partition:
-    """Balance only breaks ties: all of it is worth less than one change."""
+    """The repaired partition. Balance only breaks ties: all of it is worth less than one change."""
     goal = problem.goal._replace(weight=problem.goal.weight / problem.goal.weight.size / 10)
-    mended = solver.solve(replace(problem, goal=goal, change_cost=1.0, drop_cost=DROP_SHARE)).partition()
-    before, after = (min(len(each.trained_on(name)) for name in each.held_out) for each in (given, mended))
+    repaired = solver.solve(replace(problem, goal=goal, change_cost=1.0, drop_cost=DROP_SHARE)).partition()
+    before, after = (min(len(each.trained_on(name)) for name in each.held_out) for each in (given, repaired))
     if after < LEAST_KEPT * before:
+        remedies = [f"Or pass {option('repair_test', True)} to let {frozen} change too."] if frozen else []
         raise InfeasibleError(
             f"This split is beyond repair: ending its leaks would leave {after:,} of {before:,} training items. "
             "Make a new split with geomoat split.",
-            *([f"Or pass {option('repair_test', True)} to let {frozen} change too."] if frozen else []),
+            *remedies,
         )
-    return mended
+    return repaired
 
 
-def changes_table(ids: pa.Array, restrictions: Restrictions, mended: Partition) -> pa.Table:
+def changes_table(ids: pa.Array, restrictions: Restrictions, repaired: Partition) -> pa.Table:
+    """The id of each item that the repair moves or drops, with its split before and after."""
     assert restrictions.previous is not None
-    changed, names = np.flatnonzero(restrictions.previous != mended.assignment), pa.array(["dropped", *mended.splits])
-    before, after = (names.take(each[changed] + 1) for each in (restrictions.previous, mended.assignment))
+    changed, names = (
+        np.flatnonzero(restrictions.previous != repaired.assignment),
+        pa.array(["dropped", *repaired.splits]),
+    )
+    before, after = (names.take(each[changed] + 1) for each in (restrictions.previous, repaired.assignment))
     return pa.table({"id": ids.take(changed), "before": before, "after": after})

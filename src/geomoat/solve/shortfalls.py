@@ -1,4 +1,4 @@
-"""What to say when a request cannot be met in full: the cause, and a setting that would work."""
+"""What to say when a request cannot be met in full: the cause, and an option that would work."""
 
 from collections.abc import Iterator, Mapping
 
@@ -18,12 +18,15 @@ MOST_CLASSES_NAMED = 5
 def links_named(catalog: Catalog, options: SeparationOptions) -> str:
     """What made the groups, as the subject of a sentence."""
     names = [option("group", column) for column in catalog.options.group]
-    names += [option("group_pattern")] * bool(catalog.options.group_pattern)
-    names += [option("link_within")] * (options.link_within is not None)
+    if catalog.options.group_pattern:
+        names.append(option("group_pattern"))
+    if options.link_within is not None:
+        names.append(option("link_within"))
     return " with ".join(names) or "Linking copies"
 
 
 def refuse_hopeless(problem: Problem, links: str) -> None:
+    """Raise if no search could succeed: too few items or groups, or `regions` without locations."""
     if problem.regions > 1 and problem.separation.footprints is None:
         raise needs_locations(option("regions"))
     splits, groups = len(problem.splits), int(problem.separation.groups.max(initial=-1)) + 1
@@ -39,7 +42,7 @@ def refuse_hopeless(problem: Problem, links: str) -> None:
 
 
 def at_given_buffer(problem: Problem, search: BufferSearch, links: str) -> Choice:
-    """A buffer that the user gave is never narrowed. Where it is to blame, the widest that works is named."""
+    """The split at the user's buffer, which is never narrowed. If it is to blame, the widest that works is named."""
     try:
         found = search.solve(problem.separation.buffer)
     except InfeasibleError as error:
@@ -48,11 +51,11 @@ def at_given_buffer(problem: Problem, search: BufferSearch, links: str) -> Choic
         return Choice(found, tuple(too_many_drops(found, problem.max_drop, is_limit=False)))
     if found.lost > problem.max_drop:
         return Choice(found, tuple(too_many_drops(found, problem.max_drop, *search.narrower_buffer(problem))))
-    return Choice(found, tuple(_off_size(found, search, links)) if found.breach else ())
+    return Choice(found, tuple(_explain_sizes(found, search, links)) if found.breach else ())
 
 
 def too_many_drops(found: Candidate, most: float, *remedies: str, is_limit: bool = True) -> Iterator[Diagnostic]:
-    """An error if `most` is a limit that the user set, and otherwise a line for the summary."""
+    """A miss if more than `most` of the items are lost. It is raised as an error if the user set that limit."""
     if found.lost > most:
         template = "Keeping the splits apart drops {share:.1%} of the items, more than {percent:.3g}%."
         miss = Diagnostic("too_many_drops", template, share=found.lost, percent=most * 100)
@@ -63,6 +66,7 @@ def too_many_drops(found: Candidate, most: float, *remedies: str, is_limit: bool
 
 
 def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diagnostic]:
+    """Diagnostics for poor balance, classes that miss a split, and splits in too few places."""
     problem = found.problem
     if found.imbalance > 1.25 * POOR_BALANCE:
         template = "The splits are unlike each other: the worst misses its targets by {imbalance:.0%}."
@@ -91,7 +95,7 @@ def _in_too_few_places(found: Candidate) -> Iterator[str]:
             yield f"{problem.measure_names[measure]!r} in {places}"
 
 
-def _off_size(found: Candidate, search: BufferSearch, links: str) -> Iterator[Diagnostic]:
+def _explain_sizes(found: Candidate, search: BufferSearch, links: str) -> Iterator[Diagnostic]:
     """The likeliest cause of sizes that do not hold."""
     problem = found.problem
     largest = int(np.bincount(problem.separation.groups).max())

@@ -1,4 +1,4 @@
-"""Runs a method, after what every method needs: pins turned into limits, and hopeless items set aside."""
+"""Runs a method, after what every method needs: pins turned into open splits, and items with none set aside."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,13 +16,13 @@ from geomoat.model.stages import SearchOptions
 from geomoat.problem import ITEMS, Goal, Problem, Restrictions, Separation
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.projects import search_within
-from geomoat.solve.search import search_pooled
+from geomoat.solve.search import search_all
 
 
 def search(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Candidate:
     """The default method."""
     if problem.projects is None:
-        return search_pooled(problem, seed, effort)
+        return search_all(problem, seed, effort)
     return search_within(problem, problem.projects, seed, effort)
 
 
@@ -34,6 +34,7 @@ class Solver:
     seed: int = 0
     effort: float = 1.0
     is_published: bool = False
+    """Whether the method reproduces a published procedure, and so gets the problem with no preparation."""
 
     @classmethod
     def of(cls, method: Method, options: SearchOptions, own_options: OptionSet | None = None) -> Self:
@@ -42,16 +43,19 @@ class Solver:
         return cls(function, options.seed, options.effort, method.is_published)
 
     def solve(self, problem: Problem, share_of_effort: float = 1.0) -> Candidate:
-        """No leak, every pin and no needless drop, then the rest of the goal as far as it can be met."""
+        """An assignment with no leak, no broken pin and no needless drop, as near to the goal as was found."""
         solver = replace(self, effort=self.effort * share_of_effort)
-        found = solver._run(problem) if self.is_published else replace(solver._prepared(problem), problem=problem)
+        found = (
+            solver._run(problem) if self.is_published else replace(solver._prepare_and_run(problem), problem=problem)
+        )
         refuse_empty_training(found)
         return found
 
     def _run(self, problem: Problem) -> Candidate:
         return self.method(problem, np.random.SeedSequence(self.seed), self.effort)
 
-    def _prepared(self, problem: Problem) -> Candidate:
+    def _prepare_and_run(self, problem: Problem) -> Candidate:
+        """Run the method on the items that have a split open to them, and drop the rest."""
         if 0 < problem.folds < len(problem.splits):
             return self._folds_beside_fixed_splits(problem)
         problem = _limited_by_pins(problem)
@@ -63,16 +67,15 @@ class Solver:
             if len(items):
                 kept = len(items) / len(problem)
                 rest = problem.take(items, problem.goal.scaled(kept))
-                assignment[items] = self._run(
-                    replace(rest, max_drop=max(0, 1 - (1 - problem.max_drop) / kept))
-                ).assignment
+                rest = replace(rest, max_drop=max(0, 1 - (1 - problem.max_drop) / kept))
+                assignment[items] = self._run(rest).assignment
             found = Candidate(problem, assignment)
         _refuse_empty_splits(problem, found)
         return found
 
     def _folds_beside_fixed_splits(self, problem: Problem) -> Candidate:
         """First set the fixed splits apart from all the folds together, then divide what is left into folds."""
-        folds, goal, limits = problem.folds, problem.goal, problem.restrictions
+        folds, goal, restrictions = problem.folds, problem.goal, problem.restrictions
         pooled = np.append(np.maximum(0, np.arange(len(problem.splits)) - folds + 1), DROPPED)  # indexed by split
         starts = np.r_[0, folds : len(problem.splits)]
         target, low, high, needed = (
@@ -84,28 +87,31 @@ class Solver:
             splits=("train", *problem.splits[folds:]),
             goal=goal._replace(target=target, weight=weight, low=low, high=high, needed=needed),
             restrictions=Restrictions(
-                None if limits.allowed is None else np.logical_or.reduceat(limits.allowed, starts, axis=1),
-                None if limits.pinned is None else pooled[limits.pinned],
-                None if limits.previous is None else pooled[limits.previous],
+                None if restrictions.allowed is None else np.logical_or.reduceat(restrictions.allowed, starts, axis=1),
+                None if restrictions.pinned is None else pooled[restrictions.pinned],
+                None if restrictions.previous is None else pooled[restrictions.previous],
             ),
             drop_cost=problem.drop_cost * folds,
             folds=0,
         )
-        assignment = self._prepared(first).assignment
+        assignment = self._prepare_and_run(first).assignment
         training = np.flatnonzero(assignment == 0)
         of_folds = Goal._make([*(field[:folds] for field in goal[:5]), *goal[5:]])
         second = problem.take(training, of_folds.scaled(first.totals(assignment)[0] / np.maximum(target[0], 1e-12)))
-        limits = second.restrictions
+        restrictions = second.restrictions
         second = replace(second, splits=problem.splits[:folds]).restricted(
-            allowed=None if limits.allowed is None else limits.allowed[:, :folds],
-            previous=None if limits.previous is None else np.where(limits.previous < folds, limits.previous, -1),
+            allowed=None if restrictions.allowed is None else restrictions.allowed[:, :folds],
+            previous=None
+            if restrictions.previous is None
+            else np.where(restrictions.previous < folds, restrictions.previous, -1),
         )
         assignment = np.where(assignment > 0, assignment + folds - 1, assignment)
-        assignment[training] = self._prepared(second).assignment
+        assignment[training] = self._prepare_and_run(second).assignment
         return Candidate(problem, assignment)
 
 
 def refuse_empty_training(found: Candidate) -> None:
+    """Raise if a fold's exclusions leave it nothing to train on."""
     if found.exclusions:
         sizes = np.bincount(found.assignment[found.assignment != DROPPED])[: len(found.exclusions)]
         for (fold, excluded), size in zip(found.exclusions.items(), sizes, strict=True):
@@ -117,7 +123,7 @@ def refuse_empty_training(found: Candidate) -> None:
 
 
 def _limited_by_pins(problem: Problem) -> Problem:
-    """Whatever conflicts with a pinned item has only that item's split open, so no search can displace a pin."""
+    """The problem with only a pinned item's split open to it and to whatever conflicts with it."""
     allowed, pins, splits = problem.restrictions.allowed, problem.restrictions.pinned, np.arange(len(problem.splits))
     if pins is None:
         return problem

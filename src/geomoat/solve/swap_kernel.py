@@ -1,4 +1,4 @@
-"""Annealing by moves and swaps, for units that do not conflict. A step costs only the measures that it touches."""
+"""The compiled annealing loop of the swap search. A step costs only the measures that it touches."""
 
 from typing import NamedTuple
 
@@ -6,31 +6,32 @@ import numpy as np
 
 from geomoat.compute.compiled import inner, kernel
 from geomoat.model.arrays import Flags, Floats, Ints
-from geomoat.problem.cost import NOISE, POPULATION, TARGET, WEIGHT, term, whole_cost
+from geomoat.problem.cost import NOISE, POPULATION, TARGET, WEIGHT, term, total_cost
 from geomoat.solve.annealing import (
-    Best,
-    Dice,
-    Lists,
-    Stage,
-    any_of,
+    BestSoFar,
+    CoolingStage,
+    RngState,
+    SparseRows,
+    accepts,
     energy,
+    is_better,
     keep_if_best,
-    note_change,
-    outranks,
-    roll,
-    tolerates,
+    mark_changed,
+    random_below,
+    random_member,
 )
 
 STEP_OVERHEAD = 4
 """The work of proposing a step, in terms evaluated."""
 
 
-class Pool(NamedTuple):
-    """What is fixed during the search."""
+class SwapProblem(NamedTuple):
+    """The fixed input of the kernel."""
 
-    measures: Lists
+    measures: SparseRows
     values: Floats
-    holders: Lists
+    """With `measures`, the sparse matrix of units by measures."""
+    holders: SparseRows
     """For each measure, the units that have some of it."""
     allowed: Flags
     savings: Floats
@@ -40,164 +41,191 @@ class Pool(NamedTuple):
     """Whether a population can change, and with it terms of measures that a step does not touch."""
 
 
-class Step(NamedTuple):
-    """Units that trade places between two splits, and what that takes from the first split to the second."""
+class Exchange(NamedTuple):
+    """Working space for one step, in which up to four units change places between two splits."""
 
     units: Ints
+    """Those at even positions leave the source split, and those at odd positions enter it."""
     flow: Floats
+    """For each measure, the net amount that goes from the source to the destination."""
     touched: Ints
-    aside: Floats
+    scratch: Floats
 
 
 @kernel
-def anneal(pool: Pool, labels: Ints, totals: Floats, best: Best, goal: Floats, stages: Floats, dice: Dice) -> Floats:
-    """These stages, or until the cost is down to `goal`. Returns the running cost of `labels`."""
+def anneal(
+    problem: SwapProblem,
+    assignment: Ints,
+    totals: Floats,
+    best: BestSoFar,
+    stop_cost: Floats,
+    stages: Floats,
+    rng: RngState,
+) -> Floats:
+    """Run these stages, or until the cost is down to `stop_cost`. Returns the running cost of `assignment`."""
     measures = totals.shape[1]
-    step = Step(np.empty(4, np.int64), np.zeros(measures), np.empty(4 * measures, np.int64), np.empty(4 * measures))
+    step = Exchange(np.empty(4, np.int64), np.zeros(measures), np.empty(4 * measures, np.int64), np.empty(4 * measures))
     running = np.empty(3)
     for row in stages:
-        _anneal(pool, labels, totals, best, goal, Stage(row[0], row[1], row[2], row[3]), dice, step, running)
+        _anneal_stage(
+            problem,
+            assignment,
+            totals,
+            best,
+            stop_cost,
+            CoolingStage(row[0], row[1], row[2], row[3]),
+            rng,
+            step,
+            running,
+        )
     return running
 
 
 @inner
-def _anneal(
-    pool: Pool,
-    labels: Ints,
+def _anneal_stage(
+    problem: SwapProblem,
+    assignment: Ints,
     totals: Floats,
-    best: Best,
-    goal: Floats,
-    stage: Stage,
-    dice: Dice,
-    step: Step,
-    out: Floats,
+    best: BestSoFar,
+    stop_cost: Floats,
+    stage: CoolingStage,
+    rng: RngState,
+    step: Exchange,
+    running: Floats,
 ) -> None:
-    cost = whole_cost(pool.terms, totals, 1.0)
-    cost = cost[0], cost[1], cost[2] + _cost_of_changes(pool, labels)
-    keep_if_best(best, labels, cost)
-    work, unfinished = 0, outranks((goal[0], goal[1], goal[2]), best.cost)
+    cost = total_cost(problem.terms, totals, 1.0)
+    cost = cost[0], cost[1], cost[2] + _cost_of_changes(problem, assignment)
+    keep_if_best(best, assignment, cost)
+    work, unfinished = 0, is_better((stop_cost[0], stop_cost[1], stop_cost[2]), best.cost)
     while work < stage.work and unfinished:
         work += STEP_OVERHEAD
-        source, target, count = _propose(pool, labels, totals, cost[0] > NOISE, step, dice)
+        source, destination, count = _propose(problem, assignment, totals, cost[0] > NOISE, step, rng)
         if count == 0:
             continue
-        touched, saved = _gather(pool, labels, step, count, source, target)
+        touched, saved = _compute_flow(problem, assignment, step, count, source, destination)
         work += touched
-        rise = _rise(pool, totals, step, touched, source, target)
+        rise = _cost_change(problem, totals, step, touched, source, destination)
         rise = rise[0], rise[1], rise[2] - saved
-        accepted = tolerates(stage, energy(stage, rise), dice)
+        accepted = accepts(stage, energy(stage, rise), rng)
         for position in range(touched):
             measure = step.touched[position]
             if accepted:
                 totals[source, measure] -= step.flow[measure]
-                totals[target, measure] += step.flow[measure]
+                totals[destination, measure] += step.flow[measure]
             step.flow[measure] = 0
         if accepted:
             for position in range(count):
-                labels[step.units[position]] = source + target - labels[step.units[position]]
-                note_change(best, step.units[position])
+                assignment[step.units[position]] = source + destination - assignment[step.units[position]]
+                mark_changed(best, step.units[position])
             cost = cost[0] + rise[0], cost[1] + rise[1], cost[2] + rise[2]
-            keep_if_best(best, labels, cost)
-            unfinished = outranks((goal[0], goal[1], goal[2]), best.cost)
-    out[0], out[1], out[2] = cost
+            keep_if_best(best, assignment, cost)
+            unfinished = is_better((stop_cost[0], stop_cost[1], stop_cost[2]), best.cost)
+    running[0], running[1], running[2] = cost
 
 
 @inner
-def _cost_of_changes(pool: Pool, labels: Ints) -> float:
+def _cost_of_changes(problem: SwapProblem, assignment: Ints) -> float:
     lost = 0.0
-    for unit in range(len(pool.savings)):
-        for split in range(pool.savings.shape[1]):
-            if split != labels[unit]:
-                lost += pool.savings[unit, split]
+    for unit in range(len(problem.savings)):
+        for split in range(problem.savings.shape[1]):
+            if split != assignment[unit]:
+                lost += problem.savings[unit, split]
     return lost
 
 
 @inner
-def _propose(pool: Pool, labels: Ints, totals: Floats, breached: bool, step: Step, dice: Dice) -> tuple[int, int, int]:
-    """Fill `step.units`. Returns the two splits and the number of units, which is 0 if no step came of it."""
+def _propose(
+    problem: SwapProblem, assignment: Ints, totals: Floats, breached: bool, step: Exchange, rng: RngState
+) -> tuple[int, int, int]:
+    """Draw a step into `step.units`. Returns the two splits and the number of units, which is 0 if the draw failed."""
     splits, measures = totals.shape
-    kind = roll(dice, 64)
-    measure = roll(dice, measures)
-    source = roll(dice, splits)
-    target = roll(dice, splits - 1)
-    target += target >= source
+    kind = random_below(rng, 64)  # its low bits choose how units are drawn, and its size how many
+    measure = random_below(rng, measures)
+    source = random_below(rng, splits)
+    destination = random_below(rng, splits - 1)
+    destination += destination >= source
     if kind & 1:  # aim at a total that is off its target; rare classes would otherwise hardly be touched
         for _ in range(16):
-            miss = totals[source, measure] - pool.terms[source, measure, TARGET]
-            if abs(miss) * pool.terms[source, measure, WEIGHT] > NOISE:
+            miss = totals[source, measure] - problem.terms[source, measure, TARGET]
+            if abs(miss) * problem.terms[source, measure, WEIGHT] > NOISE:
                 if miss < 0:
-                    source, target = target, source
+                    source, destination = destination, source
                 break
-            measure = roll(dice, measures)
+            measure = random_below(rng, measures)
     elif kind & 2:
         measure = 0
     count = 2
     if kind >= 56:
         count = 4
-    elif (breached or not pool.exact_sizes) and kind < 24:
+    elif (breached or not problem.exact_sizes) and kind < 24:
         count = 1 if kind < 16 else 3
     for position in range(count):
-        leaving, entering = (target, source) if position & 1 else (source, target)
-        unit = _find(pool, labels, measure if position == 0 or kind & 4 else 0, leaving, dice)
-        if unit < 0 or not pool.allowed[unit, entering] or (position > 1 and unit == step.units[position - 2]):
-            return source, target, 0
+        leaving, entering = (destination, source) if position & 1 else (source, destination)
+        unit = _draw_unit(problem, assignment, measure if position == 0 or kind & 4 else 0, leaving, rng)
+        if unit < 0 or not problem.allowed[unit, entering] or (position > 1 and unit == step.units[position - 2]):
+            return source, destination, 0
         step.units[position] = unit
-    return source, target, count
+    return source, destination, count
 
 
 @inner
-def _find(pool: Pool, labels: Ints, measure: int, split: int, dice: Dice) -> int:
+def _draw_unit(problem: SwapProblem, assignment: Ints, measure: int, split: int, rng: RngState) -> int:
     """A unit of the split that has the measure, or -1 if a few draws meet none."""
-    holders = pool.holders.starts[measure + 1] - pool.holders.starts[measure]
-    for _ in range(min(2 * holders, 8 * pool.allowed.shape[1])):
-        unit = any_of(pool.holders, measure, dice) if measure else roll(dice, len(labels))
-        if labels[unit] == split:
+    holders = problem.holders.starts[measure + 1] - problem.holders.starts[measure]
+    for _ in range(min(2 * holders, 8 * problem.allowed.shape[1])):
+        unit = random_member(problem.holders, measure, rng) if measure else random_below(rng, len(assignment))
+        if assignment[unit] == split:
             return unit
     return -1
 
 
 @inner
-def _gather(pool: Pool, labels: Ints, step: Step, count: int, source: int, target: int) -> tuple[int, float]:
+def _compute_flow(
+    problem: SwapProblem, assignment: Ints, step: Exchange, count: int, source: int, destination: int
+) -> tuple[int, float]:
     """Fill `step.flow`. Returns how many measures `step.touched` lists, and the cost of change that is saved."""
     touched, saved = 0, 0.0
     for position in range(count):
         unit, sign = step.units[position], -1.0 if position & 1 else 1.0
-        for entry in range(pool.measures.starts[unit], pool.measures.starts[unit + 1]):
-            step.flow[pool.measures.members[entry]] += sign * pool.values[entry]
-            step.touched[touched] = pool.measures.members[entry]
+        for entry in range(problem.measures.starts[unit], problem.measures.starts[unit + 1]):
+            step.flow[problem.measures.members[entry]] += sign * problem.values[entry]
+            step.touched[touched] = problem.measures.members[entry]
             touched += 1
-        if len(pool.savings):
-            saved += sign * (pool.savings[unit, target] - pool.savings[unit, source])
-    if pool.has_shares:
+        if len(problem.savings):
+            saved += sign * (problem.savings[unit, destination] - problem.savings[unit, source])
+    if problem.has_shares:
         touched = len(step.flow)
         for measure in range(touched):
             step.touched[measure] = measure
         return touched, saved
     # Keep each measure once: set its flow aside on first sight, so that a repeat finds nothing.
-    listed, touched = touched, 0
-    for position in range(listed):
+    with_repeats, touched = touched, 0
+    for position in range(with_repeats):
         measure = step.touched[position]
-        step.touched[touched], step.aside[touched] = measure, step.flow[measure]
+        step.touched[touched], step.scratch[touched] = measure, step.flow[measure]
         touched += step.flow[measure] != 0
         step.flow[measure] = 0
     for position in range(touched):
-        step.flow[step.touched[position]] = step.aside[position]
+        step.flow[step.touched[position]] = step.scratch[position]
     return touched, saved
 
 
 @inner
-def _rise(pool: Pool, totals: Floats, step: Step, touched: int, source: int, target: int) -> tuple[float, float, float]:
+def _cost_change(
+    problem: SwapProblem, totals: Floats, step: Exchange, touched: int, source: int, destination: int
+) -> tuple[float, float, float]:
+    """How much the step would raise each tier of the cost."""
     breach = uncovered = error = 0.0
     for position in range(touched):
         measure = step.touched[position]
-        population = int(pool.terms[source, measure, POPULATION])
-        for split, sign in ((source, -1.0), (target, 1.0)):
+        population = int(problem.terms[source, measure, POPULATION])
+        for split, sign in ((source, -1.0), (destination, 1.0)):
             total, base, new_base = totals[split, measure], 1.0, 1.0
             if population >= 0:
                 base = totals[split, population]
                 new_base = base + sign * step.flow[population]
-            before = term(pool.terms, split, measure, total, base, 1.0)
-            after = term(pool.terms, split, measure, total + sign * step.flow[measure], new_base, 1.0)
+            before = term(problem.terms, split, measure, total, base, 1.0)
+            after = term(problem.terms, split, measure, total + sign * step.flow[measure], new_base, 1.0)
             breach += after[0] - before[0]
             uncovered += after[1] - before[1]
             error += after[2] - before[2]
