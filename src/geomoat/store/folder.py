@@ -1,26 +1,25 @@
-"""A folder that appears whole or not at all, and replaces nothing but what geomoat wrote."""
+"""Replaces an output folder whole or not at all, and removes nothing but what geomoat wrote."""
 
 import filecmp
-import glob
 import json
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from geomoat.model.diagnostics import listing, option
-from geomoat.model.errors import GeomoatError, InputError
+from geomoat.model.errors import InputError
 from geomoat.model.stored import EXCLUSIONS, HIDDEN, INVENTORY, MANIFEST, PREVIOUS_MANIFEST, RECORD, VANISHED
 from geomoat.store.csv import read_assignments
 from geomoat.store.inputs import protect_inputs
-from geomoat.store.system import exchange, flush, locked
+from geomoat.store.staging import PARTIAL, explaining_os_errors, move_in, staging
+from geomoat.store.system import exchange, flush
 
 CLUTTER = {".DS_Store", ".gitignore", ".gitkeep", ".ipynb_checkpoints", "Thumbs.db", "desktop.ini", "lost+found"}
 """A folder with nothing else in it counts as empty."""
-STAGING = ".geomoat-partial-"
+STAGING = f"{PARTIAL}-"
 IRREPLACEABLE = (MANIFEST, PREVIOUS_MANIFEST, RECORD, EXCLUSIONS, VANISHED, f"{HIDDEN}/")
 """What `export` cannot write again."""
 
@@ -41,28 +40,24 @@ def replacing(
     It lies beside `folder`, so relative links out of it stay right. A different split is replaced only with
     `overwrite`, or if `extends` says of its manifest that the new split carries it on.
     """
-    try:
+
+    def commit(staged: Path) -> None:
+        check_folder(folder)  # another run may have come first
+        is_split = (staged / MANIFEST).exists()
+        check_inputs(folder, lambda leaving: [*inputs(leaving), staged], keeps_manifest=is_split)
+        _commit(staged, target, lambda manifest: overwrite or extends(manifest))
+
+    remedy = f"Mend that, or choose another folder with {option('output_dir')}."
+    with explaining_os_errors(f"Cannot write {folder}", remedy):
         check_folder(folder)
         target = folder.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _staging(target) as staged:
+        with staging(target.parent, f".{target.name[:50]}{STAGING}", commit) as staged:
             yield staged
-            with locked(target.parent):
-                check_folder(folder)  # another run may have come first
-                is_split = (staged / MANIFEST).exists()
-                check_inputs(folder, lambda leaving: [*inputs(leaving), staged], keeps_manifest=is_split)
-                _commit(staged, target, lambda manifest: overwrite or extends(manifest))
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
-        if error.filename and STAGING not in str(error.filename):
-            cause += f": {error.filename}"
-        raise GeomoatError(
-            f"Cannot write {folder} ({cause}). Mend that, or choose another folder with {option('output_dir')}."
-        ) from error
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse a place that no run may write."""
+    """Refuse an output folder that is an address, a file, not writable, or full of files that are not geomoat's."""
     if re.match(r"[\w+.-]{2,}:/", folder.as_posix()):
         raise InputError(
             f"{option('output_dir')} takes a path, not an address: only a file system can replace a folder in one step."
@@ -97,28 +92,12 @@ def check_inputs(folder: Path, inputs: Inputs, *, keeps_manifest: bool) -> None:
         protect_inputs(inputs(leaving), folder, leaving, remedy)
 
 
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    """A hidden folder beside `folder`. It is locked while in use, so one that is not was left by a killed run."""
-    prefix = f".{folder.name[:50]}{STAGING}"
-    staged = folder.with_name(prefix + secrets.token_hex(4))
-    with ExitStack() as stack:
-        stack.callback(shutil.rmtree, staged, ignore_errors=True)
-        with locked(folder.parent):
-            for leftover in folder.parent.glob(glob.escape(prefix) + "*"):
-                with locked(leftover, wait=False) as abandoned:
-                    if abandoned:
-                        shutil.rmtree(leftover, ignore_errors=True)
-            staged.mkdir()
-            stack.enter_context(locked(staged))
-        yield staged
-
-
-def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool]) -> None:
+def _commit(staged: Path, folder: Path, may_replace: Callable[[Path], bool]) -> None:
+    """Put the staged files in the folder, keeping the user's own files and the manifest of the previous split."""
     present = _entries(folder)
     old = present & _inventory(folder)
     differs = MANIFEST in old and not _same_split(folder / MANIFEST, staged / MANIFEST)
-    if differs and not may_go(folder / MANIFEST):
+    if differs and not may_replace(folder / MANIFEST):
         raise InputError(
             f"{folder} holds a different split. Add {option('overwrite', True)} to replace it (its manifest is kept), "
             f"{option('extend')} with the folder to add new items to it, "
@@ -127,18 +106,18 @@ def _commit(staged: Path, folder: Path, may_go: Callable[[Path], bool]) -> None:
     if (previous := MANIFEST if differs else PREVIOUS_MANIFEST) in old:
         shutil.copyfile(folder / previous, staged / PREVIOUS_MANIFEST)
     new = _entries(staged) | {INVENTORY, f"{Path(INVENTORY).parent}/"}
-    _refuse_to_change(folder, staged, new, present - old)
+    _protect_users_files(folder, staged, new, present - old)
     (staged / INVENTORY).parent.mkdir(exist_ok=True)
     (staged / INVENTORY).write_text(json.dumps(sorted(new), indent=0) + "\n")
-    _flush(staged, new)
+    _flush_irreplaceable(staged, new)
     if not folder.exists():
         staged.rename(folder)
-    elif not _exchanged(staged, folder, old):
-        _move_in(staged, folder, old, new)
-    flush([folder, folder.parent])
+    elif not _try_exchange(staged, folder, old):
+        _replace_file_by_file(staged, folder, old, new)
+    flush([folder])
 
 
-def _flush(folder: Path, names: set[str]) -> None:
+def _flush_irreplaceable(folder: Path, names: set[str]) -> None:
     flush([*(folder / name for name in sorted(names, reverse=True) if name.startswith(IRREPLACEABLE)), folder])
 
 
@@ -155,6 +134,7 @@ def _entries(folder: Path, prefix: str = "") -> set[str]:
 
 
 def _inventory(folder: Path) -> set[str]:
+    """The entries that geomoat wrote into a folder, as it listed them there."""
     try:
         return set(map(str, json.loads((folder / INVENTORY).read_bytes())))
     except FileNotFoundError:
@@ -166,21 +146,25 @@ def _inventory(folder: Path) -> set[str]:
 
 
 def _same_bytes(first: Path, second: Path) -> bool:
-    """A link is no substitute for a file, least of all for the one that it leads to."""
+    """Whether two files have the same bytes, or two links the same target. A link never equals a file."""
     if first.is_symlink() or second.is_symlink():
         return first.is_symlink() and second.is_symlink() and first.readlink() == second.readlink()
     return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
 def _same_split(first: Path, second: Path) -> bool:
-    """The manifests themselves are compared, since a user may have edited one. Reasons and groups may differ."""
+    """Whether two manifests give the same items the same splits. Reasons and groups may differ.
+
+    The files themselves are compared, not their recorded checksums, since a user may have edited one.
+    """
     if _same_bytes(first, second):
         return True
     old, new = read_assignments(first), read_assignments(second)
     return old is not None and new is not None and old.equals(new)
 
 
-def _refuse_to_change(folder: Path, staged: Path, new: set[str], foreign: set[str]) -> None:
+def _protect_users_files(folder: Path, staged: Path, new: set[str], foreign: set[str]) -> None:
+    """Refuse to change an entry that geomoat did not write."""
     for name in sorted(foreign):
         if name.endswith("/") and name.rstrip("/") not in new:
             continue
@@ -191,7 +175,7 @@ def _refuse_to_change(folder: Path, staged: Path, new: set[str], foreign: set[st
             )
 
 
-def _exchanged(staged: Path, folder: Path, old: set[str]) -> bool:
+def _try_exchange(staged: Path, folder: Path, old: set[str]) -> bool:
     """Try to replace the folder in one step, with the user's own files linked into the new one beforehand."""
     if Path.cwd().is_relative_to(folder):  # the user's shell would be left in a deleted folder
         return False
@@ -206,6 +190,7 @@ def _exchanged(staged: Path, folder: Path, old: set[str]) -> bool:
 
 
 def _link(names: set[str], source: Path, target: Path) -> None:
+    """Hard-link the named files of `source` into `target`, except those that it already has."""
     for name in sorted(names):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
@@ -216,26 +201,19 @@ def _link(names: set[str], source: Path, target: Path) -> None:
                 os.link(source / name, target / name, follow_symlinks=False)
 
 
-def _move_in(staged: Path, folder: Path, old: set[str], new: set[str]) -> None:
+def _replace_file_by_file(staged: Path, folder: Path, old: set[str], new: set[str]) -> None:
     """Replace the files of a folder that cannot be exchanged, such as a mount point.
 
-    Nothing is removed until all is written, and the old files go before the new ones come, so two splits never mix.
+    Nothing is removed until all the new files are on its disk. The inventory comes first and the manifest last.
     """
     arrived = folder / STAGING
     shutil.rmtree(arrived, ignore_errors=True)
     try:
         shutil.move(staged, arrived)
-        _flush(arrived, new)  # it may have been copied from another disk
+        _flush_irreplaceable(arrived, new)  # it may have been copied from another disk
         if PREVIOUS_MANIFEST in new:
             (arrived / PREVIOUS_MANIFEST).replace(folder / PREVIOUS_MANIFEST)
-        for name in sorted(old - {INVENTORY, PREVIOUS_MANIFEST}, reverse=True):
-            if not name.endswith("/"):
-                (folder / name).unlink()
-            elif not any((folder / name).iterdir()):
-                (folder / name).rmdir()
-        for name in sorted(new - {PREVIOUS_MANIFEST}, key=lambda name: (name != INVENTORY, name == MANIFEST, name)):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            if not name.endswith("/"):
-                (arrived / name).replace(folder / name)
+        coming = sorted(new - {PREVIOUS_MANIFEST}, key=lambda name: (name != INVENTORY, name == MANIFEST, name))
+        move_in(arrived, folder, old - {INVENTORY, PREVIOUS_MANIFEST}, coming)
     finally:
         shutil.rmtree(arrived, ignore_errors=True)

@@ -39,7 +39,7 @@ def flush(paths: Iterable[Path]) -> None:
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Hold a lock that ends with this process, however it ends. Yields whether the lock was had."""
+    """Lock a folder until the block or the process ends, however it ends. Yields whether the lock was acquired."""
     held = False
     with ExitStack() as stack:
         if sys.platform != "win32":
@@ -48,6 +48,7 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
             with suppress(OSError):
                 descriptor = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
+                # Not a lock library: those need a lock file, which would be left among the user's files.
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
                 held = True
         yield held
