@@ -1,1 +1,1 @@
-"""The output folder, read and written."""
+"""Writes the output folder, and reads it again to extend, audit or export its split."""

@@ -13,6 +13,7 @@ NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
 def write_exact(table: pa.Table, path: Path) -> None:
+    """Write a table with every value as it is, in quotes only if some value needs them."""
     try:
         _write(table, path, "none")
     except pa.ArrowInvalid:  # a value has a comma, a quote or a line break; Arrow quotes all text or none
@@ -20,8 +21,9 @@ def write_exact(table: pa.Table, path: Path) -> None:
 
 
 def write_for_reading(table: pa.Table, path: Path) -> None:
-    names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
-    write_exact(pa.table([_defused(column) for column in table.columns], names), path)
+    """Write a table for a spreadsheet, in which no text can run as a formula."""
+    names = _escape_formulas(pa.array(table.column_names, pa.string())).to_pylist()
+    write_exact(pa.table([_escape_formulas(column) for column in table.columns], names), path)
 
 
 def read_assignments(manifest: Path) -> pa.Table | None:
@@ -46,8 +48,8 @@ def _write(table: pa.Table, path: Path, quoting: str) -> None:
         pyarrow.csv.write_csv(table, file, options)
 
 
-def _defused(column: pa.Array) -> pa.Array:
-    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+def _escape_formulas(column: pa.Array) -> pa.Array:
+    """The column with an apostrophe before any text that a spreadsheet would run as a formula."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if kind not in (pa.string(), pa.large_string()):
         return column

@@ -1,6 +1,6 @@
-"""--extend: what an earlier split hands down to the next."""
+"""The option `extend`: what an earlier split fixes and reserves for the items of a new input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -28,6 +28,8 @@ MANY, MANY_SHARE = 5, 0.05
 
 @dataclass(frozen=True)
 class Extension:
+    """An earlier split, matched to the items of a new input."""
+
     catalog: Catalog
     source: str
     """The earlier split, as messages name it."""
@@ -53,52 +55,52 @@ class Extension:
         folds: int = 0,
         dropped_as: int = DROPPED,
     ) -> Self:
-        """`dropped_as` is the split under which that run's dropped items were published."""
+        """Match an earlier split to a catalogue. `dropped_as` is the split that dropped items were published in."""
         source, table = split.name, read_manifest(split.manifest, options.encoding, catalog.ids)
         named = assignments.split_indices(table["split"], splits, source)
         published = np.where(named == DROPPED, dropped_as, named)
         names = pa.array([*splits, "dropped"]).take(published % (len(splits) + 1))
         earlier, rows = _with_manifest(split.history(), assignments.catalog_ids(table, catalog, source), names)
-        contents = recognition.contents_of(catalog, earlier)
-        items = recognition.recognise(earlier, catalog, contents)
-        labels, homes = (assignments.by_item(catalog, items[rows], each, source) for each in (named, published))
+        fingerprints = recognition.fingerprints_of(catalog, earlier)
+        items = recognition.recognise(earlier, catalog, fingerprints)
+        assignment, bound = (assignments.by_item(catalog, items[rows], each, source) for each in (named, published))
 
         former = assignments.split_indices(earlier["split"], splits, source)
-        returned = (items >= 0) & (homes[items] < 0) & (former >= 0)
-        is_back = (items >= 0) & ((homes[items] == former) | (former == DROPPED))
-        is_back &= history.unmoved(earlier, catalog, items)
-        is_back &= np.asarray(earlier["sample"].is_null()) | recognition.same_contents(earlier, contents, items)
-        homes[items[returned]] = former[returned]
+        returned = (items >= 0) & (bound[items] < 0) & (former >= 0)
+        is_unchanged = (items >= 0) & ((bound[items] == former) | (former == DROPPED))
+        is_unchanged &= history.unmoved(earlier, catalog, items)
+        is_unchanged &= np.asarray(earlier["sample"].is_null()) | recognition.same_contents(
+            earlier, fingerprints, items
+        )
+        bound[items[returned]] = former[returned]
         has_new_id = np.asarray(pc.not_equal(earlier["id"], catalog.ids.take(items.clip(0)).cast(pa.string())))
         renamed = earlier.select(["id", "split"]).filter((items >= 0) & has_new_id)
         vanished = pa.concat_tables(
             [
-                earlier.filter(~is_back),
+                earlier.filter(~is_unchanged),
                 history.entries(id=renamed["id"], split=renamed["split"], renamed=pa.repeat(True, len(renamed))),
             ]
         )
         missing = earlier.take(rows[items[rows] < 0])
         missing = missing.filter(~history.comparable(missing, catalog))
 
-        copies = np.zeros((len(catalog), len(splits)), bool)
-        if catalog.fingerprints is not None:  # where both are located the ground decides, since blank tiles are alike
-            stored = recognition.one_each(recognition.stored_contents(earlier))
-            unplaced = np.where(history.comparable(earlier, catalog), DROPPED, former)
-            for own in (contents, catalog.fingerprints.samples):
-                copies |= recognition.splits_sharing(recognition.one_each(own), stored, unplaced, copies.shape)
+        copies = _copies(catalog, fingerprints, earlier, former, len(splits))
 
-        by_pin = (
-            np.asarray(pc.is_in(table["reason"], pa.array(["pinned"]))) if "reason" in table.column_names else False
-        )
-        unwanted = items[rows][by_pin & (items[rows] >= 0) & (published == DROPPED)]
+        is_pinned = np.zeros(len(table), bool)
+        if "reason" in table.column_names:
+            is_pinned = np.asarray(pc.is_in(table["reason"], pa.array(["pinned"])))
+        dropped_by_pin = items[rows][is_pinned & (items[rows] >= 0) & (published == DROPPED)]
         used_keep = bool(split.record and split.record.settings.get("keep"))
-        found = EarlierItems(labels, homes, unwanted, vanished["id"].combine_chunks(), used_keep)
+        found = EarlierItems(assignment, bound, dropped_by_pin, vanished["id"].combine_chunks(), used_keep)
         return cls(catalog, source, options, splits, folds, found, vanished, missing, copies, len(rows))
 
     def reserving(
         self, separation: Separation, restrictions: Restrictions, links: Links
     ) -> tuple[Separation, Restrictions]:
-        """With what the vanished items reserve. A new item that would link two splits is dropped, and links nothing."""
+        """The separation and the restrictions, with what the vanished items reserve.
+
+        A new item that would link two splits is dropped, and links nothing.
+        """
         restrictions = self._reserved(restrictions, max(separation.buffer, links.distance or 0))
         is_dropped = linking_two_splits(links, separation.groups, restrictions)
         if is_dropped.any():
@@ -106,26 +108,28 @@ class Extension:
             separation = replace(separation, groups=links.groups(np.flatnonzero(~is_dropped)))
         return separation, restrictions
 
-    def _reserved(self, limits: Restrictions, distance: float) -> Restrictions:
+    def _reserved(self, restrictions: Restrictions, distance: float) -> Restrictions:
         """Leave a new item only the split of the vanished items that it is near or linked to."""
         new = np.flatnonzero(self.items.assignment < 0)
         near, linked = self._near(new, distance), self._linked(new)
-        namesakes = self._namesakes(new) & ~(linked | near).any(axis=1, keepdims=True)
+        same_name = self._same_file_name(new) & ~(linked | near).any(axis=1, keepdims=True)
         is_new = (self.items.assignment[new] == assignments.UNLISTED) & (self.items.bound[new] < 0)
-        has_link = linked.any(axis=1) | (namesakes.sum(axis=1) == 1)
+        has_link = linked.any(axis=1) | (same_name.sum(axis=1) == 1)
         if not self.options.allow_vanished:
             self._refuse_renamed(new[is_new & ~has_link & ~near.any(axis=1)], int((is_new & has_link).sum()))
-            linked |= namesakes
-        for met, reason, what in (
+            linked |= same_name
+        for is_tied, reason, what in (
             (near, "reserved_ground", "the ground of"),
             (linked, "links_two_splits", "a link to"),
         ):
-            folds = met[:, : self.folds]
+            folds = is_tied[:, : self.folds]
             folds &= folds.cumsum(axis=1) == 1  # folds may lie near each other, so one of them will do
-            for label, name in enumerate(self.splits):
-                only = np.arange(len(self.splits)) == label
-                limits = limits.limit(new[met[:, label]], only, reason, f"{what} an earlier {name} item")
-        return limits
+            for split, name in enumerate(self.splits):
+                only = np.arange(len(self.splits)) == split
+                restrictions = restrictions.limit(
+                    new[is_tied[:, split]], only, reason, f"{what} an earlier {name} item"
+                )
+        return restrictions
 
     def _near(self, new: Ints, distance: float) -> Flags:
         """New items by splits: where the vanished items within the distance were. Of the folds, the nearest one's."""
@@ -153,64 +157,81 @@ class Extension:
         linked, old, pattern = self.copies[new], self.vanished, self.catalog.options.group_pattern
         if len(old) and len(new):
             owners = assignments.split_indices(old["split"], self.splits, option("extend"))
-            for keys in recognition.links(self.catalog, new, old, pattern):
+            for keys in recognition.link_keys(self.catalog, new, old, pattern):
                 linked |= recognition.splits_sharing(*keys, owners, linked.shape)
         return linked
 
-    def _namesakes(self, new: Ints) -> Flags:
+    def _same_file_name(self, new: Ints) -> Flags:
         """New items by splits: where missing files of the item's name were. It may be one, moved and saved again."""
         ours, theirs = (
-            recognition.one_each(recognition.file_names(ids))
+            recognition.one_key_each(recognition.file_names(ids))
             for ids in (self.catalog.ids.take(new), self.missing["id"].combine_chunks())
         )
         owners = assignments.split_indices(self.missing["split"], self.splits, option("extend"))
         return recognition.splits_sharing(ours, theirs, owners, (len(new), len(self.splits)))
 
-    def _refuse_renamed(self, strangers: Ints, successors: int) -> None:
-        """`strangers` are the new items that nothing ties to an earlier one; `successors` counts those with a link."""
+    def _refuse_renamed(self, unmatched: Ints, linked_count: int) -> None:
+        """Refuse an input whose new items may be earlier ones under other ids.
+
+        `unmatched` are the new items that nothing ties to an earlier one; `linked_count` counts those with a link.
+        """
         missing, ids = self.missing["id"], self.catalog.ids
-        many, is_unrelated = max(MANY, MANY_SHARE * self.earlier_count), len(strangers) == len(ids)
-        if is_unrelated or min(len(missing) - successors, len(strangers)) >= many:
+        many, is_unrelated = max(MANY, MANY_SHARE * self.earlier_count), len(unmatched) == len(ids)
+        if is_unrelated or min(len(missing) - linked_count, len(unmatched)) >= many:
             missing = self.vanished["id"] if is_unrelated else missing
             raise UnclearInputError(
                 f"{self.source} has {len(missing):,} ids that the input lacks, such as "
-                f"{listing(missing[:2].to_pylist())}, and the input has {len(strangers):,} new ones, such as "
-                f"{listing(ids.take(strangers[:2]).to_pylist())}. Neither bytes nor ground tie them together. If they "
+                f"{listing(missing[:2].to_pylist())}, and the input has {len(unmatched):,} new ones, such as "
+                f"{listing(ids.take(unmatched[:2]).to_pylist())}. Neither bytes nor ground tie them together. If they "
                 "are the same items, old test items would reach train: restore their ids, "
                 f"give the earlier {option('id')}, or "
                 f"make a new split without {option('extend')}. Go on only if the new items are other ones.",
                 {"allow_vanished": True},
             )
 
-    def notes(self) -> list[Diagnostic]:
-        fresh, is_renamed = (
-            np.count_nonzero(self.items.assignment == assignments.UNLISTED),
-            self.vanished["renamed"].is_valid(),
+    def notes(self) -> Iterator[Diagnostic]:
+        """How many items kept their split, are new, were renamed and have vanished."""
+        assignment = self.items.assignment
+        kept, new = np.count_nonzero(assignment >= 0), np.count_nonzero(assignment == assignments.UNLISTED)
+        yield Diagnostic(
+            "extended", "{kept:,} items keep their earlier split, and {new:,} are new.", kept=kept, new=new
         )
-        gone = history.absent(self.vanished, self.catalog)
-        notes = [
-            f"{np.count_nonzero(self.items.assignment >= 0):,} items keep their earlier split, and {fresh:,} are new."
-        ]
-        if renamed := is_renamed.combine_chunks().true_count:
-            notes.append(f"{renamed:,} items have another id than before, and were recognised by their bytes or names.")
-        if len(gone):
-            notes.append(
-                f"Earlier ids that the input no longer has ({len(gone):,}): {listing(gone['id'][:4].to_pylist(), 3)}. "
-                f"They are remembered, and listed in {VANISHED}."
-            )
-        if len(gone) and self.catalog.footprints is not None:
-            unknown = self.missing.filter(pc.not_equal(self.missing["split"], "dropped"))["unit"].null_count
-            notes[-1] += (
-                f" The ground of {unknown:,} of them is not in {HISTORY}, and so is not reserved."
-                if unknown
-                else " Their ground stays reserved for their splits."
-            )
-        return list(map(Diagnostic.plain, notes))
+        if renamed := self.vanished["renamed"].is_valid().combine_chunks().true_count:
+            template = "{count:,} items have another id than before, and were recognised by their bytes or names."
+            yield Diagnostic("renamed", template, count=renamed)
+        if len(gone := history.absent(self.vanished, self.catalog)):
+            yield self._vanished_note(gone["id"])
+
+    def _vanished_note(self, ids: pa.ChunkedArray) -> Diagnostic:
+        template = (
+            "Earlier ids that the input no longer has ({count:,}): {ids}. They are remembered, and listed in {file}."
+        )
+        values = {"count": len(ids), "ids": listing(ids[:4].to_pylist(), 3), "file": VANISHED}
+        if self.catalog.footprints is None:
+            return Diagnostic("vanished", template, **values)
+        if unknown := self.missing.filter(pc.not_equal(self.missing["split"], "dropped"))["unit"].null_count:
+            template += " The ground of {unknown:,} of them is not in {history}, and so is not reserved."
+            return Diagnostic("vanished", template, **values, unknown=unknown, history=HISTORY)
+        return Diagnostic("vanished", template + " Their ground stays reserved for their splits.", **values)
 
 
-def _with_manifest(remembered: pa.Table, ids: pa.Array, splits: pa.Array) -> tuple[pa.Table, Ints]:
-    """The memory with the manifest's items that it lacks, and the row of each item of the manifest."""
-    rows = np.array(pc.index_in(ids, remembered["id"].combine_chunks()).fill_null(-1), np.int64)
+def _copies(catalog: Catalog, fingerprints: pa.Array, earlier: pa.Table, former: Ints, split_count: int) -> Flags:
+    """Items by splits: where an earlier image with the item's bytes was.
+
+    Where both are located the ground decides instead, since blank tiles are alike.
+    """
+    copies = np.zeros((len(catalog), split_count), bool)
+    if catalog.fingerprints is not None:
+        stored = recognition.one_key_each(recognition.stored_fingerprints(earlier))
+        unplaced = np.where(history.comparable(earlier, catalog), DROPPED, former)
+        for own in (fingerprints, catalog.fingerprints.samples):
+            copies |= recognition.splits_sharing(recognition.one_key_each(own), stored, unplaced, copies.shape)
+    return copies
+
+
+def _with_manifest(stored: pa.Table, ids: pa.Array, splits: pa.Array) -> tuple[pa.Table, Ints]:
+    """The history plus the manifest's items that it lacks, and the row of each item of the manifest."""
+    rows = np.array(pc.index_in(ids, stored["id"].combine_chunks()).fill_null(-1), np.int64)
     lacking = rows < 0
-    rows[lacking] = len(remembered) + np.arange(np.count_nonzero(lacking))
-    return pa.concat_tables([remembered, history.entries(id=ids.filter(lacking), split=splits.filter(lacking))]), rows
+    rows[lacking] = len(stored) + np.arange(np.count_nonzero(lacking))
+    return pa.concat_tables([stored, history.entries(id=ids.filter(lacking), split=splits.filter(lacking))]), rows

@@ -1,6 +1,6 @@
-"""What a folder remembers for --extend: each item's split, footprint, bytes and keys, also after it has vanished.
+"""The history that `extend` reads: each item's split, footprint, fingerprint and keys, also after it has vanished.
 
-They are stored at every run, because an input that has lost an item can no longer say what it was.
+It is stored at every run, because an input that has lost an item can no longer say what it was.
 """
 
 from __future__ import annotations
@@ -39,12 +39,12 @@ SCHEMA = pa.schema(
 run only, an item that the input has under another id.
 """
 MOST_TRAINING_SHAPES = 10_000
-"""WKB is slow to make. Smaller training footprints than these are stored as their boxes, which hold them."""
-_ROWS_A_BATCH = 1 << 20
+"""WKB is slow to make. Only this many training footprints, the largest, keep their shapes; the rest are boxes."""
+_BATCH_ROWS = 1 << 20
 
 
 def entries(**columns: object) -> pa.Table:
-    """Rows of the memory, null in the columns that are not given."""
+    """Rows of a history, null in the columns that are not given."""
     return complete(pa.table(columns))
 
 
@@ -59,20 +59,20 @@ def _typed(table: pa.Table) -> pa.Table:
 
 
 def history_of(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | None) -> pa.Table:
-    """The items, and then what earlier runs knew of others. It has only the columns that are in use."""
+    """A run's history: its items, then the vanished ones of earlier runs. It has only the columns in use."""
     catalog, partition = outcome.catalog, outcome.partition
     assert partition is not None
     columns = {"id": catalog.ids, "split": split_names(partition)}
     if dropped_as:
         columns["split"] = pc.if_else(partition.assignment == DROPPED, dropped_as, columns["split"])
     if catalog.footprints is not None:
-        columns |= _located(catalog.footprints, partition)
+        columns |= _footprint_columns(catalog.footprints, partition)
     if catalog.frames is not None:
         columns["frame"] = catalog.frames
     if catalog.fingerprints is not None:
         columns |= {"sample": catalog.fingerprints.samples, "digest": catalog.fingerprints.digests}
     if catalog.keys:
-        columns["keys"] = _keys(catalog)
+        columns["keys"] = _key_lists(catalog)
     earlier = SCHEMA.empty_table() if vanished is None else vanished
     earlier = earlier.filter(earlier["renamed"].is_null())
     used = [name for name in earlier.column_names if earlier[name].null_count < len(earlier)]
@@ -80,6 +80,7 @@ def history_of(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | No
 
 
 def write_history(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | None, folder: Path) -> None:
+    """Write the history, and the list of the ids that have vanished."""
     if vanished is not None and len(gone := absent(vanished, outcome.catalog)):
         write_for_reading(gone, folder / VANISHED)
     table = history_of(outcome, vanished, dropped_as)
@@ -87,10 +88,11 @@ def write_history(outcome: Outcome, vanished: pa.Table | None, dropped_as: str |
         (folder / HISTORY).parent.mkdir(exist_ok=True)
         options = pa.ipc.IpcWriteOptions(compression="lz4")
         with pa.ipc.new_file(str(folder / HISTORY), table.schema, options=options) as file:
-            file.write_table(table, _ROWS_A_BATCH)
+            file.write_table(table, _BATCH_ROWS)
 
 
 def read_history(folder: Path) -> pa.Table:
+    """A folder's history, with every column of the schema. It is empty if the folder has none."""
     if not (folder / HISTORY).exists():
         return SCHEMA.empty_table()
     try:
@@ -99,15 +101,15 @@ def read_history(folder: Path) -> pa.Table:
         raise InputError(f"{folder / HISTORY} is damaged ({error}). Restore it from a copy of the folder.") from error
 
 
-def absent(remembered: pa.Table, catalog: Catalog) -> pa.Table:
-    """The id and split of each remembered item that the catalogue lacks."""
-    renamed = remembered["id"].filter(remembered["renamed"].is_valid())
+def absent(history: pa.Table, catalog: Catalog) -> pa.Table:
+    """The id and split of each item of a history that the catalogue lacks."""
+    renamed = history["id"].filter(history["renamed"].is_valid())
     present = pa.concat_arrays([catalog.ids.cast(pa.string()), *renamed.chunks])
-    gone = remembered.filter(pc.invert(pc.is_in(remembered["id"], present)))
+    gone = history.filter(pc.invert(pc.is_in(history["id"], present)))
     return gone.group_by(["id", "split"]).aggregate([]).sort_by([("id", "ascending"), ("split", "ascending")])
 
 
-def _keys(catalog: Catalog) -> pa.Array:
+def _key_lists(catalog: Catalog) -> pa.Array:
     """Each item's groups and features, as a list."""
     names = [
         pc.utf8_replace_slice(keys.names.cast(pa.large_string()), 0, 0, _prefix(column))
@@ -117,9 +119,9 @@ def _keys(catalog: Catalog) -> pa.Array:
     return pa.LargeListArray.from_arrays(held.indptr, pa.concat_arrays(names).take(held.indices))
 
 
-def values_of(remembered: pa.Table, column: str) -> tuple[Ints, pa.Array]:
-    """The rows that had values in a column of --group or --feature-id, and those values."""
-    lists, prefix = remembered["keys"].combine_chunks(), _prefix(column)
+def values_of(history: pa.Table, column: str) -> tuple[Ints, pa.Array]:
+    """The rows that had values in a column of `group` or `feature_id`, and those values."""
+    lists, prefix = history["keys"].combine_chunks(), _prefix(column)
     is_own = pc.starts_with(keys := pc.list_flatten(lists), prefix)
     rows = pc.list_parent_indices(lists).filter(is_own).to_numpy()
     return rows, pc.utf8_slice_codeunits(keys.filter(is_own), len(prefix)).cast(pa.string())
@@ -129,24 +131,24 @@ def _prefix(column: str) -> str:
     return f"{column.casefold()}="
 
 
-def unmoved(remembered: pa.Table, catalog: Catalog, items: Ints) -> Flags:
+def unmoved(history: pa.Table, catalog: Catalog, items: Ints) -> Flags:
     """For each row: whether it has no footprint, or that of its item in the catalogue."""
-    same = np.asarray(remembered["unit"].is_null())
+    same = np.asarray(history["unit"].is_null())
     if catalog.footprints is not None:
-        here = np.isclose(_bounds(remembered), catalog.footprints.bounds[items], rtol=0, atol=1e-9).all(axis=1)
+        here = np.isclose(_bounds(history), catalog.footprints.bounds[items], rtol=0, atol=1e-9).all(axis=1)
         if catalog.frames is not None:
-            here &= np.asarray(pc.equal(remembered["frame"], catalog.frames.take(items.clip(0))).fill_null(False))
+            here &= np.asarray(pc.equal(history["frame"], catalog.frames.take(items.clip(0))).fill_null(False))
         same = same | here
     return same
 
 
-def comparable(remembered: pa.Table, catalog: Catalog) -> Flags:
+def comparable(history: pa.Table, catalog: Catalog) -> Flags:
     """For each row: whether it has a footprint in the catalogue's own space."""
     if catalog.footprints is None:
-        return np.zeros(len(remembered), bool)
-    found = np.asarray(pc.equal(remembered["unit"], catalog.footprints.unit).fill_null(False))
+        return np.zeros(len(history), bool)
+    found = np.asarray(pc.equal(history["unit"], catalog.footprints.unit).fill_null(False))
     if catalog.footprints.frames is not None:
-        found = found & np.asarray(pc.is_in(remembered["frame"], _frame_names(catalog)))
+        found = found & np.asarray(pc.is_in(history["frame"], _frame_names(catalog)))
     return found
 
 
@@ -154,7 +156,7 @@ def _frame_names(catalog: Catalog) -> pa.Array:
     return pa.array([], pa.string()) if catalog.frames is None else catalog.frames.cast(pa.string())
 
 
-def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Footprints]:
+def footprints_of(history: pa.Table, catalog: Catalog) -> tuple[pa.Table, Footprints]:
     """The rows that lie in the catalogue's own space, and their footprints. The catalogue must be located."""
     import shapely
 
@@ -162,7 +164,7 @@ def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Foo
 
     assert catalog.footprints is not None
     own, frames = catalog.footprints, None
-    rows = remembered.filter(comparable(remembered, catalog)).sort_by("shape")
+    rows = history.filter(comparable(history, catalog)).sort_by("shape")
     if own.frames is not None:
         frames = own.frames[np.asarray(pc.index_in(rows["frame"], _frame_names(catalog)))]
     crs, shaped = earth.LON_LAT if own.on_earth else None, len(rows) - rows["shape"].null_count
@@ -176,7 +178,8 @@ def footprints_of(remembered: pa.Table, catalog: Catalog) -> tuple[pa.Table, Foo
     return rows, Footprints.concatenate(parts[1:] or parts)
 
 
-def _located(footprints: Footprints, partition: Partition) -> dict[str, object]:
+def _footprint_columns(footprints: Footprints, partition: Partition) -> dict[str, object]:
+    """The history's columns for the footprints: unit, bounds and, for polygons, shape."""
     columns = {
         "unit": pa.repeat(footprints.unit, len(footprints)),
         **dict(zip(SIDES, footprints.bounds.T, strict=True)),
@@ -193,5 +196,5 @@ def _located(footprints: Footprints, partition: Partition) -> dict[str, object]:
     return columns
 
 
-def _bounds(remembered: pa.Table) -> Floats:
-    return np.column_stack([remembered[side].to_numpy() for side in SIDES])
+def _bounds(history: pa.Table) -> Floats:
+    return np.column_stack([history[side].to_numpy() for side in SIDES])

@@ -27,10 +27,12 @@ ALTERNATIVES = (
 
 def inherited(record: Record, request: Request) -> dict[str, Any]:
     """The stored options that apply to this command, and that the user has not given anew."""
-    given = set(request.given) - ({"buffer"} if request.options(SeparationOptions).buffer is None else set())
+    given = set(request.given)
+    if request.options(SeparationOptions).buffer is None:
+        given.discard("buffer")
     replaced = given.union(*(names for names in ALTERNATIVES if names & given))
-    open_names = {name for name, each in request.command.options.items() if each.is_inherited} - replaced
-    found = {name: value for name, value in record.settings.items() if name in open_names}
+    inheritable = {name for name, each in request.command.options.items() if each.is_inherited} - replaced
+    found = {name: value for name, value in record.settings.items() if name in inheritable}
     if str(found.get("buffer")).lower() == "auto":
         del found["buffer"]
     for name in [name for name, value in found.items() if value in (IN_MEMORY, [IN_MEMORY])]:
@@ -41,7 +43,9 @@ def inherited(record: Record, request: Request) -> dict[str, Any]:
 
 def auditing(request: Request, record: Record, without: Collection[str] = ()) -> Request:
     """The request for an audit of one of geomoat's own splits, under the rules that it was made with."""
-    skipped = {"seed", "effort", *without, *(["ratios"] if record.folds else [])}  # ratios do not name the folds
+    skipped = {"seed", "effort", *without}
+    if record.folds:
+        skipped.add("ratios")  # they do not name the folds
     found = {name: value for name, value in inherited(record, request).items() if name not in skipped}
     if record.buffer and _leaves_buffer_open(request):
         found["buffer"] = record.buffer
@@ -59,7 +63,7 @@ def extending(request: Request, earlier: StoredSplit) -> Request:
             found.setdefault("buffer", record.buffer)
         had_default_ratios = record and record.command == request.command.name and "targets" not in record.settings
         if not (had_default_ratios or (found.keys() | request.given.keys()) & {"ratios", "targets", "folds"}):
-            found |= _sizes(earlier, request.options(ReadOptions).encoding)
+            found |= _size_options(earlier, request.options(ReadOptions).encoding)
     if record and (groups := request.options(ReadOptions).group):
         before = request.changed(group=record.settings.get("group")).options(ReadOptions).group
         found["group"] = list(dict.fromkeys([*before, *groups]))
@@ -70,12 +74,14 @@ def extending(request: Request, earlier: StoredSplit) -> Request:
 
 
 def _leaves_buffer_open(request: Request) -> bool:
-    apart = request.options(SeparationOptions)
-    return apart.buffer is None and apart.target_area is None and not request.options(ReadOptions).no_locations
+    separation = request.options(SeparationOptions)
+    return (
+        separation.buffer is None and separation.target_area is None and not request.options(ReadOptions).no_locations
+    )
 
 
-def _sizes(earlier: StoredSplit, encoding: str | None) -> dict[str, Any]:
-    """The earlier splits' sizes, as the options --ratios and --folds."""
+def _size_options(earlier: StoredSplit, encoding: str | None) -> dict[str, Any]:
+    """The earlier splits' sizes, as the options `ratios` and `folds`."""
     counts = pc.value_counts(read_manifest(earlier.manifest, encoding)["split"]).to_pylist()
     sizes = sorted((-each["counts"], each["values"]) for each in counts if each["values"].lower() != "dropped")
     try:

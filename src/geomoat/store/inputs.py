@@ -1,4 +1,4 @@
-"""The rule that no run removes or replaces a file that it reads or links to, and the list of those files."""
+"""Lists the files that a run reads or links to, and refuses to remove or replace them."""
 
 # pathlib would cost several times what the system calls do.
 # ruff: noqa: PTH112, PTH115, PTH116, PTH118
@@ -36,13 +36,13 @@ def protect_inputs(inputs: Iterable[str | Path], folder: Path, leaving: Collecti
     """
     identity = cache(_identity)
     at_risk: dict[object, dict[str, str]] = {}
-    for leaver in leaving:
-        home, _, base = leaver.rpartition("/")
-        at_risk.setdefault(identity(f"{folder}/{home}"), {})[base] = leaver
+    for file in leaving:
+        home, _, base = file.rpartition("/")
+        at_risk.setdefault(identity(f"{folder}/{home}"), {})[base] = file
 
     @cache
     def entries_in(home: str) -> dict[str, list[os.DirEntry[str]]]:
-        """Those that are at risk or lead further, by their names in one letter case. Most folders have none."""
+        """A folder's entries that are at risk, links or folders, by case-folded name. Most folders have none."""
         found, risky = defaultdict(list), at_risk.get(identity(home), {})
         with suppress(OSError, ValueError), os.scandir(home or ".") as entries:
             for entry in entries:
@@ -50,24 +50,24 @@ def protect_inputs(inputs: Iterable[str | Path], folder: Path, leaving: Collecti
                     found[entry.name.casefold()].append(entry)
         return found
 
-    waiting = [os.fspath(path) for path in inputs] if at_risk else []
+    pending = [os.fspath(path) for path in inputs] if at_risk else []
     seen: set[object] = set()
-    while waiting:
-        home, base = os.path.split(path := waiting.pop())
+    while pending:
+        home, base = os.path.split(path := pending.pop())
         if base in ("", ".", "..") and identity(path) not in seen:
             seen.add(identity(path))
-            waiting += (entry.path for alike in entries_in(path).values() for entry in alike if _is_listed(entry))
+            pending += (entry.path for alike in entries_in(path).values() for entry in alike if _is_read(entry))
         alike = entries_in(home).get(base.casefold(), [])
         for entry in [entry for entry in alike if entry.name == base] or alike:
             if name := at_risk.get(identity(home), {}).get(entry.name):
                 raise InputError(f"{folder / name} is an input of this run, and would be removed or replaced. {remedy}")
             if (place := (identity(home), entry.name)) not in seen:
                 seen.add(place)
-                waiting.append(os.path.join(home, os.readlink(entry)) if entry.is_symlink() else f"{entry.path}/")
+                pending.append(os.path.join(home, os.readlink(entry)) if entry.is_symlink() else f"{entry.path}/")
 
 
 def _identity(folder: str) -> object:
-    """What is the same for every path to a folder, through links, mounts or another letter case."""
+    """A key that is the same for every path to a folder, through links, mounts or another letter case."""
     try:
         status = os.stat(folder or ".")
     except (OSError, ValueError):
@@ -75,8 +75,8 @@ def _identity(folder: str) -> object:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
 
 
-def _is_listed(entry: os.DirEntry[str]) -> bool:
-    """Readers of a folder pass over hidden files, and over output folders within it."""
+def _is_read(entry: os.DirEntry[str]) -> bool:
+    """Whether a reader of a folder visits this entry. It skips hidden files and output folders."""
     return entry.name[0] != "." and not (os.path.isdir(entry) and is_output(Path(entry)))
 
 
@@ -86,7 +86,7 @@ def inputs_of(request: Request, catalog: Catalog | None, leaving: Collection[str
     if catalog is None:
         return
     yield from _named_by_options(vars(catalog.options))
-    # A data.yaml or a list of --labels leads to other files.
+    # A data.yaml or a list given as `labels` leads to other files.
     indexes = (
         AnyDataset.open(path)
         for path in request.options(ReadOptions).labels
@@ -94,7 +94,8 @@ def inputs_of(request: Request, catalog: Catalog | None, leaving: Collection[str
     )
     sources = [*catalog.sources, *filter(None, indexes)]
     for source in sources:
-        yield from [source.path] if source.path else ()
+        if source.path:
+            yield source.path
         yield from source.files()
         if isinstance(source, Dataset):  # its masks, which a folder may name from its root
             root = source.path if source.path and source.path.is_dir() else ""
@@ -107,15 +108,16 @@ def inputs_of(request: Request, catalog: Catalog | None, leaving: Collection[str
 
 
 def _named_by_options(parsed: Mapping[str, object]) -> Iterator[Path]:
+    """The paths among the options' values, other than the output folder."""
     options = {name: value for name, value in parsed.items() if name != "output_dir"}
     for name in ("extend", "manifest"):
         if isinstance(path := options.get(name), Path) and is_output(path):
             options[name] = path / MANIFEST  # the files of its splits are not read
-    waiting = list(options.values())
-    while waiting:
-        value = waiting.pop()
+    pending = list(options.values())
+    while pending:
+        value = pending.pop()
         if isinstance(value, tuple | list):
-            waiting += value
+            pending += value
         elif isinstance(value, Path):
             yield value if value.exists() else value.parent / value.name.partition(":")[0]  # file.gpkg:layer
 
@@ -138,5 +140,6 @@ def _named_images(source: Source) -> Iterator[str]:
 
 
 def _image_columns(head: pa.Table) -> list[int]:
+    """The positions of the columns that hold names of image files."""
     texts = {at: column.cast(pa.large_string()) for at, column in enumerate(head.columns) if is_text(column)}
     return [at for at, text in texts.items() if pc.any(pc.match_substring_regex(text, _IMAGE_NAME)).as_py()]

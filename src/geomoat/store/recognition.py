@@ -1,4 +1,4 @@
-"""Which items of an input an earlier split had, whatever their ids are now, and what others share with them."""
+"""Matches an input's items to those of an earlier split, whatever their ids are now, and finds the keys they share."""
 
 import re
 from collections.abc import Iterator
@@ -15,33 +15,33 @@ from geomoat.model.arrays import Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.store import history
 
-Held = tuple[Ints, pa.Array]
-"""Rows or items, and a text for each. One may have several, or none."""
+KeyedRows = tuple[Ints, pa.Array]
+"""Indices of rows or items, and a key for each index. An index may occur several times, or never."""
 
 
-def recognise(earlier: pa.Table, catalog: Catalog, contents: pa.Array) -> Ints:
-    """The item that each row of a memory describes, or -1. Bytes outrank ids, since files can be numbered anew."""
-    by_id, stored = match_ids(catalog.ids, earlier["id"]), stored_contents(earlier)
+def recognise(earlier: pa.Table, catalog: Catalog, fingerprints: pa.Array) -> Ints:
+    """The item that each row of a history describes, or -1. Bytes outrank ids, since files can be numbered anew."""
+    by_id, stored = match_ids(catalog.ids, earlier["id"]), stored_fingerprints(earlier)
     ids, present = earlier["id"].combine_chunks(), catalog.ids.cast(pa.string())
-    items = np.where(same_contents(earlier, contents, by_id), by_id, -1)
-    is_known = np.asarray(pc.is_in(contents, stored.drop_null()))
+    items = np.where(same_contents(earlier, fingerprints, by_id), by_id, -1)
+    is_known = np.asarray(pc.is_in(fingerprints, stored.drop_null()))
 
     def unmatched(rows: Flags, others: Flags) -> tuple[Ints, Ints]:
-        return np.flatnonzero(rows & (items < 0)), np.flatnonzero(others & ~_among(items, len(catalog)))
+        return np.flatnonzero(rows & (items < 0)), np.flatnonzero(others & ~_is_matched(items, len(catalog)))
 
     def accept(rows: Ints, found: Ints) -> None:
-        """Blank tiles have the same bytes, and those of two scenes the same names."""
+        """Record the matches, except where the footprint differs: blank tiles share bytes, and scenes share names."""
         chosen = earlier.take(rows)
         fits = history.unmoved(chosen, catalog, found) | ~history.comparable(chosen, catalog)
         items[rows[fits]] = found[fits]
 
     for with_name in (True, False):
         rows, free = unmatched(np.asarray(stored.is_valid()), is_known)
-        old, new = stored.take(rows).cast(pa.string()), contents.take(free).cast(pa.string())
+        old, new = stored.take(rows).cast(pa.string()), fingerprints.take(free).cast(pa.string())
         if with_name:
             old = pc.binary_join_element_wise(old, file_names(ids.take(rows)), "/")
             new = pc.binary_join_element_wise(new, file_names(present.take(free)), "/")
-        left, right = _pairs(_numbered(old), _numbered(new))
+        left, right = _unique_matches(_numbered(old), _numbered(new))
         accept(rows[left], free[right])
 
     is_edited = (items < 0) & (by_id >= 0) & ~is_known[by_id]
@@ -49,15 +49,15 @@ def recognise(earlier: pa.Table, catalog: Catalog, contents: pa.Array) -> Ints:
 
     # An output folder joins the path of a file whose name is not unique, and a whole folder may have moved.
     for separator, parts in (("_", 1), ("/", 3), ("/", 2), ("/", 1)):
-        rows, free = unmatched(np.asarray(stored.is_null()) | (contents.null_count == len(contents)), ~is_known)
+        rows, free = unmatched(np.asarray(stored.is_null()) | (fingerprints.null_count == len(fingerprints)), ~is_known)
         paths = pc.replace_substring(ids.take(rows), "/", separator)
-        left, right = _pairs(file_names(paths, parts), file_names(present.take(free), parts))
+        left, right = _unique_matches(file_names(paths, parts), file_names(present.take(free), parts))
         accept(rows[left], free[right])
     return items
 
 
-def contents_of(catalog: Catalog, earlier: pa.Table) -> pa.Array:
-    """Each item's fingerprint as the memory would hold it: a digest where samples did not tell its images apart."""
+def fingerprints_of(catalog: Catalog, earlier: pa.Table) -> pa.Array:
+    """Each item's fingerprint as the history would hold it: a digest where samples did not tell its images apart."""
     if (fingerprints := catalog.fingerprints) is None:
         return pa.nulls(len(catalog), pa.uint64())
     shared = earlier["sample"].filter(earlier["digest"].is_valid()).combine_chunks()
@@ -65,14 +65,15 @@ def contents_of(catalog: Catalog, earlier: pa.Table) -> pa.Array:
     return pc.coalesce(digests, fingerprints.samples)
 
 
-def stored_contents(earlier: pa.Table) -> pa.Array:
+def stored_fingerprints(earlier: pa.Table) -> pa.Array:
+    """Each row's digest, or its sample where it has none."""
     return pc.coalesce(earlier["digest"], earlier["sample"]).combine_chunks()
 
 
-def same_contents(earlier: pa.Table, contents: pa.Array, items: Ints) -> Flags:
+def same_contents(earlier: pa.Table, fingerprints: pa.Array, items: Ints) -> Flags:
     """For each row: whether its item is known to have the bytes that it had."""
-    now = contents.take(pa.array(items, mask=items < 0))
-    return np.asarray(pc.equal(stored_contents(earlier), now).fill_null(False))
+    now = fingerprints.take(pa.array(items, mask=items < 0))
+    return np.asarray(pc.equal(stored_fingerprints(earlier), now).fill_null(False))
 
 
 def file_names(ids: pa.Array, parts: int = 1) -> pa.Array:
@@ -82,7 +83,9 @@ def file_names(ids: pa.Array, parts: int = 1) -> pa.Array:
     return pc.struct_field(pc.extract_regex(ids, pattern), "name").cast(pa.string())
 
 
-def links(catalog: Catalog, new: Ints, old: pa.Table, pattern: re.Pattern[str] | None) -> Iterator[tuple[Held, Held]]:
+def link_keys(
+    catalog: Catalog, new: Ints, old: pa.Table, pattern: re.Pattern[str] | None
+) -> Iterator[tuple[KeyedRows, KeyedRows]]:
     """For each kind of link, the keys of the new items and those of the old ones."""
     ids, old_ids = catalog.ids.take(new), old["id"].combine_chunks()
     yield originals(ids), originals(old_ids)
@@ -93,47 +96,48 @@ def links(catalog: Catalog, new: Ints, old: pa.Table, pattern: re.Pattern[str] |
         yield _spelt_alike(_captures(ids, pattern), _captures(old_ids, pattern))
 
 
-def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> Held:
-    return one_each(pa.array([found and found[1] for found in map(pattern.search, ids.to_pylist())], pa.string()))
+def _captures(ids: pa.Array, pattern: re.Pattern[str]) -> KeyedRows:
+    return one_key_each(pa.array([found and found[1] for found in map(pattern.search, ids.to_pylist())], pa.string()))
 
 
-def _spelt_alike(new: Held, old: Held) -> tuple[Held, Held]:
+def _spelt_alike(new: KeyedRows, old: KeyedRows) -> tuple[KeyedRows, KeyedRows]:
+    """The keys of both sides, with one spelling for each value."""
     both = spelling.unified(pa.concat_arrays([new[1].cast(pa.string()), old[1]]), spelling.same_id)
     return (new[0], both[: len(new[1])]), (old[0], both[len(new[1]) :])
 
 
-def one_each(keys: pa.Array) -> Held:
+def one_key_each(keys: pa.Array) -> KeyedRows:
     return np.arange(len(keys)), keys
 
 
-def splits_sharing(new: Held, old: Held, labels: Ints, shape: tuple[int, int]) -> Flags:
-    """New items by splits: whether the item has a key of an old one in the split. `labels` are the old ones'."""
+def splits_sharing(new: KeyedRows, old: KeyedRows, assignment: Ints, shape: tuple[int, int]) -> Flags:
+    """New items by splits: whether the item has a key of an old one in the split. `assignment` is the old ones'."""
     (items, wanted), (rows, held) = new, old
     distinct = held.drop_null().unique()
-    held_codes, wanted_codes = (_places(keys.cast(held.type), distinct) for keys in (held, wanted))
-    held_codes = np.where(labels[rows] >= 0, held_codes, -1)
-    by_split = tally(labels[rows], held_codes, (shape[1], len(distinct)))
+    held_codes, wanted_codes = (_positions(keys.cast(held.type), distinct) for keys in (held, wanted))
+    held_codes = np.where(assignment[rows] >= 0, held_codes, -1)
+    by_split = tally(assignment[rows], held_codes, (shape[1], len(distinct)))
     return np.asarray((tally(items, wanted_codes, (shape[0], len(distinct))) @ by_split.T).toarray() > 0)
 
 
-def _among(items: Ints, count: int) -> Flags:
+def _is_matched(items: Ints, count: int) -> Flags:
+    """For each of `count` items: whether some row is matched to it."""
     return np.bincount(items + 1, minlength=count + 1)[1:] > 0
 
 
-def _places(keys: pa.Array, distinct: pa.Array) -> Ints:
+def _positions(keys: pa.Array, distinct: pa.Array) -> Ints:
     return np.asarray(pc.index_in(keys, distinct, skip_nulls=True).fill_null(-1))
 
 
-def _pairs(left: pa.Array, right: pa.Array) -> tuple[Ints, Ints]:
-    """The places of the keys that occur once on each side."""
+def _unique_matches(left: pa.Array, right: pa.Array) -> tuple[Ints, Ints]:
+    """The positions of the keys that occur once on each side."""
     distinct = left.drop_null().unique()
-    codes, others = _places(left, distinct) + 1, _places(right, distinct) + 1
-    is_single = (np.bincount(codes, minlength=len(distinct) + 1) == 1) & (
-        np.bincount(others, minlength=len(distinct) + 1) == 1
-    )
+    codes, others = _positions(left, distinct) + 1, _positions(right, distinct) + 1
+    on_left, on_right = (np.bincount(each, minlength=len(distinct) + 1) for each in (codes, others))
+    is_single = (on_left == 1) & (on_right == 1)
     is_single[0] = False
     found = np.flatnonzero(is_single[codes])
-    return found, _places(left.take(found), right)
+    return found, _positions(left.take(found), right)
 
 
 def _numbered(keys: pa.Array) -> pa.Array:

@@ -30,7 +30,7 @@ from geomoat.version import __version__
 
 
 def write_record(outcome: Outcome, inputs: list[dict[str, Any]], folder: Path, original: Record | None) -> None:
-    """It holds no time and no host, so the same run writes the same bytes."""
+    """Write `split.json`. It holds no time and no host, so the same run writes the same bytes."""
     request, partition = outcome.request, outcome.partition
     given, known = request.record(), request.command.options
     for source in outcome.catalog.sources:  # a later run must not guess otherwise, which would change the ids
@@ -54,26 +54,29 @@ def write_record(outcome: Outcome, inputs: list[dict[str, Any]], folder: Path, o
     }
     if original:
         content["origin"] = original.content
-    text = json.dumps(_plain(content), indent=2, ensure_ascii=False)
+    text = json.dumps(_as_json(content), indent=2, ensure_ascii=False)
     (folder / RECORD).write_text(text + "\n", "utf-8", "backslashreplace")
 
 
-def described(source: Source) -> dict[str, Any]:
-    """A single file's checksum is that of `sha256sum`; that of several is the checksum of their sorted checksums."""
+def describe_source(source: Source) -> dict[str, Any]:
+    """An input's name, format, number of files and checksum.
+
+    A single file's checksum is that of `sha256sum`; that of several is the checksum of their sorted checksums.
+    """
     digests = sorted(source.checksums())
     joined = digests[0] if len(digests) == 1 else hashlib.sha256("\n".join(digests).encode()).hexdigest()
-    name = source.path and source.path.name
+    name = source.path.name if source.path else None
     return {"name": name, "format": source.format, "files": len(digests), "sha256": joined if digests else None}
 
 
-def _plain(value: Any) -> Any:
-    """Strict JSON has no NumPy types, no paths and no infinity."""
+def _as_json(value: Any) -> Any:
+    """A value as strict JSON, which has no NumPy types, no paths and no infinity."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _plain(member) for key, member in value.items()}
+        return {str(key): _as_json(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(member) for member in value]
+        return [_as_json(member) for member in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, str | int) else str(value)
@@ -107,7 +110,7 @@ class Record:
 
     @property
     def buffer(self) -> str | None:
-        """The buffer that the run kept, whether it was given or found, as --buffer takes it."""
+        """The buffer that the run kept, whether it was given or found, as the option `buffer` takes it."""
         amount, unit = self.figures.get("buffer"), self.figures.get("unit")
         return None if amount is None or unit is None else f"{np.format_float_positional(amount, trim='-')}{unit}"
 
@@ -123,7 +126,7 @@ class Record:
 
     def describes(self, inputs: list[dict[str, Any]], manifest: Path) -> bool:
         """Whether its figures are those of these very inputs and this very manifest."""
-        then, now = ([each["sha256"] for each in listed] for listed in (self.content["inputs"], inputs))
+        then, now = ([each["sha256"] for each in sources] for sources in (self.content["inputs"], inputs))
         return None not in now and then == now and self.content["manifest_sha256"] == checksum(manifest)
 
 
@@ -159,14 +162,14 @@ class StoredSplit(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For messages, which never print a table."""
+        """The split as messages name it. They never print a table."""
         return (
             option("extend", self.manifest) if isinstance(self.manifest, Path) else f"The split of {option('extend')}"
         )
 
 
 def read_stored_split(given: object, encoding: str | None) -> StoredSplit:
-    """From a folder, a file or a table. A table is read at once, since it may be lazy or a stream."""
+    """An earlier split from a folder, a file or a table. A table is read at once, since it may be a stream."""
     record = record_beside(given)
     history = partial(read_history, record.folder) if record else SCHEMA.empty_table
     return StoredSplit(given if isinstance(given, Path) else read_manifest(given, encoding), record, history)

@@ -1,4 +1,4 @@
-"""What a run writes into its output folder."""
+"""Writes a run's files into its output folder."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -23,14 +23,14 @@ from geomoat.store.csv import read_assignments, write_exact, write_for_reading
 from geomoat.store.folder import check_folder, check_inputs, replacing
 from geomoat.store.history import write_history
 from geomoat.store.inputs import inputs_of
-from geomoat.store.record import Record, described, write_record
+from geomoat.store.record import Record, describe_source, write_record
 
 Writer = Callable[[Outcome, OutputOptions, Path], None]
 """Writes some of a run's files into a folder."""
 
 
 def write_splits(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
-    """Each split in the format of the input, and in those that were asked for."""
+    """Write each split in the format of the input, and in those that were asked for."""
     catalog, partition = outcome.catalog, outcome.partition
     assert partition is not None
     # Training comes first, which tells a format with fixed roles what a split of another name is for.
@@ -59,7 +59,7 @@ class Contents:
     vanished: pa.Table | None = None
     """For an extended split: the history of the items that its input no longer has."""
     dropped_as: str | None = None
-    """The split under which dropped items were published, and so are remembered."""
+    """The split under which dropped items were published, and so are stored in the history."""
     is_copy: bool = False
     """Whether the split was made by another run, whose history is carried over."""
     copy_of: Record | None = None
@@ -80,20 +80,18 @@ def check_destination(request: Request, catalog: Catalog | None = None, *, write
 
 
 def write_folder(outcome: Outcome, contents: Contents, options: OutputOptions, folder: Path) -> None:
-    """The whole folder, or nothing."""
+    """Write the whole output folder, or nothing."""
     working(f"Writing {folder}")
-    inputs, extends = (
-        partial(inputs_of, outcome.request, outcome.catalog),
-        partial(_extends, outcome, contents.vanished),
-    )
+    inputs = partial(inputs_of, outcome.request, outcome.catalog)
+    extends = partial(_extends, outcome, contents.vanished)
     with replacing(folder, overwrite=options.overwrite, inputs=inputs, extends=extends) as staged:
         sources: list[dict[str, Any]] = []
         jobs: list[Callable[[], None]] = [partial(write, outcome, options, staged) for write in contents.all_writers()]
-        jobs.append(lambda: sources.extend(map(described, outcome.catalog.sources)))
+        jobs.append(lambda: sources.extend(map(describe_source, outcome.catalog.sources)))
         on_threads(lambda job: job(), jobs)
         write_record(outcome, sources, staged, contents.copy_of)
         if contents.copy_of:
-            _carry_over(contents.copy_of, sources, staged)
+            _copy_original_files(contents.copy_of, sources, staged)
 
 
 def _write_manifest(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
@@ -109,18 +107,18 @@ def _write_manifest(outcome: Outcome, options: OutputOptions, folder: Path) -> N
 
 
 def _extends(outcome: Outcome, vanished: pa.Table | None, manifest: Path) -> bool:
-    """Whether each item of the manifest keeps its split or is remembered. Another run may have changed it since."""
+    """Whether each item of the manifest keeps its split or is in the history. Another run may have changed it."""
     if vanished is None or outcome.partition is None or (earlier := read_assignments(manifest)) is None:
         return False
     earlier = earlier.filter(pc.not_equal(earlier["split"], "dropped"))
     ids, now = tables.qualified_ids(earlier), tables.split_names(outcome.partition)
     stays = pc.equal(now.take(pc.index_in(ids, outcome.catalog.ids.cast(pa.string()))), earlier["split"])
-    is_remembered = pc.is_in(ids, vanished["id"].combine_chunks())  # its id may now be another image's
-    return bool(pc.all(pc.or_kleene(stays.fill_null(False), is_remembered)).as_py())
+    is_in_history = pc.is_in(ids, vanished["id"].combine_chunks())  # its id may now be another image's
+    return bool(pc.all(pc.or_kleene(stays.fill_null(False), is_in_history)).as_py())
 
 
-def _carry_over(original: Record, sources: list[dict[str, Any]], folder: Path) -> None:
-    """A copy keeps the history. It keeps the first run's figures and report only while they are true."""
+def _copy_original_files(original: Record, sources: list[dict[str, Any]], folder: Path) -> None:
+    """Copy the original run's history, and its record, summary and report if they are still true."""
     is_same = original.describes(sources, folder / MANIFEST)
     for name in (HISTORY, VANISHED, *([RECORD, SUMMARY, REPORT] if is_same else [])):
         if (original.folder / name).is_file():

@@ -26,6 +26,8 @@ _LABEL_COLUMNS = {"num_features": pa.int32(), "class_counts": pa.string(), tiles
 
 
 class Project(NamedTuple):
+    """A project_<id>/ folder and its metadata.json."""
+
     id: int
     folder: Path
     metadata: Record
@@ -35,11 +37,14 @@ class Project(NamedTuple):
         return ", ".join(map(str, value)) if isinstance(value, list) else as_text(value)
 
     def class_of(self, feature: Record, origin: object) -> str:
+        """The feature's value for the tag that the project maps, such as `building`."""
         tags = record(record(feature, "properties", origin), "tags", origin)
         return as_text(tags.get(self.metadata["feature_type"])) or UNTAGGED
 
 
 class Tile(NamedTuple):
+    """One tile of one project, with the paths of its files."""
+
     project: Project
     id: str
 
@@ -57,15 +62,15 @@ class Tile(NamedTuple):
 
 
 class HotBuild(Source):
-    """A row per tile and project. With `stored_split`, the build's own splits.json shows as a column."""
+    """A build as a table with a row per tile and project. With `stored_split`, its splits.json is a column."""
 
     format = "HOT build"
     path: Path
 
     def __init__(self, path: Path, *, stored_split: bool = True) -> None:
         self.path = path
-        self.projects = sorted(map(_project, project_folders(path)), key=lambda project: project.id)
-        self.tiles = [tile for project in self.projects for tile in _tiles(project)]
+        self.projects = sorted(map(_read_project, project_folders(path)), key=lambda project: project.id)
+        self.tiles = [tile for project in self.projects for tile in _list_tiles(project)]
         if not self.tiles:
             raise InputError(
                 f"{path} is not a build: it has no project_<id>/labels/OAM-<x>-<y>-<z>.geojson. "
@@ -74,7 +79,7 @@ class HotBuild(Source):
         if repeated := [id for id, uses in Counter(project.id for project in self.projects).items() if uses > 1]:
             raise InputError(f"{path} has two folders for project {repeated[0]}. Move one of them away.")
         split = {"split_column": "split"} if stored_split and (path / SPLITS_FILE).is_file() else {}
-        self.columns = (*self._places.column_names, *_LABEL_COLUMNS, *split.values())
+        self.columns = (*self._tile_columns.column_names, *_LABEL_COLUMNS, *split.values())
         self.layout = Layout({**tiles.OPTIONS, "feature_id": tiles.OSM_FEATURES, **split}, known=True)
 
     @classmethod
@@ -89,10 +94,10 @@ class HotBuild(Source):
             splits = read_splits(self.path / SPLITS_FILE)
             stored = {**splits.tiles, **dict.fromkeys(splits.excluded, "dropped")}
             return pa.array([stored.get(tile.id) for tile in self.tiles], pa.string())
-        return (self._labels if name in _LABEL_COLUMNS else self._places)[name]
+        return (self._label_columns if name in _LABEL_COLUMNS else self._tile_columns)[name]
 
     @cached_property
-    def _places(self) -> pa.Table:
+    def _tile_columns(self) -> pa.Table:
         ids = pa.array([tile.id for tile in self.tiles])
         x, y, zoom = zip(*(map(int, tile.id.split("-")[1:]) for tile in self.tiles), strict=True)
         numbers = {"tile_x": x, "tile_y": y, "tile_z": zoom, "project_id": [tile.project.id for tile in self.tiles]}
@@ -105,13 +110,13 @@ class HotBuild(Source):
         )
 
     @cached_property
-    def _labels(self) -> pa.Table:
+    def _label_columns(self) -> pa.Table:
         working(f"Reading the labels of {len(self.tiles):,} tiles")
-        return pa.table(list(zip(*map(_summary, self.tiles), strict=True)), schema=pa.schema(_LABEL_COLUMNS))
+        return pa.table(list(zip(*map(_label_summary, self.tiles), strict=True)), schema=pa.schema(_LABEL_COLUMNS))
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
-        """Each split is a build of its own."""
+        """Write each split as a build of its own."""
         files = {}
         for build, splits in parts:
             for split, rows in splits.items():
@@ -132,11 +137,12 @@ class HotBuild(Source):
 
 
 def project_folders(path: Path) -> list[Path]:
+    """The project_<id>/ folders that hold labels."""
     found = (folder for folder in path.glob("project_*") if re.fullmatch(r"project_\d{1,9}", folder.name))
     return [folder for folder in found if any((folder / "labels").glob(_LABEL_FILES))]
 
 
-def _project(folder: Path) -> Project:
+def _read_project(folder: Path) -> Project:
     path = folder / "metadata.json"
     metadata = read_document(path) if path.is_file() else {}
     if not isinstance(metadata.get("feature_type"), str):
@@ -144,17 +150,18 @@ def _project(folder: Path) -> Project:
     return Project(int(folder.name.removeprefix("project_")), folder, metadata)
 
 
-def _tiles(project: Project) -> list[Tile]:
+def _list_tiles(project: Project) -> list[Tile]:
     names = sorted(file.stem for file in (project.folder / "labels").glob(_LABEL_FILES))
-    if strays := [name for name in names if not _TILE_ID.fullmatch(name)]:
+    if misnamed := [name for name in names if not _TILE_ID.fullmatch(name)]:
         raise InputError(
-            f"{project.folder / 'labels'} has files that are not named OAM-<x>-<y>-<z>.geojson: {listing(strays)}. "
+            f"{project.folder / 'labels'} has files that are not named OAM-<x>-<y>-<z>.geojson: {listing(misnamed)}. "
             "Rename or remove them."
         )
     return [Tile(project, name) for name in names]
 
 
-def _summary(tile: Tile) -> tuple[int, str, list[str]]:
+def _label_summary(tile: Tile) -> tuple[int, str, list[str]]:
+    """A tile's number of features, its count of each class as JSON, and its features' OSM ids."""
     path = tile.labels
     features = tiles.features_of(read_document(path), path)
     counts = Counter(tile.project.class_of(feature, path) for feature in features)

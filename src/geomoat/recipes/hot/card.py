@@ -1,4 +1,4 @@
-"""HOT's parquet files and their card."""
+"""Writes HOT's Hugging Face dataset: a Parquet file for each split, and the dataset card."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,7 +24,7 @@ CARD = "dataset_card.md"
 def write_dataset(
     build: HotBuild, splits: Splits, published: pa.Array, outcome: Outcome, config: HotConfig, folder: Path
 ) -> None:
-    """`published` is the split of each of the build's rows, or null."""
+    """Write the Parquet files and the card. `published` is the split of each of the build's rows, or null."""
     of_rows = published.to_numpy(zero_copy_only=False)
     rows = {split: np.flatnonzero(of_rows == split) for split in SPLITS if split in of_rows}
     shards = {split: f"{PARQUET}/{split}.parquet" for split in rows}
@@ -33,10 +33,11 @@ def write_dataset(
     write_shards(dealt(records.batches(build), rows), records.SCHEMA, targets)
 
     licenses = (credit.license.lower() for credit in (OPENAERIALMAP, config.label_source))
+    osm_tags = ["openstreetmap"] if config.label_source.name == OPENSTREETMAP.name else []
     metadata = {
         "pretty_name": title_of(build, config),
         "license": [*dict.fromkeys("odbl" if each == "odbl-1.0" else each for each in licenses)],  # the Hub's names
-        "tags": ["geospatial", *["openstreetmap"] * (config.label_source.name == OPENSTREETMAP.name), "geomoat"],
+        "tags": ["geospatial", *osm_tags, "geomoat"],
     }
     card.write_card(metadata, shards, _blocks(build, splits, published, outcome, config), folder / CARD)
 
@@ -46,6 +47,7 @@ def title_of(build: HotBuild, config: HotConfig) -> str:
 
 
 def _blocks(build: HotBuild, splits: Splits, published: pa.Array, outcome: Outcome, config: HotConfig) -> Iterator[str]:
+    """The card's headings, paragraphs and tables, as Markdown."""
     texts = config.card
     yield f"# {card.plain(title_of(build, config))}"
     yield from _paragraphs(texts.get("summary"))
@@ -87,6 +89,7 @@ def _contents(build: HotBuild, splits: Splits, published: pa.Array, config: HotC
 
 
 def _paragraphs(text: object) -> list[str]:
+    """A text of the config as Markdown: paragraphs for a string, bullets for a list or a mapping."""
     if isinstance(text, Mapping):
         text = [f"{key}: {value}" for key, value in text.items()]
     if isinstance(text, list):

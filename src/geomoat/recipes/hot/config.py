@@ -77,18 +77,19 @@ class HotConfig:
 
     @property
     def split(self) -> dict[str, Any]:
+        """The keys under `split:`, with their defaults."""
         return DEFAULTS | dict(self.given)
 
     @property
     def tasks(self) -> list[str]:
         """Those of the card's tasks that STAC's label extension has a name for."""
-        listed = self.card.get("tasks")
-        listed = listed if isinstance(listed, list) else [listed]
-        return [task for task in ("segmentation", "detection", "classification") if task in listed]
+        given = self.card.get("tasks")
+        given = given if isinstance(given, list) else [given]
+        return [task for task in ("segmentation", "detection", "classification") if task in given]
 
     @property
     def region_counts(self) -> tuple[int, int, int]:
-        """For train, validation and test."""
+        """The number of regions in each project for train, validation and test."""
         validation, test = self.split["validation_regions"], self.split["test_regions"]
         return self.split["regions_per_project"] - validation - test, validation, test
 
@@ -103,6 +104,7 @@ def split_settings(given: Mapping[Any, Any], origin: str) -> dict[str, Any]:
 
 
 def _value(section: Mapping[Any, Any], key: str, parse: Callable[[Any], Any], origin: object) -> Any:
+    """A key's parsed value, or None if it has none."""
     try:
         return None if section.get(key) is None else parse(section[key])
     except ValueError as error:
@@ -110,7 +112,7 @@ def _value(section: Mapping[Any, Any], key: str, parse: Callable[[Any], Any], or
 
 
 def _identifier(value: object) -> str:
-    """A version or a licence. The card shows it unescaped, for programs to read."""
+    """A version or a licence, checked, since the card shows it unescaped for programs to read."""
     if not isinstance(value, str) or not re.fullmatch(r"[0-9A-Za-z]+([._+-][0-9A-Za-z]+)*", value):
         raise ValueError("expected letters and digits with . _ + or - between them, as in 0.1.0 or CC-BY-4.0")
     return value

@@ -8,9 +8,9 @@ from geomoat.io.source import Source
 
 
 def open_source(thing: object, encoding: str | None = None) -> Source:
-    is_named = isinstance(thing, str | os.PathLike)
-    path, is_address = Path(str(thing) if is_named else "").expanduser(), formats.is_address(thing)
-    if not (is_address or (is_named and (path.is_dir() or (path.suffix.lower() == ".parquet" and _has_bytes(path))))):
+    """Open any input, as one of HOT's formats if it is one."""
+    is_address = formats.is_address(thing)
+    if not is_address and not _may_be_hot(thing):
         return formats.open_source(thing, encoding)
     from geomoat.io.tables.addressed import open_address
     from geomoat.recipes.hot.build import HotBuild
@@ -19,8 +19,13 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
     if is_address:
         stored = open_address(str(thing))
         return HotParquet(stored) if HotParquet.fits(stored) else stored
+    path = Path(str(thing)).expanduser()
     return HotBuild.open(path) or HotParquet.open(path) or formats.open_source(thing, encoding)
 
 
-def _has_bytes(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
+def _may_be_hot(thing: object) -> bool:
+    """Whether it is the path of a folder, or of a Parquet file that is not empty."""
+    if not isinstance(thing, str | os.PathLike):
+        return False
+    path = Path(str(thing)).expanduser()
+    return path.is_dir() or (path.suffix.lower() == ".parquet" and path.is_file() and path.stat().st_size > 0)

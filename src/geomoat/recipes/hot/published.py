@@ -22,11 +22,11 @@ from geomoat.recipes.hot import tiles
 
 LABELS = "label_geojson"
 _REQUIRED = {"tile_id", "project_id", "class_counts", *tiles.BBOX}
-_TILES_A_BATCH = 256
+_BATCH_TILES = 256
 
 
 class HotParquet(ParquetSource):
-    """The table as it is stored, but for boxes that are unknown and a column of each tile's features."""
+    """HOT's table as it is stored, with unknown boxes filled in and a column of each tile's features."""
 
     format = "HOT parquet"
 
@@ -68,7 +68,7 @@ class HotParquet(ParquetSource):
         return pa.table({name: own[name] if name in own else stored[name] for name in columns})
 
     def _boxes(self) -> dict[str, Any]:
-        """Four zeros mean unknown, and then the tile id gives the box."""
+        """The bounding-box columns. Four zeros mean unknown, and then the tile id gives the box."""
         table = self.stored.read(["tile_id", *tiles.BBOX])
         boxes = np.array([as_numbers(table[name]) for name in tiles.BBOX])
         if (unknown := ~np.nan_to_num(boxes).any(axis=0)).any():
@@ -85,9 +85,10 @@ class HotParquet(ParquetSource):
 
 
 def _features(shard: Stored) -> list[pa.Array]:
+    """The OSM ids of the features on each tile of a shard, in batches."""
     chunks = []
     with opened(shard) as file:
-        for batch in file.iter_batches(_TILES_A_BATCH, columns=["tile_id", LABELS], use_threads=False):
+        for batch in file.iter_batches(_BATCH_TILES, columns=["tile_id", LABELS], use_threads=False):
             names = [_osm_names(row.get(LABELS), row["tile_id"], shard) for row in batch.to_pylist()]
             chunks.append(pa.array(names, pa.list_(pa.string())))
     return chunks

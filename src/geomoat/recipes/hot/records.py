@@ -12,7 +12,7 @@ from geomoat.model.errors import InputError
 from geomoat.recipes.hot import tiles
 from geomoat.recipes.hot.build import HotBuild
 
-TILES_A_BATCH = 64
+BATCH_TILES = 64
 SCHEMA = declaring_images(
     pa.schema(
         {"image": IMAGE, "mask": IMAGE, "tile_id": pa.string()}
@@ -26,6 +26,7 @@ SCHEMA = declaring_images(
 
 
 def check_chips(build: HotBuild) -> None:
+    """Refuse a build in which a tile has labels but no chip."""
     if missing := [tile.chip for tile in build.tiles if not tile.chip.is_file()]:
         raise InputError(
             f"{len(missing):,} of {len(build.tiles):,} tiles have labels but no chip: {listing(missing, 3)}. "
@@ -36,11 +37,11 @@ def check_chips(build: HotBuild) -> None:
 def batches(build: HotBuild) -> Iterator[pa.RecordBatch]:
     check_chips(build)
     plain = build.read([name for name in SCHEMA.names if name in build.columns])
-    for start in range(0, len(build.tiles), TILES_A_BATCH):
-        some = build.tiles[start : start + TILES_A_BATCH]
+    for start in range(0, len(build.tiles), BATCH_TILES):
+        batch = build.tiles[start : start + BATCH_TILES]
         columns = {
-            "image": embedded([tile.chip for tile in some]),
-            "mask": embedded([tile.mask if tile.mask.is_file() else None for tile in some]),
-            "label_geojson": [json.dumps(read_document(tile.labels)) for tile in some],
+            "image": embedded([tile.chip for tile in batch]),
+            "mask": embedded([tile.mask if tile.mask.is_file() else None for tile in batch]),
+            "label_geojson": [json.dumps(read_document(tile.labels)) for tile in batch],
         }
-        yield pa.RecordBatch.from_pydict(columns | plain.slice(start, len(some)).to_pydict(), SCHEMA)
+        yield pa.RecordBatch.from_pydict(columns | plain.slice(start, len(batch)).to_pydict(), SCHEMA)

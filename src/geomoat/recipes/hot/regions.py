@@ -18,64 +18,64 @@ from geomoat.solve.candidate import Candidate
 def hold_out_regions(
     problem: Problem, seed: np.random.SeedSequence, effort: float, options: RegionOptions
 ) -> Candidate:
-    """A region count that is None comes from the split's share of the items."""
+    """Split by HOT's recipe. A region count that is None comes from the split's share of the items."""
     footprints, separation = problem.separation.footprints, problem.separation
     if footprints is None:
         raise InputError(
             f"{option('method', 'regions')} needs locations. Give them, or use {option('method', 'search')}."
         )
-    _refuse_extras(problem)
+    _refuse_unsupported(problem)
     ranked = _by_priority(problem)
     counts = _region_counts(
         problem, ranked, options.regions_per_project, options.validation_regions, options.test_regions
     )
     chosen = np.repeat(ranked, counts)[_regions(problem, footprints.centres, options.regions_per_project, seed)]
 
-    labels = chosen.copy()
+    assignment = chosen.copy()
     for rank, split in enumerate(ranked[1:], 1):
         # Measured from the whole of each higher region, before its own drops, and in every project.
         items, higher = np.flatnonzero(chosen == split), np.flatnonzero(np.isin(chosen, ranked[:rank]))
-        labels[items[geometry.conflicting(footprints, items, higher, separation.buffer)]] = DROPPED
+        assignment[items[geometry.conflicting(footprints, items, higher, separation.buffer)]] = DROPPED
     reasons = pa.nulls(len(problem), pa.string())
     for rule in separation.rules:
         if (keys := rule.as_keys()) is not None:
-            was_kept = labels != DROPPED
-            _drop_shared_features(labels, ranked, keys)
-            reasons = pc.if_else(was_kept & (labels == DROPPED), rule.kind.reason, reasons)
+            was_kept = assignment != DROPPED
+            _drop_shared_features(assignment, ranked, keys)
+            reasons = pc.if_else(was_kept & (assignment == DROPPED), rule.kind.reason, reasons)
 
     for split in ranked:
-        if split not in labels:
+        if split not in assignment:
             raise InfeasibleError(
                 f"The recipe leaves nothing in {problem.splits[split]}: all of it is within "
                 f"{footprints.show(separation.buffer)} of a held-out region, or shares a feature with one. "
                 f"Use a narrower buffer, another {option('seed')}, or {option('method', 'search')}, "
                 "which chooses regions that fit."
             )
-    return Candidate(problem, labels, reasons=reasons)
+    return Candidate(problem, assignment, reasons=reasons)
 
 
-def _refuse_extras(problem: Problem) -> None:
-    fixed = problem.restrictions.pinned is not None and (problem.restrictions.pinned >= 0).any()
-    restricted = problem.restrictions.allowed is not None and not problem.restrictions.allowed.all()
-    extras = {
+def _refuse_unsupported(problem: Problem) -> None:
+    limits = problem.restrictions
+    is_pinned = limits.pinned is not None and (limits.pinned >= 0).any()
+    is_limited = limits.allowed is not None and not limits.allowed.all()
+    is_restricted = is_pinned or is_limited or limits.previous is not None
+    unsupported = {
         option("folds"): problem.folds > 0,
         "more than three splits": len(problem.splits) > 3,
-        f"{option('pin')}, {option('keep')}, {option('only')} or {option('extend')}": fixed
-        or restricted
-        or problem.restrictions.previous is not None,
+        f"{option('pin')}, {option('keep')}, {option('only')} or {option('extend')}": is_restricted,
         f"{option('regions')} (its own options are {option('test_regions')} and "
         f"{option('validation_regions')})": problem.regions > 1,
     }
-    for extra, asked in extras.items():
+    for name, asked in unsupported.items():
         if asked:
             raise InputError(
-                f"{option('method', 'regions')} is a fixed recipe and cannot honour {extra}. "
+                f"{option('method', 'regions')} is a fixed recipe and cannot honour {name}. "
                 f"Use {option('method', 'search')}."
             )
 
 
 def _by_priority(problem: Problem) -> list[int]:
-    """Test, validation if there is one, then train. Unless one is named test, the last held-out split is."""
+    """The splits in order: test, validation if any, train. If none is named test, the last held-out one is test."""
     held_out = [split for split in reversed(range(len(problem.splits))) if split != problem.training]
     return [*sorted(held_out, key=lambda split: problem.splits[split].lower() != "test"), problem.training]
 
@@ -83,6 +83,7 @@ def _by_priority(problem: Problem) -> list[int]:
 def _region_counts(
     problem: Problem, ranked: list[int], regions: int, validation: int | None, test: int | None
 ) -> list[int]:
+    """The number of regions in each project for each split of `ranked`."""
     if validation is not None and len(ranked) == 2:
         raise InputError(
             f"{option('validation_regions')} needs three splits. Leave it out, or give {option('ratios', '80/10/10')}."
@@ -126,9 +127,9 @@ def _regions(problem: Problem, centres: Floats, count: int, seed: np.random.Seed
     return regions[groups]
 
 
-def _drop_shared_features(labels: Ints, ranked: list[int], features: csr_array) -> None:
-    """A feature belongs to the highest split that keeps an item with it."""
+def _drop_shared_features(assignment: Ints, ranked: list[int], features: csr_array) -> None:
+    """Drop the items that share a feature with a kept item of a split of higher priority."""
     present = (features != 0).astype(np.int64)
     for split in ranked[:-1]:
-        taken = present.T @ (labels == split)
-        labels[(present @ taken > 0) & (labels != split)] = DROPPED
+        taken = present.T @ (assignment == split)
+        assignment[(present @ taken > 0) & (assignment != split)] = DROPPED

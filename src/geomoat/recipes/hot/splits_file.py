@@ -32,8 +32,8 @@ def read_splits(path: Path) -> Splits:
     splits = Splits(*(record(document, key, path) for key in _KEYS))
     if not splits.tiles:
         raise InputError(f"{path} assigns no tiles. {MAKE_AGAIN}")
-    for listed, allowed in ((splits.tiles, SPLITS), (splits.excluded, REASONS)):
-        for tile, value in listed.items():
+    for section, allowed in ((splits.tiles, SPLITS), (splits.excluded, REASONS)):
+        for tile, value in section.items():
             if value not in allowed:
                 raise InputError(
                     f"{path} gives {tile} as {value!r}, which is none of {', '.join(allowed)}. {MAKE_AGAIN}"

@@ -31,6 +31,7 @@ _ASSETS = {
 
 
 def created(project: Project) -> Period:
+    """The date of a project's creation, which its STAC item needs."""
     try:
         return Period.parse(project.text("created") or "")
     except (ValueError, OverflowError) as error:
@@ -41,7 +42,7 @@ def created(project: Project) -> Period:
 
 
 def write_catalogue(build: HotBuild, published: pa.Array, config: HotConfig, folder: Path) -> None:
-    """`published` is the split of each of the build's rows. Those with none are left out, as in the parquet."""
+    """Write the STAC collection. `published` is the split of each of the build's rows, or null to leave it out."""
     table = build.read([*_TILE_COLUMNS, *BBOX]).add_column(1, "split", published)
     layer = layer_of(table.drop_columns(list(BBOX)), [shapely.box(*(table[side].to_numpy() for side in BBOX))])
     kept, projects = np.asarray(table["split"].is_valid()), table["project_id"].to_numpy()
@@ -77,6 +78,7 @@ def write_catalogue(build: HotBuild, published: pa.Array, config: HotConfig, fol
 
 
 def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, config: HotConfig, stac: Path) -> Document:
+    """Write a project's assets, and return its STAC item."""
     name = f"project-{project.id}"
     (stac / name).mkdir(parents=True)
     geoparquet.write_geoparquet(layer, stac / name / "tiles.parquet")
@@ -94,7 +96,7 @@ def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, config:
 
 
 def _write_labels(tiles: Sequence[Tile], splits: Sequence[str], folder: Path) -> Counter[str]:
-    """The same features as GeoJSON and as GeoParquet. Returns the count of each class."""
+    """Write the tiles' features as GeoJSON and as GeoParquet. Returns the count of each class."""
     tables, shapes, separator = [], [], "\n"
     with (folder / "labels.geojson").open("w") as file:
         file.write('{"type": "FeatureCollection", "features": [')

@@ -41,7 +41,7 @@ def features_of(collection: object, origin: object) -> list[Record]:
 
 
 def osm_names(features: Iterable[Record], origin: object) -> list[str]:
-    """Ids are unique only within a type: way 7 and node 7 are two features."""
+    """The features' ids, as in 'way/7'. Ids are unique only within a type: way 7 and node 7 are two features."""
     properties = (record(feature, "properties", origin) for feature in features)
     pairs = ((as_text(each.get("osm_type")), as_text(each.get("osm_id"))) for each in properties)
     return sorted({f"{kind or ''}/{number}" for kind, number in pairs if number})

@@ -17,13 +17,13 @@ from geomoat.problem.conflicts import TooNear
 from geomoat.problem.restrictions import Restrictions, linking_two_splits
 from geomoat.problem.separation import Links, Separation, refuse_distances
 from geomoat.recipes.ofo.problem import SPLITS, TRAIN, WITHHELD
-from geomoat.recipes.ofo.roles import Roles
+from geomoat.recipes.ofo.roles import ItemRoles
 
 OFO_LINK_METRES = 20.0
 
 
 class ConflictLinks(Links):
-    """Footprints are linked where they conflict at the distance, so one that is exactly so far away is not."""
+    """Links between footprints that conflict at the distance. Two that are exactly so far apart are not linked."""
 
     @classmethod
     def of(cls, catalog: Catalog, options: SeparationOptions) -> Self:
@@ -48,7 +48,9 @@ class ConflictLinks(Links):
         return geometry.conflicting(footprints, items, others, distance)
 
 
-class Constrained(NamedTuple):
+class Constraints(NamedTuple):
+    """The groups of a run, and the splits that their items may be in."""
+
     groups: Ints
     for_solver: Restrictions
     """Its pins are the same throughout a group. An item that would link the two splits has neither open."""
@@ -61,7 +63,8 @@ class Constrained(NamedTuple):
         return np.asarray(~self.for_solver.open_splits().any(axis=1))
 
 
-def constrain(links: Links, roles: Roles, asked: Restrictions, is_extension: bool) -> Constrained:
+def constrain(links: Links, roles: ItemRoles, asked: Restrictions, is_extension: bool) -> Constraints:
+    """Group the items, and fix the split of each group that the roles or the user's restrictions decide."""
     ids, pins, allowed = links.catalog.ids, asked.pins(), asked.open_splits()
     allowed[pins >= 0] = pins[pins >= 0, None] == [TRAIN, WITHHELD]
     held = roles.required | roles.published
@@ -70,12 +73,12 @@ def constrain(links: Links, roles: Roles, asked: Restrictions, is_extension: boo
     groups = links.groups()
     # While a catalogue grows, a new item between the two splits is dropped. Otherwise it is the user's to settle.
     together = np.arange(len(ids)) if is_extension else groups
-    _refuse_both(ids, together, held | (pins == WITHHELD), pins == TRAIN, roles, "is fixed to train")
+    _refuse_clash(ids, together, held | (pins == WITHHELD), pins == TRAIN, roles, "is fixed to train")
     dropped = linking_two_splits(links, groups, Restrictions(allowed, pins))
     if dropped.any():
         groups = links.groups(np.flatnonzero(~dropped))
-    _refuse_both(ids, groups, pins == WITHHELD, pins == TRAIN, roles, "is fixed to train")
-    _refuse_both(ids, groups, roles.required, roles.never, roles, "is never to be withheld")
+    _refuse_clash(ids, groups, pins == WITHHELD, pins == TRAIN, roles, "is fixed to train")
+    _refuse_clash(ids, groups, roles.required, roles.never, roles, "is never to be withheld")
 
     may_train, may_be_withheld = (~np.isin(groups, groups[~is_open]) for is_open in allowed.T)
     must = ~may_train & ~dropped
@@ -96,22 +99,23 @@ def constrain(links: Links, roles: Roles, asked: Restrictions, is_extension: boo
     if asked.reasons is not None:
         reasons = pc.coalesce(pc.if_else(held | dropped & allowed.any(axis=1), None, asked.reasons), reasons)
     is_kept = np.repeat(~dropped[:, None], len(SPLITS), axis=1)
-    return Constrained(
+    return Constraints(
         groups,
         Restrictions(is_kept, forced, reasons=reasons),
         Restrictions(_open_as_asked(is_kept & asked.open_splits(), roles, groups), asked.pinned),
-        tuple(_overruled(ids, roles.never & must)),
+        tuple(_overruled_misses(ids, roles.never & must)),
     )
 
 
-def _open_as_asked(allowed: Flags, roles: Roles, groups: Ints) -> Flags:
-    """A group that must be withheld outranks 'never'."""
+def _open_as_asked(allowed: Flags, roles: ItemRoles, groups: Ints) -> Flags:
+    """Items by splits: `allowed`, narrowed by the roles. A group that must be withheld outranks 'never'."""
     allowed[roles.required | roles.published, TRAIN] = False
     allowed[roles.never & ~np.isin(groups, groups[~allowed[:, TRAIN]]), WITHHELD] = False
     return allowed
 
 
-def _refuse_both(ids: pa.Array, groups: Ints, held: Flags, kept: Flags, roles: Roles, why_kept: str) -> None:
+def _refuse_clash(ids: pa.Array, groups: Ints, held: Flags, kept: Flags, roles: ItemRoles, why_kept: str) -> None:
+    """Refuse a group with one item that must be withheld (`held`) and one that must train (`kept`)."""
     clashing = np.flatnonzero(held & np.isin(groups, groups[kept]))
     if not len(clashing):
         return
@@ -126,7 +130,7 @@ def _refuse_both(ids: pa.Array, groups: Ints, held: Flags, kept: Flags, roles: R
     )
 
 
-def _overruled(ids: pa.Array, items: Flags) -> Iterator[Diagnostic]:
+def _overruled_misses(ids: pa.Array, items: Flags) -> Iterator[Diagnostic]:
     if items.any():
         yield Diagnostic(
             "never_overruled",

@@ -17,7 +17,7 @@ PLACE = ("STATECD", "UNITCD", "COUNTYCD", "PLOT")
 
 
 def id_column(columns: Collection[str], given: str | None) -> str | None:
-    """PLOT calls CN what every other table calls PLT_CN."""
+    """The column of plot ids in an FIA table, or None. PLOT calls CN what every other table calls PLT_CN."""
     means_plot = find_column([PLOT_ID], given) if given else find_column(columns, PREVIOUS_VISIT)
     return (find_column(columns, PLOT_ID) or find_column(columns, OWN_ID)) if means_plot else None
 

@@ -60,7 +60,7 @@ def flagged_items(inventory: Inventory, flag_name: str, value: bool = True) -> F
 
 
 def with_flags_as_split(inventory: Inventory, flag_name: str) -> Catalog:
-    """For the option `keep`: the flags are the input's own split where no column names one."""
+    """The catalogue with the flags as its own split, for the option `keep`, unless a column names one."""
     if inventory.catalog.splits is not None:
         return inventory.catalog
     false, true = (flagged_items(inventory, flag_name, value) for value in (False, True))
@@ -68,7 +68,10 @@ def with_flags_as_split(inventory: Inventory, flag_name: str) -> Catalog:
 
 
 def write_flagged(inventory: Inventory, flag_name: str, outcome: Outcome, options: OutputOptions, folder: Path) -> None:
-    """Whatever does not train is flagged. Rows that `where` left out keep the flag that they had."""
+    """Write the input files with the flag column.
+
+    Whatever does not train is flagged. Rows that `where` left out keep the flag that they had.
+    """
     assert outcome.partition is not None
     flags = outcome.partition.assignment != TRAIN
     for kind, layer in inventory.layers.items():

@@ -18,16 +18,16 @@ ROUNDING = 1e-9
 
 
 def withhold_greedily(problem: Withholding, seed: np.random.SeedSequence, effort: float) -> Candidate:
-    """It is deterministic, and has no use for the seed or the effort."""
+    """Choose the groups to withhold by OFO's search. It is deterministic, and ignores the seed and the effort."""
     groups, forced = problem.separation.groups, problem.restrictions.pins()
     for population in problem.populations:
-        chosen = add_groups(_within(population, problem, forced))
+        chosen = add_groups(_problem_of(population, problem, forced))
         forced = np.where(np.isin(groups, groups[population.members][chosen]), WITHHELD, forced)
     return Candidate(problem, np.where(forced == WITHHELD, WITHHELD, TRAIN))
 
 
-def _within(population: Population, problem: Withholding, forced: Ints) -> Problem:
-    """One run of the search. Its items are the population's, and so is the base of every share."""
+def _problem_of(population: Population, problem: Withholding, forced: Ints) -> Problem:
+    """The problem of one population alone. Its items are the base of every share."""
     members = np.flatnonzero(population.members)
     groups = problem.separation.take(members).groups
     sizes = [

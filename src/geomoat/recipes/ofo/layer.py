@@ -25,7 +25,9 @@ PLOT, MISSION = "plot", "mission"
 
 
 @dataclass(frozen=True)
-class Layer:
+class InventoryLayer:
+    """The plots or the missions of an inventory."""
+
     kind: str
     catalog: Catalog
     id_column: str
@@ -55,30 +57,30 @@ class Layer:
         """The item of each id, or -1. A spreadsheet turns 0052 into 52, which is forgiven where one item fits."""
         return spelling.find_ids(self.catalog.ids, ids)
 
-    def listed(self, rows: Rows, columns: Sequence[str]) -> Ints:
+    def items_named(self, rows: Rows, columns: Sequence[str]) -> Ints:
         """The items that these columns name, rows by columns. A header that is all ids is the list's first row."""
         found = np.column_stack([self.find(rows.text(name)) for name in columns])
         header = self.find(pa.array([name.strip() for name in columns]))
         return np.vstack([header, found]) if (header >= 0).all() and rows.parts[0].source.path else found
 
 
-def column(rows: Rows, given: str | None, *usual: str) -> str | None:
-    """The column that a setting names, or else the first of the usual names that the table has."""
+def chosen_column(rows: Rows, given: str | None, *usual: str) -> str | None:
+    """The column that an option names, or else the first of the usual names that the table has."""
     if given is not None:
         return None if is_none(given) else given
     return next(filter(None, (find_column(rows.columns, name) for name in usual)), None)
 
 
-def read_layer(kind: str, sources: Sequence[Source], settings: ReadOptions, start: int) -> Layer:
-    """Ids, places and labels. What may come from either file, or from neither, is left to the inventory."""
-    has_labels = settings.label or settings.counts or settings.labels or settings.masks
-    named = settings.id or find_column(sources[0].columns, f"{kind}_id")
+def read_layer(kind: str, sources: Sequence[Source], options: ReadOptions, start: int) -> InventoryLayer:
+    """Read a layer's ids, locations and labels. What may come from either file is left to the inventory."""
+    has_labels = options.label or options.counts or options.labels or options.masks
+    named = options.id or find_column(sources[0].columns, f"{kind}_id")
     id_column = fia.id_column(sources[0].columns, named) or named
     own = replace(
-        settings,
-        given=settings.given | {"id"} if id_column else settings.given,
+        options,
+        given=options.given | {"id"} if id_column else options.given,
         id=id_column,
-        label=settings.label if has_labels else "none",
+        label=options.label if has_labels else "none",
         group=(),
         size_by=(),
         balance=(),
@@ -91,22 +93,22 @@ def read_layer(kind: str, sources: Sequence[Source], settings: ReadOptions, star
             f"{sources[0]} has ids such as {rounded[0]}: a spreadsheet has rounded long numbers, so that several "
             f"{kind}s may have one id. Use the file as it was published."
         )
-    return Layer(kind, catalog, str(id_column or catalog.inferred.get("id", f"{kind}_id")), start)
+    return InventoryLayer(kind, catalog, str(id_column or catalog.inferred.get("id", f"{kind}_id")), start)
 
 
-def beside_plots(missions: Source, settings: WithholdOptions) -> ReadOptions:
-    """The settings for missions where the flags describe the plots: only those that fit both files carry over."""
+def mission_options(missions: Source, options: WithholdOptions) -> ReadOptions:
+    """The options for reading missions beside plots: of those for the plots, only the ones that fit both files."""
 
     def fits(names: Sequence[str] | None) -> bool:
         return bool(names) and all(find_column(missions.columns, name) for name in names or ())
 
     return ReadOptions(
         is_second_file=True,
-        id=settings.mission_id,
-        xy=settings.xy if fits(settings.xy) else None,
-        bbox=settings.bbox if fits(settings.bbox) else None,
-        geometry=settings.geometry if settings.geometry and fits([settings.geometry]) else None,
-        crs=settings.crs if is_none(settings.crs) or "crs" not in missions.layout.options else None,
-        no_locations=settings.no_locations,
-        split_column=settings.split_column if settings.split_column and fits([settings.split_column]) else None,
+        id=options.mission_id,
+        xy=options.xy if fits(options.xy) else None,
+        bbox=options.bbox if fits(options.bbox) else None,
+        geometry=options.geometry if options.geometry and fits([options.geometry]) else None,
+        crs=options.crs if is_none(options.crs) or "crs" not in missions.layout.options else None,
+        no_locations=options.no_locations,
+        split_column=options.split_column if options.split_column and fits([options.split_column]) else None,
     )

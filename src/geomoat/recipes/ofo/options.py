@@ -22,6 +22,8 @@ HECTARES = {"ha": 1.0, "m2": 1e-4, "ac": 0.40468564224}
 
 
 class Band(NamedTuple):
+    """The share to withhold, and its lower and upper limits."""
+
     low: float
     share: float
     high: float
@@ -34,21 +36,22 @@ def names(value: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in (values.text(part).strip() for part in values.parts(value)) if name)
 
 
-def two(value: str | Sequence[float], parse: Callable[[Any], float]) -> tuple[float, float]:
+def two_numbers(value: str | Sequence[float], parse: Callable[[Any], float]) -> tuple[float, float]:
     if len(parts := values.parts(value)) != 2:
         raise ValueError("expected two values with a comma between them")
     return parse(parts[0]), parse(parts[1])
 
 
 def span(value: str | Sequence[float], parse: Callable[[Any], float] = values.number) -> tuple[float, float]:
-    low, high = two(value, parse)
+    low, high = two_numbers(value, parse)
     if low > high:
         raise ValueError("expected the lower limit first")
     return low, high
 
 
 def allometry(value: str | Sequence[float]) -> tuple[float, float]:
-    intercept, slope = two(value, lambda part: float(values.text(part)))
+    """The intercept and the slope of the formula that gives a DBH from a height."""
+    intercept, slope = two_numbers(value, lambda part: float(values.text(part)))
     if not math.isfinite(intercept) or not 0 < slope < math.inf:
         raise ValueError("expected two numbers, the second above 0")
     return intercept, slope
@@ -133,8 +136,9 @@ class WithholdOptions(ReadOptions):
 
     @property
     def band(self) -> Band:
-        """--share and --between, each following the other where only one is given."""
-        share = self.share if self.share is not None else sum(self.between) / 2 if self.between else OFO_BAND.share
+        """The band from `share` and `between`. Where only one is given, the other follows it."""
+        middle = sum(self.between) / 2 if self.between else OFO_BAND.share
+        share = middle if self.share is None else self.share
         scale = share / OFO_BAND.share
         low, high = self.between or (OFO_BAND.low * scale, min(1.0, OFO_BAND.high * scale))
         if not 0 < share < 1 or not low <= share <= high:

@@ -14,10 +14,10 @@ from geomoat.model.diagnostics import listing, option, suggestion
 from geomoat.model.errors import InputError
 from geomoat.problem.histograms import histograms, is_continuous, membership, quantile_histogram, sides_of
 from geomoat.recipes.ofo.inventory import PROJECT, Inventory
-from geomoat.recipes.ofo.layer import MISSION, PLOT, Layer
+from geomoat.recipes.ofo.layer import MISSION, PLOT, InventoryLayer
 from geomoat.recipes.ofo.options import WithholdOptions
 from geomoat.recipes.ofo.problem import Population, Size, Variable, group_size
-from geomoat.recipes.ofo.roles import Roles
+from geomoat.recipes.ofo.roles import ItemRoles
 from geomoat.recipes.ofo.tiers import UNCOVERED, pairing_tiers
 from geomoat.recipes.ofo.trees import Stands
 
@@ -30,29 +30,27 @@ Attributes = Mapping[str, Mapping[str, pa.Array]]
 """By kind of item, then by name."""
 
 
-def attributes_of(
-    inventory: Inventory, stands: Stands | None, eligible: Flags, settings: WithholdOptions
-) -> Attributes:
-    """What the files hold, and what the trees and the missions say about each plot."""
+def attributes_of(inventory: Inventory, stands: Stands | None, eligible: Flags, options: WithholdOptions) -> Attributes:
+    """The items' attributes: those in the files, and those that the trees and the missions give each plot."""
     plots, missions, derived = inventory.layers.get(PLOT), inventory.layers.get(MISSION), {}
     if plots and stands:
         metrics = {DENSITY: stands.density, BASAL_AREA: stands.basal_area, MEAN_BASAL_AREA: stands.mean_basal_area}
         derived = {name: pa.array(values, from_pandas=True) for name, values in metrics.items()}
         known = eligible[plots.span] & (stands.trees > 0) & (stands.abundance.shape[1] > 0)
         clusters = np.zeros(len(plots), np.int64)
-        clusters[known] = k_means(stands.abundance[known], settings.composition_clusters, COMPOSITION_SEED) + 1
+        clusters[known] = k_means(stands.abundance[known], options.composition_clusters, COMPOSITION_SEED) + 1
         derived[COMPOSITION] = pa.array(clusters, mask=~known)
     if plots and missions and inventory.catalog.footprints:
-        derived[TIER] = pa.array(pairing_tiers(plots, missions, inventory.pairs, settings))
+        derived[TIER] = pa.array(pairing_tiers(plots, missions, inventory.pairs, options))
     return {kind: {**own, **(derived if kind == PLOT else {})} for kind, own in inventory.attributes.items()}
 
 
 def populations_of(
-    inventory: Inventory, attributes: Attributes, roles: Roles, groups: Ints, settings: WithholdOptions
+    inventory: Inventory, attributes: Attributes, roles: ItemRoles, groups: Ints, options: WithholdOptions
 ) -> list[Population]:
-    """Those that have members, in the order of the published search."""
-    specs = {kind: _specs(attributes[kind], settings) for kind in inventory.layers}
-    for spec in settings.balance:
+    """The populations that have members, in the order of the published search."""
+    specs = {kind: _variable_names(attributes[kind], options) for kind in inventory.layers}
+    for spec in options.balance:
         if not any(spec in own for own in specs.values()):
             known = {
                 name for kind, layer in inventory.layers.items() for name in (*attributes[kind], *layer.rows.columns)
@@ -70,8 +68,9 @@ def populations_of(
 
 
 def _memberships(
-    inventory: Inventory, attributes: Attributes, roles: Roles, groups: Ints
-) -> Iterator[tuple[str, Layer, Flags]]:
+    inventory: Inventory, attributes: Attributes, roles: ItemRoles, groups: Ints
+) -> Iterator[tuple[str, InventoryLayer, Flags]]:
+    """Each population's name, layer and members."""
     plots, missions = inventory.layers.get(PLOT), inventory.layers.get(MISSION)
     is_plot = _spread(inventory, plots, np.ones(len(plots))) > 0 if plots else np.zeros(len(inventory), bool)
     if plots and missions and inventory.catalog.footprints:
@@ -85,11 +84,11 @@ def _memberships(
         yield "missions over no plot" if plots else "missions", missions, roles.eligible & ~is_plot & ~with_plot
 
 
-def _specs(attributes: Mapping[str, pa.Array], settings: WithholdOptions) -> list[str]:
-    """Those of --balance that this file can give; without --balance, OFO's variables and interactions."""
-    if settings.balance:
-        return [spec for spec in settings.balance if spec in attributes or set(sides_of(spec)) <= attributes.keys()]
-    sampled = [name for name, _ in settings.sample]
+def _variable_names(attributes: Mapping[str, pa.Array], options: WithholdOptions) -> list[str]:
+    """The variables of `balance` that this file can give; without `balance`, OFO's variables and interactions."""
+    if options.balance:
+        return [spec for spec in options.balance if spec in attributes or set(sides_of(spec)) <= attributes.keys()]
+    sampled = [name for name, _ in options.sample]
     abiotic = [name for name in dict.fromkeys([*sampled, "precipitation", "ecoregion"]) if name in attributes]
     amounts = [name for name in abiotic if is_continuous(attributes[name])]
     categories = [name for name in abiotic if name not in amounts]
@@ -103,9 +102,12 @@ def _specs(attributes: Mapping[str, pa.Array], settings: WithholdOptions) -> lis
 
 
 def _variables(
-    layer: Layer, attributes: Mapping[str, pa.Array], specs: Sequence[str], members: Flags
+    layer: InventoryLayer, attributes: Mapping[str, pa.Array], specs: Sequence[str], members: Flags
 ) -> tuple[Variable, ...]:
-    """Bins are cut from the population's own rows. Interactions together weigh as much as the other variables."""
+    """A population's histograms.
+
+    Bins are cut from the population's own rows. Interactions together weigh as much as the other variables.
+    """
     rows, catalog = np.flatnonzero(members[layer.span]), layer.catalog
     found = histograms({name: values.take(rows) for name, values in attributes.items()}, specs)
     found += [quantile_histogram(name, values[rows]) for name, values in catalog.values.items()]
@@ -121,14 +123,14 @@ def _variables(
 
 
 def sizes_of(
-    inventory: Inventory, trees: Ints | None, roles: Roles, groups: Ints, settings: WithholdOptions
+    inventory: Inventory, trees: Ints | None, roles: ItemRoles, groups: Ints, options: WithholdOptions
 ) -> list[Size]:
-    """Only eligible items count, in the withheld set and in the whole."""
+    """The amounts whose withheld share has a band. Only eligible items count, in the withheld set and in the whole."""
     layers = inventory.layers
     amounts = {f"{kind}s": _spread(inventory, layer, np.ones(len(layer))) for kind, layer in layers.items()}
     if trees is not None:
         amounts["trees"] = _spread(inventory, layers[PLOT], trees)
-    for name in settings.size_by:
+    for name in options.size_by:
         amounts[f"total {name}" if name in amounts else name] = _size_column(inventory, name)
     sizes = [Size(name, each * roles.eligible) for name, each in amounts.items()]
     if PLOT in layers:
@@ -137,7 +139,7 @@ def sizes_of(
 
 
 def _size_column(inventory: Inventory, name: str) -> Floats:
-    """From the plots if they have it, and otherwise from the missions."""
+    """Each item's amount in a `size_by` column: from the plots if they have it, and otherwise from the missions."""
     for kind, layer in inventory.layers.items():
         if layer.rows.has(name):
             amounts = np.nan_to_num(inventory.attributes[kind][name].to_numpy(zero_copy_only=False), posinf=-1)
@@ -150,7 +152,7 @@ def _size_column(inventory: Inventory, name: str) -> Floats:
     raise InputError(f"{option('size_by', name)}: no input has such a column.{suggestion(name, known)}")
 
 
-def _spread(inventory: Inventory, layer: Layer, values: Floats | Ints) -> Floats:
+def _spread(inventory: Inventory, layer: InventoryLayer, values: Floats | Ints) -> Floats:
     """A layer's values among all the items, with 0 for the rest."""
     spread = np.zeros(len(inventory))
     spread[layer.span] = values

@@ -24,15 +24,21 @@ class Size:
     amounts: Floats
     has_floor: bool = True
 
+    def floor(self, band: Band) -> float:
+        """The least share to withhold."""
+        return band.low if self.has_floor else 0.0
+
 
 @dataclass(frozen=True)
 class Variable:
+    """A histogram that the withheld set should match."""
+
     name: str
     bins: tuple[str, ...]
     counts: csr_array
     """All items by bins. Those outside the population, or without a value, have an empty row."""
     weight: float
-    """Of each bin: the mean over bins, then over variables."""
+    """The weight of each bin, such that the mismatch is a mean over bins and then over variables."""
 
     @property
     def shares(self) -> Floats:
@@ -50,13 +56,13 @@ class Population:
 
 
 def weights_of(populations: Sequence[Population]) -> Floats:
-    """Each counts by its number of items: a population of five could never match well, and must not decide."""
+    """Each population's weight: its share of the items, since a tiny one cannot match well and must not decide."""
     counts = np.array([np.count_nonzero(population.members) for population in populations])
     return np.asarray(counts / counts.sum())
 
 
 def share_weight(count: int) -> float:
-    """What a population of this many items pays for missing --share, beside its mismatch.
+    """The weight of missing `share`, beside the mismatch, for a population of this many items.
 
     A larger set always matches better, and most so in a tiny population, which would otherwise be withheld whole.
     """
@@ -64,7 +70,7 @@ def share_weight(count: int) -> float:
 
 
 def group_size(groups: Ints, plots: Flags) -> Size:
-    """Groups that hold one of the plots, each counted through its first."""
+    """The size that counts the groups with a plot in them, each through its first plot."""
     amounts, members = np.zeros(len(groups)), np.flatnonzero(plots)
     amounts[members[np.unique(groups[members], return_index=True)[1]]] = 1
     return Size("groups of plots", amounts, has_floor=False)
@@ -72,7 +78,7 @@ def group_size(groups: Ints, plots: Flags) -> Size:
 
 @dataclass(frozen=True, kw_only=True)
 class Withholding(Problem):
-    """A Problem that remembers what its measures were made from."""
+    """A Problem, with the sizes and the populations that its measures were made from."""
 
     sizes: Sequence[Size]
     populations: Sequence[Population]
@@ -92,14 +98,14 @@ def refuse_empty_split(groups: Ints, forced: Ints, sizes: Sequence[Size]) -> Non
 def pose(
     groups: Ints, forced: Ints, sizes: Sequence[Size], populations: Sequence[Population], band: Band
 ) -> Withholding:
-    """All the populations at once. `forced` is the split that each item must be in, or -1."""
-    measures = _Measures()
+    """The problem of all the populations at once. `forced` is the split that each item must be in, or -1."""
+    measures = _GoalBuilder()
     measures.total(np.ones(len(groups)), band.share)
     for size in sizes:
-        measures.total(size.amounts, band.share, band.low * size.has_floor, band.high)
+        measures.total(size.amounts, band.share, size.floor(band), band.high)
     for population, weight in zip(populations, weights_of(populations), strict=True):
-        pull = weight * share_weight(int(population.members.sum()))
-        whole = measures.total(population.members.astype(float), band.share, weight=pull)
+        size_weight = weight * share_weight(int(population.members.sum()))
+        whole = measures.total(population.members.astype(float), band.share, weight=size_weight)
         for variable in population.variables:
             counted = variable.counts.sum(axis=1)
             base = whole if np.array_equal(counted, population.members) else measures.total(counted, band.share)
@@ -110,14 +116,15 @@ def pose(
     )
 
 
-class _Measures:
-    """Columns of the matrix, each with what the withheld set should hold of it. Train is free to take the rest."""
+class _GoalBuilder:
+    """Collects the measures, each with what the withheld set should hold of it. Train is free to take the rest."""
 
     def __init__(self) -> None:
         self.columns: list[csr_array] = []
         self.terms: list[tuple[float, float, float, float, float, int]] = []
 
     def total(self, amounts: Floats, share: float, low: float = 0, high: float = np.inf, weight: float = 0) -> int:
+        """Add a measure whose total has a target and limits, given as shares. Returns its index."""
         whole = float(amounts.sum())
         self.columns.append(csr_array(amounts[:, None]))
         self.terms.append(((1 - share) * whole, share * whole, weight / whole, low * whole, high * whole, -1))

@@ -1,4 +1,4 @@
-"""What the report of `withhold` says of its own."""
+"""The headlines and the methods paragraph in the report of `withhold`."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,8 @@ def _methods(outcome: Outcome) -> Iterator[str]:
     if figures.mismatch is not None:
         variables = outcome.tables["histograms"]["variable"].unique().to_pylist()
         single = [name.replace("_", " ") for name in variables if "*" not in name]
-        crossed = [counted(len(variables) - len(single), "interaction")] * (len(single) < len(variables))
+        interactions = len(variables) - len(single)
+        crossed = [counted(interactions, "interaction")] if interactions else []
         yield (
             f"We compared the withheld set with the catalogue on histograms of {joined(single + crossed)}; the mean "
             f"absolute difference per bin, as a share of the number withheld, was {figures.mismatch:.3g}."

@@ -46,6 +46,7 @@ class Representation(NamedTuple):
 
 
 def measure(problem: Withholding, assignment: Ints, catalog: Catalog) -> Representation:
+    """The figures, misses, notes and tables of a withheld set."""
     withheld, groups, sizes, band = assignment == WITHHELD, problem.separation.groups, problem.sizes, problem.band
     compared = [population for population in problem.populations if population.variables]
     figures = WithholdFigures(
@@ -70,7 +71,7 @@ def measure(problem: Withholding, assignment: Ints, catalog: Catalog) -> Represe
 
 
 def _population_figures(population: Population, withheld: Flags) -> PopulationFigures:
-    own = _own_mismatch(population, withheld) if population.variables else None
+    own = _population_mismatch(population, withheld) if population.variables else None
     return PopulationFigures(int(population.members.sum()), int(population.members[withheld].sum()), own)
 
 
@@ -93,11 +94,11 @@ def _balance(catalog: Catalog, assignment: Ints, sizes: Sequence[Size], band: Ba
 
 
 def mismatch(populations: Sequence[Population], withheld: Flags) -> float:
-    """The weighted mean of the populations' own."""
-    return float(weights_of(populations) @ [_own_mismatch(population, withheld) for population in populations])
+    """The mean of the populations' mismatches, weighted by their numbers of items."""
+    return float(weights_of(populations) @ [_population_mismatch(population, withheld) for population in populations])
 
 
-def _own_mismatch(population: Population, withheld: Flags) -> float:
+def _population_mismatch(population: Population, withheld: Flags) -> float:
     """OFO's distance, divided by the number withheld. With none withheld, every bin misses by its whole share."""
     count = np.count_nonzero(withheld & population.members)
     total = 0.0
@@ -140,7 +141,7 @@ def band_misses(sizes: Sequence[Size], withheld: Flags, groups: Ints, forced: In
     available = (forced == WITHHELD) | ((forced != TRAIN) & ~too_large)
     misses = []
     for size in sizes:
-        share, low = share_of(size, withheld), band.low * size.has_floor
+        share, low = share_of(size, withheld), size.floor(band)
         if low - ROUNDING <= share <= band.high + ROUNDING:
             continue
         limit = f"over the {_percent(band.high)} limit" if share > band.high else f"under the {_percent(low)} floor"
@@ -167,7 +168,7 @@ def band_misses(sizes: Sequence[Size], withheld: Flags, groups: Ints, forced: In
 
 
 def oversized_notes(sizes: Sequence[Size], groups: Ints, ids: pa.Array, band: Band) -> Iterator[Diagnostic]:
-    """The groups that alone would pass an upper limit."""
+    """A note for each of the largest groups that alone would pass an upper limit."""
     shares, oversized = _group_shares(sizes, groups), _oversized(sizes, groups, band)
     largest = np.argsort(-shares.max(axis=1), kind="stable")[:MOST_NAMED_GROUPS]
     for group in (group for group in largest if oversized[group].any()):
@@ -189,11 +190,12 @@ def oversized_notes(sizes: Sequence[Size], groups: Ints, ids: pa.Array, band: Ba
 
 
 def _group_shares(sizes: Sequence[Size], groups: Ints) -> Floats:
+    """Groups by sizes: the group's share of the whole."""
     return np.column_stack([np.bincount(groups, size.amounts) / size.amounts.sum() for size in sizes])
 
 
 def _oversized(sizes: Sequence[Size], groups: Ints, band: Band) -> Flags:
-    """Groups by sizes. Every group is the same share of the groups, so that limit singles none out."""
+    """Groups by sizes: whether the group alone passes the upper limit. The count of groups singles none out."""
     return (_group_shares(sizes, groups) > band.high + ROUNDING) & [size.has_floor for size in sizes]
 
 

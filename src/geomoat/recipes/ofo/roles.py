@@ -12,13 +12,13 @@ from geomoat.model.diagnostics import Diagnostic, listing, option, suggestion
 from geomoat.model.errors import InputError
 from geomoat.recipes.ofo.flags import flag_columns, flagged_items, result_column
 from geomoat.recipes.ofo.inventory import PROJECT, Inventory
-from geomoat.recipes.ofo.layer import PLOT, Layer
+from geomoat.recipes.ofo.layer import PLOT, InventoryLayer
 from geomoat.recipes.ofo.options import WithholdOptions
 
 
 @dataclass(frozen=True)
-class Roles:
-    """A flag per item of the inventory."""
+class ItemRoles:
+    """For each role, a flag per item of the inventory."""
 
     thinned: Flags
     never: Flags
@@ -32,27 +32,27 @@ class Roles:
         return ~self.thinned & ~self.never
 
 
-def read_roles(inventory: Inventory, settings: WithholdOptions) -> Roles:
+def read_roles(inventory: Inventory, options: WithholdOptions) -> ItemRoles:
     thinned, never, required = np.zeros((3, len(inventory)), bool)
-    published = np.zeros(len(inventory), bool) if settings.fresh else flagged_items(inventory, settings.flag_name)
+    published = np.zeros(len(inventory), bool) if options.fresh else flagged_items(inventory, options.flag_name)
     notes = []
     for kind, layer in inventory.layers.items():
-        never[layer.span], absent = named(layer, getattr(settings, f"never_{kind}s"))
+        never[layer.span], absent = named(layer, getattr(options, f"never_{kind}s"))
         if absent:
             template = "{option} names {ids}, which the catalogue does not have."
             notes.append(Diagnostic("unknown_ids", template, option=option(f"never_{kind}s"), ids=listing(absent)))
-        required[layer.span] = all_named(layer, f"require_{kind}s", settings)
-        result = result_column(layer.catalog.sources[0], settings.flag_name)
-        if others := [name for name in flag_columns(layer.rows, settings.flag_name) if name != result]:
+        required[layer.span] = all_named(layer, f"require_{kind}s", options)
+        result = result_column(layer.catalog.sources[0], options.flag_name)
+        if others := [name for name in flag_columns(layer.rows, options.flag_name) if name != result]:
             template = "The {kind}s' column {column} is left as it was. The result is in {result}."
             notes.append(Diagnostic("other_flag_column", template, kind=kind, column=others[0], result=result))
-    if settings.thin and PLOT in inventory.layers:
+    if options.thin and PLOT in inventory.layers:
         plots = inventory.layers[PLOT]
-        thinned[plots.span] = _thinned(plots, inventory.attributes[PLOT].get(PROJECT), settings)
-    return Roles(thinned, never, required, published, tuple(notes))
+        thinned[plots.span] = _thinned(plots, inventory.attributes[PLOT].get(PROJECT), options)
+    return ItemRoles(thinned, never, required, published, tuple(notes))
 
 
-def named(layer: Layer, names: Sequence[str] | None) -> tuple[Flags, list[str]]:
+def named(layer: InventoryLayer, names: Sequence[str] | None) -> tuple[Flags, list[str]]:
     """The items that ids and ranges such as 0242..0269 name, and the names that fit none."""
     chosen, absent, ids = np.zeros(len(layer), bool), [], layer.catalog.ids
     for name, item in zip(names or (), layer.find(pa.array(names or (), pa.string())), strict=True):
@@ -66,10 +66,10 @@ def named(layer: Layer, names: Sequence[str] | None) -> tuple[Flags, list[str]]:
     return chosen, absent
 
 
-def all_named(layer: Layer, name: str, settings: WithholdOptions) -> Flags:
-    """Every name must fit, except in --extend, which inherits the names of items that may have vanished."""
-    chosen, absent = named(layer, getattr(settings, name))
-    if absent and settings.extend is None:
+def all_named(layer: InventoryLayer, name: str, options: WithholdOptions) -> Flags:
+    """The items that an option names. Every name must fit, except with `extend`, where items may have vanished."""
+    chosen, absent = named(layer, getattr(options, name))
+    if absent and options.extend is None:
         raise InputError(
             f"{option(name)} names {listing(absent)}, which {layer.rows} does not have. Correct or remove it."
         )
@@ -87,7 +87,8 @@ def _between(ids: pa.Array, first: str, last: str) -> Flags:
     return np.asarray(pc.and_(pc.greater_equal(order, low), pc.less_equal(order, high)))
 
 
-def _thinned(plots: Layer, projects: pa.Array | None, settings: WithholdOptions) -> Flags:
+def _thinned(plots: InventoryLayer, projects: pa.Array | None, options: WithholdOptions) -> Flags:
+    """The plots that do not count: in each project of `thin`, all but one in every `thin_every`, in id order."""
     if projects is None:
         raise InputError(
             f"{option('thin')} names projects, and {plots.rows} shows none. Name their column with {option('project')}."
@@ -95,11 +96,11 @@ def _thinned(plots: Layer, projects: pa.Array | None, settings: WithholdOptions)
     known = projects.drop_null().unique().to_pylist()
     in_order = pc.sort_indices(_id_order(plots.catalog.ids)).to_numpy()
     thinned = np.zeros(len(plots), bool)
-    for project in settings.thin or ():
-        if project not in known and settings.extend is None:
+    for project in options.thin or ():
+        if project not in known and options.extend is None:
             raise InputError(
                 f"{option('thin', project)}: {plots.rows} has no such project.{suggestion(project, known)}"
             )
         members = in_order[np.asarray(pc.equal(projects, project).fill_null(False))[in_order]]
-        thinned[members] = np.arange(len(members)) % settings.thin_every > 0
+        thinned[members] = np.arange(len(members)) % options.thin_every > 0
     return thinned

@@ -12,23 +12,28 @@ from geomoat.io.formats import open_source
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import InputError
-from geomoat.recipes.ofo.layer import Layer, column
+from geomoat.recipes.ofo.layer import InventoryLayer, chosen_column
 from geomoat.recipes.ofo.options import WithholdOptions
 
 COREGISTERED, PAIRED, COVERED, UNCOVERED = 1, 2, 3, 4
 
 
-def pairing_tiers(plots: Layer, missions: Layer, pairs: Ints | None, settings: WithholdOptions) -> Ints:
-    """Without a table of pairs, any high-nadir and any low-oblique mission over a plot make a pair."""
+def pairing_tiers(
+    plots: InventoryLayer, missions: InventoryLayer, pairs: Ints | None, options: WithholdOptions
+) -> Ints:
+    """Each plot's tier.
+
+    Without a table of pairs, any high-nadir and any low-oblique mission over a plot make a pair.
+    """
     assert plots.catalog.footprints is not None and missions.catalog.footprints is not None
-    under = _containing(plots.catalog.footprints, missions.catalog.footprints)
-    nadir, oblique = _flights(missions, pairs is not None, settings)
+    containing = _containing(plots.catalog.footprints, missions.catalog.footprints)
+    nadir, oblique = _flight_kinds(missions, pairs is not None, options)
     if pairs is None:
-        paired = (under @ nadir > 0) & (under @ oblique > 0)
+        paired = (containing @ nadir > 0) & (containing @ oblique > 0)
     else:
         first, second = pairs[(nadir[pairs] & oblique[pairs[:, ::-1]]).any(axis=1)].T
-        paired = under[:, first].multiply(under[:, second]).sum(axis=1) > 0
-    kinds = [paired & _coregistered(plots, settings), paired, under.sum(axis=1) > 0]
+        paired = containing[:, first].multiply(containing[:, second]).sum(axis=1) > 0
+    kinds = [paired & _coregistered(plots, options), paired, containing.sum(axis=1) > 0]
     return np.select(kinds, [COREGISTERED, PAIRED, COVERED], UNCOVERED)
 
 
@@ -43,14 +48,14 @@ def _containing(plots: Footprints, missions: Footprints) -> csr_array:
         points, owners = shapely.get_coordinates(shapes, return_index=True)
         points[:, 0] += 360 * turns[owners]
         shapes = shapely.set_coordinates(shapes, points)
-    covers = shapely.covers(shapely.make_valid(missions.geometries())[outer], shapely.make_valid(shapes))
-    return tally(inner[covers], outer[covers], (len(plots), len(missions)))
+    is_inside = shapely.covers(shapely.make_valid(missions.geometries())[outer], shapely.make_valid(shapes))
+    return tally(inner[is_inside], outer[is_inside], (len(plots), len(missions)))
 
 
-def _flights(missions: Layer, has_pairs: bool, settings: WithholdOptions) -> tuple[Flags, Flags]:
+def _flight_kinds(missions: InventoryLayer, has_pairs: bool, options: WithholdOptions) -> tuple[Flags, Flags]:
     """Which missions are high-nadir, and which low-oblique."""
-    altitude = column(missions.rows, settings.altitude, "altitude_nominal", "altitude")
-    pitch = column(missions.rows, settings.pitch, "camera_pitch", "pitch")
+    altitude = chosen_column(missions.rows, options.altitude, "altitude_nominal", "altitude")
+    pitch = chosen_column(missions.rows, options.pitch, "camera_pitch", "pitch")
     if altitude is None or pitch is None:
         outcome = f"every row of {option('pairs')} is taken for" if has_pairs else "no plot is known to be under"
         tell(
@@ -63,13 +68,13 @@ def _flights(missions: Layer, has_pairs: bool, settings: WithholdOptions) -> tup
         for name in (altitude, pitch)
     )
     return (
-        _within(metres, settings.nadir_altitude) & _within(degrees, settings.nadir_pitch),
-        _within(metres, settings.oblique_altitude) & _within(degrees, settings.oblique_pitch),
+        _within(metres, options.nadir_altitude) & _within(degrees, options.nadir_pitch),
+        _within(metres, options.oblique_altitude) & _within(degrees, options.oblique_pitch),
     )
 
 
 def _single_numbers(values: cells.Column) -> Floats:
-    """A mission that was flown in parts lists a value for each, as in '80, 70', and so has no single one."""
+    """A column as numbers, with NaN for a mission that was flown in parts and lists several, as in '80, 70'."""
     texts = cells.as_text(values)
     return cells.as_numbers(pc.if_else(pc.match_substring_regex(texts, r"\d[,;] +\d"), None, texts))
 
@@ -78,14 +83,14 @@ def _within(values: Floats, limits: tuple[float, float]) -> Flags:
     return (values >= limits[0]) & (values <= limits[1])
 
 
-def _coregistered(plots: Layer, settings: WithholdOptions) -> Flags:
-    """From a table with the plots' id column, or from a bare list of ids."""
+def _coregistered(plots: InventoryLayer, options: WithholdOptions) -> Flags:
+    """Which plots are co-registered, from a table with the plots' id column or from a bare list of ids."""
     chosen = np.zeros(len(plots), bool)
-    if settings.coregistered is None:
+    if options.coregistered is None:
         return chosen
-    rows = Rows([open_source(settings.coregistered, settings.encoding)])
-    names = rows.columns if len(rows.columns) == 1 else [column(rows, None, plots.id_column) or "plot_id"]
-    found = plots.listed(rows, names).ravel()
+    rows = Rows([open_source(options.coregistered, options.encoding)])
+    names = rows.columns if len(rows.columns) == 1 else [chosen_column(rows, None, plots.id_column) or "plot_id"]
+    found = plots.items_named(rows, names).ravel()
     if len(found) and not (found >= 0).any():
         raise InputError(f"{rows} names no plot of {plots.rows}. Give it a column {plots.id_column} with their ids.")
     chosen[found[found >= 0]] = True

@@ -1,4 +1,4 @@
-"""From a row per tree to the structure and the species of each plot."""
+"""Computes each plot's stand structure and species composition from a table of trees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from geomoat.model.errors import InputError
 from geomoat.model.values import METRES
 from geomoat.recipes.ofo import fia
 from geomoat.recipes.ofo.inventory import Inventory
-from geomoat.recipes.ofo.layer import PLOT, Layer, column
+from geomoat.recipes.ofo.layer import PLOT, InventoryLayer, chosen_column
 from geomoat.recipes.ofo.options import WithholdOptions
 from geomoat.recipes.ofo.roles import all_named
 
@@ -44,27 +44,28 @@ class Stands:
     notes: tuple[Diagnostic, ...]
 
 
-def read_stands(inventory: Inventory, settings: WithholdOptions) -> Stands | None:
-    if settings.trees is None:
+def read_stands(inventory: Inventory, options: WithholdOptions) -> Stands | None:
+    """The stand of each plot, or None without a table of trees."""
+    if options.trees is None:
         return None
     if (plots := inventory.layers.get(PLOT)) is None:
         raise InputError(f"{option('trees')} needs the plots that the trees stand in. Give their file as the input.")
-    rows = Rows([open_source(settings.trees, settings.encoding)])
-    plot_ids, owners = _plots_of(rows, plots, settings)
+    rows = Rows([open_source(options.trees, options.encoding)])
+    plot_ids, owners = _plots_of(rows, plots, options)
     if not (owners >= 0).any():
         raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check {option('tree_plot_id')} and the ids.")
-    dbh = _diameters(rows, settings)
-    in_plantation = all_named(plots, "plantations", settings)[owners]
-    counted = (owners >= 0) & (in_plantation | (_are_live(rows, settings) & (dbh > settings.min_dbh)))
+    dbh = _diameters(rows, options)
+    in_plantation = all_named(plots, "plantations", options)[owners]
+    counted = (owners >= 0) & (in_plantation | (_are_live(rows, options) & (dbh > options.min_dbh)))
     if not counted.any():
         raise InputError(
-            f"No live tree of {rows} has a DBH over {settings.min_dbh:g} cm. "
+            f"No live tree of {rows} has a DBH over {options.min_dbh:g} cm. "
             f"Check {option('dbh_unit')} and {option('min_dbh')}."
         )
     tell(f"{len(rows):,} trees, of which {np.count_nonzero(counted):,} pass the filter")
 
     surveyed = np.bincount(owners[owners >= 0], minlength=len(plots)) > 0
-    hectares = np.where(surveyed, _hectares(plots, settings), np.nan)
+    hectares = np.where(surveyed, _hectares(plots, options), np.nan)
     trees, by_plot = np.bincount(owners[counted], minlength=len(plots)), Items(plots.catalog.ids, owners[counted])
     basal_areas = np.pi * (dbh[counted] / 200) ** 2
     total = np.nan_to_num(by_plot.total(basal_areas))
@@ -74,55 +75,55 @@ def read_stands(inventory: Inventory, settings: WithholdOptions) -> Stands | Non
         trees / hectares,
         total / hectares,
         total / np.where(measured, measured, np.nan),
-        _common_species(rows, np.where(counted, owners, -1), len(plots), settings) / np.maximum(1, trees)[:, None],
-        tuple(_notes(rows, plots, plot_ids.filter(owners < 0), surveyed, settings)),
+        _common_species(rows, np.where(counted, owners, -1), len(plots), options) / np.maximum(1, trees)[:, None],
+        tuple(_notes(rows, plots, plot_ids.filter(owners < 0), surveyed, options)),
     )
 
 
-def _plots_of(rows: Rows, plots: Layer, settings: WithholdOptions) -> tuple[pa.Array, Ints]:
+def _plots_of(rows: Rows, plots: InventoryLayer, options: WithholdOptions) -> tuple[pa.Array, Ints]:
     """Each tree's plot, as written and as an item.
 
     Under the name of the plots' id column, such as `id` or `CN`, trees may have ids of their own. So the column is the
     one that finds the most plots, and of equals the one whose values repeat most.
     """
     usual = (plots.id_column, f"plot_{plots.id_column}", "plot_id", fia.PLOT_ID)
-    names = dict.fromkeys(filter(None, (column(rows, settings.tree_plot_id, name) for name in usual)))
+    names = dict.fromkeys(filter(None, (chosen_column(rows, options.tree_plot_id, name) for name in usual)))
     found = [(ids, plots.find(ids)) for ids in map(rows.text, names or [plots.id_column])]
     return max(found, key=lambda each: (np.count_nonzero(each[1] >= 0), -len(each[0].unique())))
 
 
-def _diameters(rows: Rows, settings: WithholdOptions) -> Floats:
-    """Centimetres: measured, or else estimated from the height, or else NaN."""
-    dbh, height = column(rows, settings.dbh or "dbh"), column(rows, settings.height, "height")
-    measured = rows.numbers(dbh) * CENTIMETRES[settings.dbh_unit] if dbh else np.full(len(rows), np.nan)
+def _diameters(rows: Rows, options: WithholdOptions) -> Floats:
+    """Each tree's DBH in centimetres: measured, or else estimated from its height, or else NaN."""
+    dbh, height = chosen_column(rows, options.dbh or "dbh"), chosen_column(rows, options.height, "height")
+    measured = rows.numbers(dbh) * CENTIMETRES[options.dbh_unit] if dbh else np.full(len(rows), np.nan)
     measured = np.where(measured < 0, np.nan, measured)  # inventories write -999 for no value
     if height is None:
         return measured
-    intercept, slope = settings.dbh_from_height
-    above = rows.numbers(height) * METRES[settings.height_unit] - BREAST_HEIGHT
+    intercept, slope = options.dbh_from_height
+    above = rows.numbers(height) * METRES[options.height_unit] - BREAST_HEIGHT
     estimated = np.exp((np.log(np.where(above > 0, above, np.nan)) + intercept) / slope)
     return np.where(np.isnan(measured), estimated, measured)
 
 
-def _status_column(rows: Rows, settings: WithholdOptions) -> str | None:
-    return column(rows, settings.status, "live_dead", "status")
+def _status_column(rows: Rows, options: WithholdOptions) -> str | None:
+    return chosen_column(rows, options.status, "live_dead", "status")
 
 
-def _species_column(rows: Rows, settings: WithholdOptions) -> str | None:
-    return column(rows, settings.species, "species_code", "species")
+def _species_column(rows: Rows, options: WithholdOptions) -> str | None:
+    return chosen_column(rows, options.species, "species_code", "species")
 
 
 def _as_codes(names: pa.Array) -> pa.Array:
-    """Field crews type one code in several ways: PIPO, pipo, Pipo."""
+    """The codes in one spelling, since field crews type each in several: PIPO, pipo, Pipo."""
     encoded = names.dictionary_encode()
     return spelling.keys(encoded.dictionary).take(encoded.indices)
 
 
-def _are_live(rows: Rows, settings: WithholdOptions) -> Flags:
-    if (name := _status_column(rows, settings)) is None:
+def _are_live(rows: Rows, options: WithholdOptions) -> Flags:
+    if (name := _status_column(rows, options)) is None:
         return np.ones(len(rows), bool)
     statuses = _as_codes(rows.names(name)).fill_null(UNKNOWN_STATUS[0])
-    live = np.asarray(pc.is_in(statuses, _as_codes(cells.as_names(pa.array(settings.live_codes, pa.string())))))
+    live = np.asarray(pc.is_in(statuses, _as_codes(cells.as_names(pa.array(options.live_codes, pa.string())))))
     unknown = np.asarray(pc.is_in(statuses, _as_codes(pa.array(UNKNOWN_STATUS))))
     dead_codes = listing(statuses.filter(~live & ~unknown).unique().sort().to_pylist())
     if dead_codes and not live.any():
@@ -134,20 +135,20 @@ def _are_live(rows: Rows, settings: WithholdOptions) -> Flags:
     return np.asarray(live | unknown)
 
 
-def _common_species(rows: Rows, owners: Ints, plots: int, settings: WithholdOptions) -> Floats:
+def _common_species(rows: Rows, owners: Ints, plots: int, options: WithholdOptions) -> Floats:
     """Plots by common species: the number of trees. A tree whose owner is -1 does not count."""
-    if (name := _species_column(rows, settings)) is None:
+    if (name := _species_column(rows, options)) is None:
         return np.zeros((plots, 0))
     species, codes = encode(_as_codes(spelling.unified(rows.names(name), spelling.same_group, name)))
     counts = tally(owners, np.where(owners < 0, -1, codes), (plots, len(species)))
-    return np.asarray(counts[:, counts.sum(axis=0) > settings.common_species].toarray(), float)
+    return np.asarray(counts[:, counts.sum(axis=0) > options.common_species].toarray(), float)
 
 
-def _hectares(plots: Layer, settings: WithholdOptions) -> Floats:
-    """From a column where it has a value, and otherwise from the footprint."""
-    if isinstance(settings.plot_area, float):
-        return np.full(len(plots), settings.plot_area)
-    name, footprints = column(plots.rows, settings.plot_area, "plot_area_ha", "area_ha"), plots.catalog.footprints
+def _hectares(plots: InventoryLayer, options: WithholdOptions) -> Floats:
+    """Each plot's area: from `plot_area` or a column where that has a value, and otherwise from the footprint."""
+    if isinstance(options.plot_area, float):
+        return np.full(len(plots), options.plot_area)
+    name, footprints = chosen_column(plots.rows, options.plot_area, "plot_area_ha", "area_ha"), plots.catalog.footprints
     hectares = plots.items.mean(plots.rows.numbers(name)) if name else np.full(len(plots), np.nan)
     if footprints is not None and footprints.on_earth:
         hectares = np.where(hectares > 0, hectares, _square_metres(footprints) / 1e4)
@@ -161,7 +162,7 @@ def _hectares(plots: Layer, settings: WithholdOptions) -> Floats:
 
 
 def _square_metres(footprints: Footprints) -> Floats:
-    """The area in degrees, times the size of a square degree at the plot."""
+    """Each footprint's ground area: its area in degrees, times the size of a square degree there."""
     import pyproj
     import shapely
 
@@ -171,18 +172,18 @@ def _square_metres(footprints: Footprints) -> Floats:
 
 
 def _notes(
-    rows: Rows, plots: Layer, strays: pa.Array, surveyed: Flags, settings: WithholdOptions
+    rows: Rows, plots: InventoryLayer, unknown_plots: pa.Array, surveyed: Flags, options: WithholdOptions
 ) -> Iterator[Diagnostic]:
-    if len(strays):
-        ids = listing(strays.fill_null("").unique().sort().to_pylist())
+    if len(unknown_plots):
+        ids = listing(unknown_plots.fill_null("").unique().sort().to_pylist())
         template = "{count:,} trees are ignored, since the catalogue does not have their plots: {ids}."
-        yield Diagnostic("trees_without_plot", template, count=len(strays), ids=ids)
+        yield Diagnostic("trees_without_plot", template, count=len(unknown_plots), ids=ids)
     if not surveyed.all():
         template = "Plots with no row in the tree table are left out of the histograms of trees: {ids}."
         yield Diagnostic("plots_without_trees", template, ids=listing(plots.catalog.ids.filter(~surveyed).to_pylist()))
-    if not settings.status and not _status_column(rows, settings):
+    if not options.status and not _status_column(rows, options):
         template = "The tree table shows no status, so every tree counts as live."
         yield Diagnostic("no_status", template, f"Name a column with {option('status')}.")
-    if not settings.species and not _species_column(rows, settings):
+    if not options.species and not _species_column(rows, options):
         template = "The tree table shows no species, so composition is not balanced."
         yield Diagnostic("no_species", template, f"Name a column with {option('species')}.")
