@@ -14,7 +14,7 @@ from geomoat.model.partition import Partition, rounds_of
 from geomoat.problem import separation
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
-from geomoat.verify.promises import BrokenPromiseError
+from geomoat.verify.promises import CheckFailedError
 from geomoat.verify.remeasure import remeasure
 
 IDS = [f"p{number:02}" for number in range(60)]
@@ -66,14 +66,14 @@ def giving(item, split):
 def test_a_wrong_answer_is_refused(monkeypatch, options, change, fault):
     geomoat.split(FAR_APART, **OPTIONS, **options)
     corrupting(monkeypatch, change)
-    with pytest.raises(BrokenPromiseError, match=fault):
+    with pytest.raises(CheckFailedError, match=fault):
         geomoat.split(FAR_APART, **OPTIONS, **options)
 
 
 def test_an_earlier_item_may_not_move(monkeypatch, tmp_path):
     geomoat.split(FAR_APART[:50], **OPTIONS, output_dir=tmp_path / "old", no_report=True)
-    corrupting(monkeypatch, lambda labels: labels.put(0, (labels[0] + 1) % 3))
-    with pytest.raises(BrokenPromiseError, match="pinned"):
+    corrupting(monkeypatch, lambda assignment: assignment.put(0, (assignment[0] + 1) % 3))
+    with pytest.raises(CheckFailedError, match="pinned"):
         geomoat.split(FAR_APART, extend=tmp_path / "old")
 
 
@@ -87,7 +87,7 @@ def test_an_earlier_item_may_not_move(monkeypatch, tmp_path):
 )
 def test_withholding_may_not_overrule_the_curator(monkeypatch, options, split):
     corrupting(monkeypatch, giving(7, split))
-    with pytest.raises(BrokenPromiseError, match=r"closed|pinned"):
+    with pytest.raises(CheckFailedError, match=r"closed|pinned"):
         geomoat.withhold(FAR_APART, id="id", **options)
 
 
@@ -96,7 +96,7 @@ def test_withholding_may_not_overrule_the_curator(monkeypatch, options, split):
 )
 def test_groups_are_checked_against_the_links_themselves(monkeypatch, options):
     monkeypatch.setattr(separation.Links, "groups", lambda links, kept=None: np.arange(len(links.catalog)))
-    with pytest.raises(BrokenPromiseError, match="linked"):
+    with pytest.raises(CheckFailedError, match="linked"):
         geomoat.split(FAR_APART, **OPTIONS, **options)
 
 
@@ -107,7 +107,7 @@ def test_wrong_fold_exclusions_are_refused(monkeypatch, change, fault):
     right = Candidate.exclusions.func
     wrong = property(lambda found: {fold: change(cut) for fold, cut in right(found).items()})
     monkeypatch.setattr(Candidate, "exclusions", wrong)
-    with pytest.raises(BrokenPromiseError, match=fault):
+    with pytest.raises(CheckFailedError, match=fault):
         geomoat.split(SCATTERED, folds=3, **OPTIONS)
 
 
@@ -117,7 +117,7 @@ def test_a_fault_in_the_shared_distances_is_caught(monkeypatch, factor, options)
     straight, on_the_ground = neighbours._straight, neighbours._on_the_ground
     monkeypatch.setattr(neighbours, "_straight", lambda footprints, metres: straight(footprints, metres / factor))
     monkeypatch.setattr(neighbours, "_on_the_ground", lambda footprints, gaps: on_the_ground(footprints, gaps) * factor)
-    with pytest.raises(BrokenPromiseError, match="measured again"):
+    with pytest.raises(CheckFailedError, match="measured again"):
         geomoat.split(SCATTERED, **OPTIONS, **options)
 
 
@@ -128,7 +128,7 @@ def test_a_search_that_overlooks_an_item_is_caught(monkeypatch):
     table = pa.table(
         {"id": list("abcd"), "lon": [10, 10.001, 11, 12], "lat": [50] * 4, "split": ["test"] + ["train"] * 3}
     )
-    with pytest.raises(BrokenPromiseError, match="measured again"):
+    with pytest.raises(CheckFailedError, match="measured again"):
         geomoat.audit(table, buffer="300m")
 
 

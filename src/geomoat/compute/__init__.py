@@ -1,1 +1,1 @@
-"""Compiled kernels, sparse matrices, threads and clusters. Nothing here knows what a split is."""
+"""Compiled kernels, sparse matrices, threads and Dask. Nothing here knows what a split is."""

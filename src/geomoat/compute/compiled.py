@@ -13,7 +13,7 @@ from geomoat.model.diagnostics import tell
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 wide = cast(Callable[[Any], int], np.int64)
-"""For an element of a narrow array, so that the function that gets it is compiled for one type only."""
+"""Casts an element of a narrow array to int64, so that the function that gets it is compiled for one type only."""
 
 
 def kernel(function: Function) -> Function:

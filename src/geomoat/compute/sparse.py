@@ -19,19 +19,19 @@ def sum_rows(matrix: csr_array, owners: Ints, count: int) -> csr_array:
     return total
 
 
-def split_totals(matrix: csr_array, labels: Ints, splits: int) -> Floats:
-    """As `sum_rows`, for so few owners that the sums may be dense. This is ten times faster."""
+def split_totals(matrix: csr_array, assignment: Ints, splits: int) -> Floats:
+    """The sum of each split's rows, as a dense array. For so few sums this is ten times faster than `sum_rows`."""
     totals = np.zeros((splits, matrix.shape[1]))
-    _add_rows(matrix.indptr, matrix.indices, matrix.data, labels.astype(np.int32, copy=False), totals)
+    _add_rows(matrix.indptr, matrix.indices, matrix.data, assignment.astype(np.int32, copy=False), totals)
     return totals
 
 
 @kernel
-def _add_rows(starts: Ints, columns: Ints, values: Floats, labels: Ints, totals: Floats) -> None:
-    for row in range(len(labels)):
-        if labels[row] >= 0:
+def _add_rows(starts: Ints, columns: Ints, values: Floats, assignment: Ints, totals: Floats) -> None:
+    for row in range(len(assignment)):
+        if assignment[row] >= 0:
             for entry in range(starts[row], starts[row + 1]):
-                totals[labels[row], columns[entry]] += values[entry]
+                totals[assignment[row], columns[entry]] += values[entry]
 
 
 def one_hot(codes: Ints, count: int, dtype: type = float) -> csr_array:
@@ -44,14 +44,13 @@ def one_hot(codes: Ints, count: int, dtype: type = float) -> csr_array:
 
 def join_groupings(*groupings: Ints) -> Ints:
     """The groups that several groupings make together, numbered in order of first item."""
-    count, ties = len(groupings[0]), []
-    for grouping in groupings:
-        ties.append(_first_with(np.asarray(grouping), np.arange(count)))
-    return _components(count, np.tile(np.arange(count), len(ties)), np.concatenate(ties))
+    items = np.arange(len(groupings[0]))
+    partners = [_first_with(np.asarray(grouping), items) for grouping in groupings]
+    return _components(len(items), np.tile(items, len(partners)), np.concatenate(partners))
 
 
 def components_of_keys(keys: csr_array) -> Ints:
-    """The groups of items that are chained by shared keys, from items by keys."""
+    """Each item's connected component, where items that share a key are joined. `keys` is items by keys."""
     items, held = keys.nonzero()
     return _components(keys.shape[0], items, _first_with(held, items))
 
@@ -66,5 +65,5 @@ def _first_with(keys: Ints, items: Ints) -> Ints:
 def _components(count: int, items: Ints, partners: Ints) -> Ints:
     from scipy.sparse.csgraph import connected_components
 
-    ties = coo_array((np.ones(len(items), bool), (items, partners)), shape=(count, count))
-    return np.asarray(connected_components(ties, directed=False)[1], np.int64)  # numbered as they are met
+    edges = coo_array((np.ones(len(items), bool), (items, partners)), shape=(count, count))
+    return np.asarray(connected_components(edges, directed=False)[1], np.int64)  # numbered as they are met

@@ -1,4 +1,4 @@
-"""Where independent pieces of work run: on this machine's threads, or on a cluster."""
+"""Where independent pieces of work run: on this machine's threads, or on a Dask cluster."""
 
 import os
 import threading
@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from geomoat.compute.cluster import Cluster, connected
+from geomoat.compute.dask_cluster import DaskCluster, connected
 
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
     abandoned: threading.Event | None = None
-    """Only a thread that does a piece of work has one."""
-    cluster: Cluster | None = None
+    """Set once nobody waits for the work. None except in a thread that does a piece of it."""
+    cluster: DaskCluster | None = None
 
 
-_this_thread = _Thread()
+_this_thread = _ThreadState()
 
 
 def on_threads(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list[Answer]:
@@ -29,7 +29,7 @@ def on_threads(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list
     if _this_thread.abandoned or len(pieces) < 2:  # the cores are already taken, or the one piece may have them
         return [work(piece) for piece in pieces]
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(os.cpu_count(), initializer=_enlist, initargs=(abandoned, _this_thread.cluster))
+    pool = ThreadPoolExecutor(os.cpu_count(), initializer=_init_thread, initargs=(abandoned, _this_thread.cluster))
     try:
         return list(pool.map(work, pieces))
     finally:
@@ -68,10 +68,10 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def _enlist(abandoned: threading.Event, cluster: Cluster | None) -> None:
+def _init_thread(abandoned: threading.Event, cluster: DaskCluster | None) -> None:
     _this_thread.abandoned, _this_thread.cluster = abandoned, cluster
 
 
 def _as_worker(work: Callable[[Piece], Answer], piece: Piece) -> Answer:
-    _enlist(threading.Event(), None)  # Dask has a thread for each core already
+    _init_thread(threading.Event(), None)  # Dask has a thread for each core already
     return work(piece)

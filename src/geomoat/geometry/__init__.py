@@ -13,8 +13,9 @@ from geomoat.geometry.neighbours import (
     nearest,
     nearest_conflicts,
     nearest_ties,
+    place_distance,
+    places,
 )
-from geomoat.geometry.places import place_distance, places
 
 __all__ = [
     "FootprintError",

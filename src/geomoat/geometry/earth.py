@@ -1,4 +1,4 @@
-"""From any CRS to longitude and latitude, and on to Earth-centred metres, where there is no seam and no pole."""
+"""Coordinate conversions: any CRS to longitude and latitude, and those to Earth-centred (ECEF) metres."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from geomoat.model.arrays import Flags, Floats
-from geomoat.model.diagnostics import option
+from geomoat.model.diagnostics import Spelling, option, spell
 from geomoat.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,8 +19,9 @@ LON_LAT = "EPSG:4326"
 EQUATORIAL_RADIUS = 6378137.0
 POLAR_RADIUS = 6356752.314245
 MEAN_RADIUS = 6371008.8
-SQUASH = (POLAR_RADIUS / EQUATORIAL_RADIUS) ** 2
+AXIS_RATIO_SQUARED = (POLAR_RADIUS / EQUATORIAL_RADIUS) ** 2
 METRES_PER_DEGREE = MEAN_RADIUS * np.pi / 180
+OFF_EARTH = f"is not on Earth in its CRS. Check the order of the coordinates, and give the right {option('crs')}."
 
 
 class FootprintError(InputError):
@@ -30,17 +31,25 @@ class FootprintError(InputError):
         super().__init__(index, fault)
         self.index, self.fault = index, fault
 
-    def __str__(self) -> str:
+    @property
+    def cause(self) -> str:
         return f"Footprint {self.index + 1:,} {self.fault}"
+
+    def at(self, place: object) -> InputError:  # type: ignore[override]
+        return InputError(self.cause).at(place)
+
+    def sentence(self, spelling: Spelling) -> str:
+        return spell(self.cause, spelling)
 
 
 def refuse(faulty: Flags, fault: str) -> None:
+    """Raise FootprintError for the first footprint that is flagged, if any is."""
     if faulty.any():
         raise FootprintError(int(faulty.argmax()), fault)
 
 
 @cache
-def _parsed(crs: str) -> CRS | None:
+def _horizontal_crs(crs: str) -> CRS | None:
     """The CRS without its heights; None for longitude and latitude on WGS 84, which need no library."""
     if crs.upper() in (LON_LAT, "OGC:CRS84"):
         return None
@@ -49,12 +58,12 @@ def _parsed(crs: str) -> CRS | None:
     try:
         found = pyproj.CRS(crs)
     except pyproj.exceptions.ProjError as error:
-        raise _unknown(crs) from error
+        raise _unknown_crs(crs) from error
     found = found.sub_crs_list[0] if found.is_compound and found.sub_crs_list else found
     return None if found.equals(LON_LAT, ignore_axis_order=True) else found
 
 
-def _unknown(crs: str) -> InputError:
+def _unknown_crs(crs: str) -> InputError:
     return InputError(
         f"The CRS {crs[:80]!r} is unknown or not on Earth. Give a code, as in {option('crs', 'EPSG:32633')}, "
         f"or {option('crs', 'none')} for a plane."
@@ -62,30 +71,30 @@ def _unknown(crs: str) -> InputError:
 
 
 def is_lon_lat(crs: str) -> bool:
-    return _parsed(crs) is None
+    return _horizontal_crs(crs) is None
 
 
 def in_degrees(crs: str) -> bool:
-    return (found := _parsed(crs)) is None or found.is_geographic
+    return (found := _horizontal_crs(crs)) is None or found.is_geographic
 
 
 def is_local(crs: str) -> bool:
     """Whether it is an engineering CRS, such as a site's own grid: a plane that is not tied to the Earth."""
-    return (found := _parsed(crs)) is not None and found.is_engineering
+    return (found := _horizontal_crs(crs)) is not None and found.is_engineering
 
 
 def unit_metres(crs: str) -> float | None:
     """The length of the CRS's unit, if it states one."""
-    found = _parsed(crs)
+    found = _horizontal_crs(crs)
     if found is None or found.is_geographic or found.axis_info[0].unit_name == "unknown":
         return None
     return float(found.axis_info[0].unit_conversion_factor)
 
 
 @cache
-def _steps(crs: str) -> tuple[Transformer, ...]:
-    """What takes the CRS to longitude and latitude on WGS 84: its projection undone, then its datum shifted."""
-    found = _parsed(crs)
+def _transformers(crs: str) -> tuple[Transformer, ...]:
+    """The steps from the CRS to longitude and latitude on WGS 84: the inverse projection, then a datum shift."""
+    found = _horizontal_crs(crs)
     if found is None:
         return ()
     import pyproj
@@ -93,12 +102,12 @@ def _steps(crs: str) -> tuple[Transformer, ...]:
     # A bound CRS states its own shift.
     datum = pyproj.CRS(LON_LAT) if found.is_bound else found.geodetic_crs
     if datum is None:
-        raise _unknown(crs)
+        raise _unknown_crs(crs)
     try:
         unproject = pyproj.Transformer.from_crs(found, datum, always_xy=True)
         return (unproject,) if datum.equals(LON_LAT, ignore_axis_order=True) else (unproject, _datum_shift(datum))
     except pyproj.exceptions.ProjError as error:
-        raise _unknown(crs) from error
+        raise _unknown_crs(crs) from error
 
 
 def _datum_shift(datum: CRS) -> Transformer:
@@ -126,15 +135,16 @@ def _datum_shift(datum: CRS) -> Transformer:
 
 
 def lon_lat(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
-    for step in _steps(crs):
-        x, y = step.transform(x, y)
+    """Coordinates in the CRS as longitude and latitude on WGS 84."""
+    for transformer in _transformers(crs):
+        x, y = transformer.transform(x, y)
     return x, y
 
 
 def from_lon_lat(lon: Floats, lat: Floats, crs: str) -> tuple[Floats, Floats]:
     """The inverse of `lon_lat`."""
-    for step in reversed(_steps(crs)):
-        lon, lat = step.transform(lon, lat, direction="INVERSE")
+    for transformer in reversed(_transformers(crs)):
+        lon, lat = transformer.transform(lon, lat, direction="INVERSE")
     return lon, lat
 
 
@@ -142,21 +152,21 @@ def off_earth(lon: Floats, lat: Floats) -> Flags:
     return ~((np.abs(lon) <= 540) & (np.abs(lat) <= 90))
 
 
-OFF_EARTH = f"is not on Earth in its CRS. Check the order of the coordinates, and give the right {option('crs')}."
-
-
 def earth_centred(lon: Floats, lat: Floats) -> Floats:
+    """Points on the WGS 84 ellipsoid as (n, 3) Earth-centred metres, which have no antimeridian and no pole."""
     lon, lat = np.radians(lon), np.radians(lat)
     sine = np.sin(lat)
-    normal = EQUATORIAL_RADIUS / np.sqrt(1 - (1 - SQUASH) * sine**2)
+    normal = EQUATORIAL_RADIUS / np.sqrt(1 - (1 - AXIS_RATIO_SQUARED) * sine**2)
     from_axis = normal * np.cos(lat)
-    return np.column_stack([from_axis * np.cos(lon), from_axis * np.sin(lon), normal * SQUASH * sine])
+    return np.column_stack([from_axis * np.cos(lon), from_axis * np.sin(lon), normal * AXIS_RATIO_SQUARED * sine])
 
 
 def lon_lat_of(points: Floats) -> Floats:
     """The inverse of `earth_centred`, as (n, 2)."""
     x, y, z = points.T
-    return np.column_stack([np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, SQUASH * np.hypot(x, y)))])
+    return np.column_stack(
+        [np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, AXIS_RATIO_SQUARED * np.hypot(x, y)))]
+    )
 
 
 def wrapped(degrees: Floats) -> Floats:

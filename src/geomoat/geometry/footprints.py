@@ -14,14 +14,14 @@ from geomoat.geometry import earth, paths, poles
 from geomoat.geometry.earth import FootprintError, refuse
 from geomoat.geometry.outlines import Outlines
 from geomoat.geometry.paths import Geometries, Paths
-from geomoat.geometry.tree import Tree
+from geomoat.geometry.tree import KDTree
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 from geomoat.model.values import Distance, Unit
 
 FRAME_GAP = 1e9
-"""Frames are planes stacked this far apart."""
+"""Each frame is a plane of its own. They lie this far apart along z, so that no search reaches from one to another."""
 HEMISPHERE_REACH = 8.9e6
 BATCH = 1 << 15
 MISSING = f"is missing or empty. Give it a location, or leave its row out with {option('where')}."
@@ -29,6 +29,8 @@ MISSING = f"is missing or empty. Give it a location, or leave its row out with {
 
 @dataclass(frozen=True, eq=False)
 class Footprints:
+    """The shape of each item, with a bounding sphere for the neighbour search."""
+
     unit: Unit
     """'m' on Earth, 'px' in frames, and '' on a plane without a CRS."""
     bounds: Floats
@@ -51,14 +53,14 @@ class Footprints:
         return self.unit == "m"
 
     @cached_property
-    def tree(self) -> Tree:
-        return Tree.over(self.centres)
+    def tree(self) -> KDTree:
+        return KDTree.over(self.centres)
 
     @classmethod
     def from_boxes(
         cls, west: Any, south: Any, east: Any, north: Any, crs: str | None, frames: Ints | None = None
     ) -> Footprints:
-        """In degrees, a box whose west is greater than its east crosses the antimeridian."""
+        """Rectangles along the axes of the CRS. In degrees, west greater than east crosses the antimeridian."""
         if crs is not None and earth.is_local(crs):
             return cls.from_boxes(west, south, east, north, None, frames)._in_units_of(crs)
         boxes = np.stack([west, south, east, north], axis=1, dtype=float, casting="unsafe")
@@ -66,19 +68,19 @@ class Footprints:
         if crs is not None and earth.in_degrees(crs):
             boxes[boxes[:, 0] > boxes[:, 2], 2] += 360
         for low, high in ((0, 2), (1, 3)):
-            turned = boxes[:, low] > boxes[:, high]
-            boxes[turned, low], boxes[turned, high] = boxes[turned, high], boxes[turned, low]
+            swapped = boxes[:, low] > boxes[:, high]
+            boxes[swapped, low], boxes[swapped, high] = boxes[swapped, high], boxes[swapped, low]
         if crs is None or earth.is_lon_lat(crs):
             return _of_boxes(boxes, crs is not None, frames)
         if crs.upper() == "EPSG:3857" or (boxes[:, :2] == boxes[:, 2:]).all():  # these stay boxes in degrees
             corners = (*earth.lon_lat(boxes[:, 0], boxes[:, 1], crs), *earth.lon_lat(boxes[:, 2], boxes[:, 3], crs))
             refuse(earth.off_earth(*corners[:2]) | earth.off_earth(*corners[2:]), earth.OFF_EARTH)
             return cls.from_boxes(*corners, earth.LON_LAT)
-        return _outlined(lambda batch: paths.of_boxes(boxes[batch]), np.full(len(boxes), 5), crs, frames)
+        return _of_paths_in_batches(lambda batch: paths.of_boxes(boxes[batch]), np.full(len(boxes), 5), crs, frames)
 
     @classmethod
     def from_points(cls, x: Any, y: Any, crs: str | None, size: float = 0.0, frames: Ints | None = None) -> Footprints:
-        """With a size, in ground metres or the plane's unit, each is a square along the axes of the CRS."""
+        """Points, or squares about them along the axes of the CRS. `size` is in metres or the plane's unit."""
         x, y = np.asarray(x, float), np.asarray(y, float)
         if crs is None or not size or earth.is_local(crs):
             return cls.from_boxes(x - size / 2, y - size / 2, x + size / 2, y + size / 2, crs, frames)
@@ -112,16 +114,16 @@ class Footprints:
             fills_box = (area > 0) & (shapely.area(geometries) >= area * (1 - 1e-12))
             if (fills_box | (sizes == 1)).all():
                 return cls.from_boxes(west, south, east, north, crs, frames)
-        if crs is not None and earth.in_degrees(crs) and (pole := poles.drawn_at(geometries, boxes)).any():
+        if crs is not None and earth.in_degrees(crs) and (pole := poles.pole_of(geometries, boxes)).any():
             return _with_polar(geometries, pole, crs)
-        return _outlined(lambda batch: paths.of_geometries(geometries[batch]), sizes, crs, frames)
+        return _of_paths_in_batches(lambda batch: paths.of_geometries(geometries[batch]), sizes, crs, frames)
 
     def _in_units_of(self, crs: str) -> Footprints:
         return replace(self, unit_metres=earth.unit_metres(crs))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Footprints]) -> Footprints:
-        """Frame codes must mean the same in every part."""
+        """The parts' footprints, end to end. Frame codes must mean the same in every part."""
         if len({part.unit for part in parts}) > 1:
             raise InputError("Some footprints are on Earth and some in pixels or without a CRS. Give all a CRS.")
         if len(parts) == 1:
@@ -129,14 +131,14 @@ class Footprints:
         units = {part.unit_metres for part in parts} - {None}
         if len(units) > 1:
             raise InputError("The inputs' local CRSs have different units. Save them all in one.")
-        boxes = all(part.outlines is None for part in parts)
+        all_boxes = all(part.outlines is None for part in parts)
         return cls(
             parts[0].unit,
             np.concatenate([part.bounds for part in parts]),
             np.concatenate([part.centres for part in parts]),
             np.concatenate([part.reach for part in parts]),
             None if parts[0].frames is None else np.concatenate([np.asarray(part.frames) for part in parts]),
-            None if boxes else Outlines.concatenate([part.as_outlines() for part in parts]),
+            None if all_boxes else Outlines.concatenate([part.as_outlines() for part in parts]),
             next(iter(units), None),
         )
 
@@ -152,11 +154,14 @@ class Footprints:
         )
 
     def as_outlines(self) -> Outlines:
+        """The outlines, which are traced now if the footprints are plain boxes."""
         if self.outlines is not None:
             return self.outlines
         crs = earth.LON_LAT if self.on_earth else None
         sizes = np.full(len(self), 5)
-        return _outlined(lambda batch: paths.of_boxes(self.bounds[batch]), sizes, crs, self.frames).as_outlines()
+        return _of_paths_in_batches(
+            lambda batch: paths.of_boxes(self.bounds[batch]), sizes, crs, self.frames
+        ).as_outlines()
 
     def positions(self) -> Floats:
         """The centres as longitude and latitude, or as x and y."""
@@ -182,11 +187,11 @@ class Footprints:
         xy = earth.lon_lat_of(self.outlines.vertices)
         middle = self.bounds[:, ::2].mean(axis=1)[owners]
         xy[:, 0] = middle + earth.wrapped(xy[:, 0] - middle)
-        traced = Paths(xy.round(12), self.outlines.edges, owners)  # undoes the errors of the trip through space
+        traced = Paths(xy.round(12), self.outlines.edges, owners)  # undoes the rounding errors of the conversion
         shapes = paths.to_geometries(traced)
         for item in np.unique(owners[poles.seam_edges(traced)]):
             own = slice(*self.outlines.first[item : item + 2])
-            shapes[item] = poles.flattened(Paths(traced.xy[own], traced.edges[own], owners[own]))
+            shapes[item] = poles.to_geometry(Paths(traced.xy[own], traced.edges[own], owners[own]))
         return shapes
 
     def measure(self, distance: Distance) -> float:
@@ -206,20 +211,25 @@ class Footprints:
 
     def show(self, amount: float) -> str:
         """A distance for people to read."""
-        amount, unit = (amount / 1000, "km") if self.on_earth and amount >= 999.5 else (amount, self.unit)
+        unit: str = self.unit
+        if self.on_earth and amount >= 999.5:
+            amount, unit = amount / 1000, "km"
         digits = f"{amount:,.0f}" if amount >= 100 else f"{round(amount, 3) if unit else amount:.3g}"
         return f"{digits} {unit}".strip()
 
 
 def _unit(on_earth: bool, frames: Ints | None) -> Unit:
-    return "m" if on_earth else "" if frames is None else "px"
+    if on_earth:
+        return "m"
+    return "" if frames is None else "px"
 
 
-def _stacked(xy: Floats, frames: Ints | None) -> Floats:
+def _in_space(xy: Floats, frames: Ints | None) -> Floats:
+    """Points on a plane as (n, 3), with a z for each frame."""
     return np.column_stack([xy, np.zeros(len(xy)) if frames is None else frames * FRAME_GAP])
 
 
-def _normalise(bounds: Floats) -> None:
+def _wrap_west(bounds: Floats) -> None:
     """Bring west between -180 and 180, in place."""
     outside = np.abs(bounds[:, 0]) > 180
     bounds[outside, ::2] -= 360 * np.round(bounds[outside, :1] / 360)
@@ -228,10 +238,10 @@ def _normalise(bounds: Floats) -> None:
 def _of_boxes(boxes: Floats, on_earth: bool, frames: Ints | None) -> Footprints:
     if not on_earth:
         halves = (boxes[:, 2:] - boxes[:, :2]) / 2
-        centres = _stacked(boxes[:, :2] + halves, frames)
+        centres = _in_space(boxes[:, :2] + halves, frames)
         return Footprints(_unit(False, frames), boxes, centres, np.hypot(*halves.T), frames)
     refuse(earth.off_earth(boxes[:, 0], boxes[:, 1]) | earth.off_earth(boxes[:, 2], boxes[:, 3]), earth.OFF_EARTH)
-    _normalise(boxes)
+    _wrap_west(boxes)
     centres, reach = np.empty((len(boxes), 3)), np.empty(len(boxes))
 
     def enclose(start: int) -> None:
@@ -247,7 +257,7 @@ def _of_boxes(boxes: Floats, on_earth: bool, frames: Ints | None) -> Footprints:
 
 
 def _with_polar(geometries: Geometries, pole: Ints, crs: str) -> Footprints:
-    """Shapes in degrees, of which those at a pole are read on that pole's map."""
+    """Footprints of shapes in degrees. Those at a pole are read in its stereographic projection."""
     parts = []
     for side in np.unique(pole).tolist():
         items = np.flatnonzero(pole == side)
@@ -259,7 +269,9 @@ def _with_polar(geometries: Geometries, pole: Ints, crs: str) -> Footprints:
     return Footprints.concatenate(parts).take(np.argsort(np.argsort(pole, kind="stable")))
 
 
-def _outlined(trace: Callable[[slice], Paths], sizes: Ints, crs: str | None, frames: Ints | None) -> Footprints:
+def _of_paths_in_batches(
+    trace: Callable[[slice], Paths], sizes: Ints, crs: str | None, frames: Ints | None
+) -> Footprints:
     """Footprints from the paths of each batch of items. Batches keep the temporary arrays small."""
 
     def build(batch: slice) -> Footprints:
@@ -276,7 +288,7 @@ def _of_paths(traced: Paths, crs: str | None, frames: Ints | None) -> Footprints
     on_earth = crs is not None
     xy, edges, owners = traced if crs is None else paths.on_earth(traced, crs)
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    vertices = earth.earth_centred(*xy.T) if on_earth else _stacked(xy, None if frames is None else frames[owners])
+    vertices = earth.earth_centred(*xy.T) if on_earth else _in_space(xy, None if frames is None else frames[owners])
     centres = (np.minimum.reduceat(vertices, starts) + np.maximum.reduceat(vertices, starts)) / 2
     if on_earth:  # a sphere about a point of the surface that holds an outline also holds the ground within it
         lon, lat = earth.lon_lat_of(centres).T
@@ -285,7 +297,7 @@ def _of_paths(traced: Paths, crs: str | None, frames: Ints | None) -> Footprints
     reach = np.maximum.reduceat(np.linalg.norm(vertices - centres[owners], axis=1), starts)
     bounds = np.hstack([np.minimum.reduceat(xy, starts), np.maximum.reduceat(xy, starts)])
     if on_earth:
-        _normalise(bounds)
+        _wrap_west(bounds)
         seams = poles.seam_edges(Paths(xy, edges, owners))
         bounds[owners[seams], ::2] = -180, 180
         holds_pole = np.bincount(owners[seams & (edges >= paths.SHELL)], minlength=len(starts)) % 2 == 1

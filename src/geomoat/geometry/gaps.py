@@ -18,8 +18,8 @@ Latitude = tuple[float, float]
 
 
 @inner
-def touch(on_earth: bool) -> float:
-    """Nearer than this is the same place, but for rounding."""
+def touch_tolerance(on_earth: bool) -> float:
+    """The distance below which two points count as the same, to allow for rounding."""
     return 1e-6 if on_earth else 1e-9
 
 
@@ -30,21 +30,21 @@ def box_at(boxes: Floats, index: int) -> Box:
 
 @inner
 def box_gap(a: Box, a_inset: float, b: Box, b_inset: float, on_earth: bool) -> float:
-    """Boxes need no outline: meridians and parallels have a closed form at any size."""
+    """The gap between two boxes, in closed form. They overlap only if they still meet when shrunk by their insets."""
     a_wide, a_tall, b_wide, b_tall = a[2] - a[0], a[3] - a[1], b[2] - b[0], b[3] - b[1]
     between = abs(a[0] + a[2] - b[0] - b[2]) / 2
     if on_earth and between > 180:
         between = abs(between - 360)
     across, along = between - (a_wide + b_wide) / 2, max(a[1] - b[3], b[1] - a[3])
     x_scale = y_scale = METRES_PER_DEGREE if on_earth else 1.0
-    if along * y_scale <= touch(on_earth):
+    if along * y_scale <= touch_tolerance(on_earth):
         if on_earth:
             x_scale *= cos(radians(max(0.0, a[1], b[1], -a[3], -b[3])))
         insets = min(a_inset, a_wide * x_scale / 4, a_tall * y_scale / 4)
         insets += min(b_inset, b_wide * x_scale / 4, b_tall * y_scale / 4)
         apart = max(across * x_scale, along * y_scale)
-        if apart <= touch(on_earth):
-            return OVERLAP if apart + insets <= touch(on_earth) else 0.0
+        if apart <= touch_tolerance(on_earth):
+            return OVERLAP if apart + insets <= touch_tolerance(on_earth) else 0.0
     if not on_earth:
         return hypot(max(across, 0.0), max(along, 0.0))
     return _between_meridians(_reduced(a[1]), _reduced(a[3]), _reduced(b[1]), _reduced(b[3]), max(across, 0.0))
@@ -52,7 +52,7 @@ def box_gap(a: Box, a_inset: float, b: Box, b_inset: float, on_earth: bool) -> f
 
 @inner
 def _reduced(degrees: float) -> Latitude:
-    """The cosine and sine of the latitude on the sphere that the ellipsoid is squashed from."""
+    """The cosine and sine of the reduced (parametric) latitude."""
     out, up = EQUATORIAL_RADIUS * cos(radians(degrees)), POLAR_RADIUS * sin(radians(degrees))
     length = sqrt(out * out + up * up)
     return out / length, up / length
@@ -66,6 +66,7 @@ def _chord_squared(a: Latitude, b: Latitude, versine: float) -> float:
 
 @inner
 def _to_meridian(point: Latitude, south: Latitude, north: Latitude, versine: float) -> float:
+    """The squared chord from a point to an arc of a meridian. `versine` is of their difference in longitude."""
     least = min(_chord_squared(point, south, versine), _chord_squared(point, north, versine))
     out, up = point[0] * (1 - versine), point[1]
     length = sqrt(out * out + up * up)
@@ -76,6 +77,7 @@ def _to_meridian(point: Latitude, south: Latitude, north: Latitude, versine: flo
 
 @inner
 def _between_meridians(a_south: Latitude, a_north: Latitude, b_south: Latitude, b_north: Latitude, lon: float) -> float:
+    """The shortest chord between two arcs of meridians that are `lon` degrees apart."""
     versine = 2 * sin(radians(lon) / 2) ** 2
     from_a = min(_to_meridian(a_south, b_south, b_north, versine), _to_meridian(a_north, b_south, b_north, versine))
     from_b = min(_to_meridian(b_south, a_south, a_north, versine), _to_meridian(b_north, a_south, a_north, versine))
@@ -92,6 +94,7 @@ def _from_origin(start: Vector, stop: Vector) -> float:
 
 @inner
 def _to_edge(point: Vector, start: Vector, stop: Vector, on_earth: bool) -> float:
+    """The squared distance from a point to an edge. On Earth, a near edge is projected on the tangent plane."""
     start, stop = minus(start, point), minus(stop, point)
     squared = _from_origin(start, stop)
     if on_earth and squared < SAG_MATTERS**2:
@@ -102,6 +105,7 @@ def _to_edge(point: Vector, start: Vector, stop: Vector, on_earth: bool) -> floa
 
 @inner
 def _edge(outlines: Outlines, v: int, shrink: float) -> tuple[Vector, Vector]:
+    """The ends of the edge that leaves vertex `v`: on the outline if `shrink` is 0, on the core if it is 1."""
     after = v if outlines.edges[v] == END else v + 1
     return (
         moved(row(outlines.vertices, v), row(outlines.inward, v), shrink),
@@ -117,6 +121,7 @@ def _block_vertices(outlines: Outlines, item: int, block: int) -> tuple[int, int
 
 @inner
 def _clearance(outlines: Outlines, block: int, point: Vector) -> float:
+    """The distance from a point to a block's bounding sphere, negative inside it."""
     return float(distance(row(outlines.spheres, block), point) - outlines.spheres[block, 3])
 
 
@@ -124,6 +129,7 @@ def _clearance(outlines: Outlines, block: int, point: Vector) -> float:
 def _between_blocks(
     outlines: Outlines, a: int, a_block: int, b: int, b_block: int, shrink: float, least: float, on_earth: bool
 ) -> float:
+    """The least distance between the edges of two blocks, or `least` if that is less."""
     (a_start, a_stop), (b_start, b_stop) = _block_vertices(outlines, a, a_block), _block_vertices(outlines, b, b_block)
     for v in range(a_start, a_stop):
         p, p_next = _edge(outlines, v, shrink)
@@ -143,6 +149,7 @@ def _between_blocks(
 
 @inner
 def _nearest_block(outlines: Outlines, item: int, point: Vector) -> Vector:
+    """The centre of the item's block that is nearest to the point."""
     best = row(outlines.spheres, outlines.first_block[item])
     for block in range(outlines.first_block[item] + 1, outlines.first_block[item + 1]):
         if distance(row(outlines.spheres, block), point) < distance(best, point):
@@ -151,8 +158,8 @@ def _nearest_block(outlines: Outlines, item: int, point: Vector) -> Vector:
 
 
 @inner
-def _holds(outlines: Outlines, item: int, point: Vector, on_earth: bool) -> bool:
-    """Whether a ray from the point crosses the rings of the item's core an odd number of times."""
+def _contains(outlines: Outlines, item: int, point: Vector, on_earth: bool) -> bool:
+    """Whether the point lies in the item's core, by ray casting."""
     up = upward(point, on_earth)
     sideways = unit(cross(up, (0.0, 0.0, 1.0) if abs(up[2]) < 0.7 else (1.0, 0.0, 0.0)))
     ahead, inside = cross(up, sideways), False
@@ -169,7 +176,7 @@ def _holds(outlines: Outlines, item: int, point: Vector, on_earth: bool) -> bool
 
 
 @inner
-def _enters(outlines: Outlines, a: int, b: int, b_centre: Vector, b_reach: float, on_earth: bool) -> bool:
+def _starts_within(outlines: Outlines, a: int, b: int, b_centre: Vector, b_reach: float, on_earth: bool) -> bool:
     """Whether a path of `a` starts within the core of `b`."""
     for block in range(outlines.first_block[a], outlines.first_block[a + 1]):
         if _clearance(outlines, block, b_centre) <= b_reach:
@@ -177,7 +184,7 @@ def _enters(outlines: Outlines, a: int, b: int, b_centre: Vector, b_reach: float
             for v in range(start, stop):
                 if v == outlines.first[a] or outlines.edges[v - 1] == END:
                     point = _edge(outlines, v, 1.0)[0]
-                    if distance(point, b_centre) <= b_reach and _holds(outlines, b, point, on_earth):
+                    if distance(point, b_centre) <= b_reach and _contains(outlines, b, point, on_earth):
                         return True
     return False
 
@@ -186,19 +193,22 @@ def _enters(outlines: Outlines, a: int, b: int, b_centre: Vector, b_reach: float
 def outline_gap(
     outlines: Outlines, centres: Floats, reach: Floats, a: int, b: int, limit: float, exact: bool, on_earth: bool
 ) -> float:
-    """The gap if it is below the limit, else something that is not. Unless exact, any value below it will do."""
+    """The gap between two outlines if it is below the limit, else any value that is not.
+
+    Unless `exact`, any value below the limit may stand for a gap that is below it.
+    """
     a, b = (a, b) if reach[a] > reach[b] or (reach[a] == reach[b] and a < b) else (b, a)
     centre = row(centres, b)
-    may_overlap = distance(row(centres, a), centre) <= reach[a] + reach[b] + touch(on_earth)
-    for within, around in ((b, a), (a, b)):
-        if may_overlap and _enters(outlines, within, around, row(centres, around), reach[around], on_earth):
+    may_overlap = distance(row(centres, a), centre) <= reach[a] + reach[b] + touch_tolerance(on_earth)
+    for item, other in ((b, a), (a, b)):
+        if may_overlap and _starts_within(outlines, item, other, row(centres, other), reach[other], on_earth):
             return OVERLAP
 
     least = 0.0
     for shrink in (1.0, 0.0):  # first whether the cores meet, then how far apart the outlines are
         if shrink and not may_overlap:
             continue
-        least = touch(on_earth) if shrink else limit
+        least = touch_tolerance(on_earth) if shrink else limit
         if not shrink and limit > 0:
             near = _nearest_block(outlines, a, centre)
             least = min(limit, distance(near, _nearest_block(outlines, b, near)))
@@ -211,6 +221,6 @@ def outline_gap(
             for b_block in range(outlines.first_block[b], outlines.first_block[b + 1]):
                 if _clearance(outlines, b_block, middle) - radius < least:
                     least = _between_blocks(outlines, a, a_block, b, b_block, shrink, least, on_earth)
-                    if shrink and least < touch(on_earth):
+                    if shrink and least < touch_tolerance(on_earth):
                         return OVERLAP
-    return least if least >= touch(on_earth) else 0.0
+    return least if least >= touch_tolerance(on_earth) else 0.0

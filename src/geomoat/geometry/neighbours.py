@@ -11,18 +11,21 @@ from geomoat.geometry.search import ANY, NEAREST
 from geomoat.geometry.searcher import Searcher
 from geomoat.model.arrays import Flags, Floats, Ints
 
+SPACING_SAMPLES = 500
+SPACINGS_BETWEEN_PLACES = 4
+
 
 def conflicting(footprints: Footprints, items: Ints, others: Ints, buffer: float) -> Flags:
     """For each item: whether it overlaps one of the others, or is nearer than the buffer to one."""
-    among = Searcher(footprints, others)
+    searcher = Searcher(footprints, others)
     if not has_cluster():
-        return among.each(ANY, items, _below(footprints, buffer))[1] >= 0
+        return searcher.per_item(ANY, items, _below(footprints, buffer))[1] >= 0
 
     def with_margin(asked: Ints) -> tuple[Footprints, int, float]:
-        near = among.around(items[asked], _up_to(footprints, buffer))
+        near = searcher.around(items[asked], _up_to(footprints, buffer))
         return footprints.take(np.concatenate([items[asked], near])), len(asked), buffer
 
-    partitions, found = among.partitions(items), np.empty(len(items), bool)
+    partitions, found = searcher.partitions(items), np.empty(len(items), bool)
     found[np.concatenate(partitions)] = np.concatenate(on_workers(_first_conflicting, map(with_margin, partitions)))
     return found
 
@@ -38,7 +41,7 @@ def nearest(footprints: Footprints, items: Ints, others: Ints, limit: float = np
 
     Beyond the limit, and where a frame has none of the others, they are infinity and -1.
     """
-    gaps, which = Searcher(footprints, others).each(NEAREST, items, _up_to(footprints, limit))
+    gaps, which = Searcher(footprints, others).per_item(NEAREST, items, _up_to(footprints, limit))
     return _on_the_ground(footprints, gaps), which
 
 
@@ -47,69 +50,88 @@ def nearest_conflicts(footprints: Footprints, items: Ints, others: Ints, buffer:
     # Which of several equally near ones is named depends on the tree, so workers only say which items have any.
     asked = conflicting(footprints, items, others, buffer) if has_cluster() else slice(None)
     gaps, which = np.full(len(items), np.inf), np.full(len(items), -1, np.int32)
-    gaps[asked], which[asked] = Searcher(footprints, others).each(NEAREST, items[asked], _below(footprints, buffer))
+    gaps[asked], which[asked] = Searcher(footprints, others).per_item(NEAREST, items[asked], _below(footprints, buffer))
     return _on_the_ground(footprints, gaps), which
 
 
 def nearest_ties(footprints: Footprints, items: Ints, others: Ints) -> csr_array:
-    """Items, which ascend, by footprints: 1 for the nearest of the others and all that tie. Overlap ties with 0."""
-    among = Searcher(footprints, others)
-    gaps, which = among.each(NEAREST, items, _straight(footprints, np.inf))
+    """A matrix of items by footprints, with 1 for the nearest of the others and for all that tie with it.
+
+    The items must ascend. An overlap ties with a gap of 0.
+    """
+    searcher = Searcher(footprints, others)
+    gaps, which = searcher.per_item(NEAREST, items, _straight(footprints, np.inf))
     limits = gaps[which >= 0].clip(0) * (1 + 1e-9) + _up_to(footprints, 0)
-    rows, columns = np.concatenate(list(among.pairs(items[which >= 0], limits))).T
+    rows, columns = np.concatenate(list(searcher.pairs(items[which >= 0], limits))).T
     return csr_array((np.ones(len(rows)), (np.searchsorted(items, rows), columns)), (len(items), len(footprints)))
 
 
 def least_gap(footprints: Footprints, items: Ints, others: Ints) -> float:
+    """The least gap between two sets of items, negative for an overlap."""
     fewer, more = sorted([items, others], key=len)
     return float(least_gaps(footprints, [fewer], more)[0])
 
 
 def least_gaps(footprints: Footprints, sets: list[Ints], others: Ints) -> Floats:
     """The least gap from each of several sets of items to the others."""
-    among, limit = Searcher(footprints, others), _straight(footprints, np.inf)
-    return _on_the_ground(footprints, np.array(on_threads(lambda items: among.least(items, limit), sets)))
+    searcher, limit = Searcher(footprints, others), _straight(footprints, np.inf)
+    return _on_the_ground(footprints, np.array(on_threads(lambda items: searcher.least(items, limit), sets)))
 
 
 def conflict_components(footprints: Footprints, buffer: float) -> Ints:
-    """Each item's component when conflicts are chained, numbered in order of first item."""
+    """Each item's connected component in the conflict graph, numbered in order of first item."""
     items = np.arange(len(footprints))
     return Searcher(footprints, items).components(items, _below(footprints, buffer))
 
 
 def link_components(footprints: Footprints, distance: float, items: Ints | None = None) -> Ints:
-    """Each item's component when gaps up to the distance are chained, numbered in order of first item."""
+    """Each item's single-linkage cluster at this distance, numbered in order of first item."""
     items = np.arange(len(footprints)) if items is None else items
     return Searcher(footprints, items).components(items, _up_to(footprints, distance))
 
 
+def places(footprints: Footprints, items: Ints, buffer: float) -> Ints:
+    """Each item's place: a cluster that a person would see on the map as one. Numbered in order of first item."""
+    return link_components(footprints, place_distance(footprints, buffer), items)
+
+
+def place_distance(footprints: Footprints, buffer: float) -> float:
+    """The gap that separates two places: the buffer, or a few times the median gap between neighbours if more."""
+    count = len(footprints)
+    sample = np.random.default_rng(0).choice(count, min(SPACING_SAMPLES, (count + 3) // 4), replace=False)
+    gaps = nearest(footprints, sample, np.delete(np.arange(count), sample))[0]
+    repeated_point = (gaps < 0) & (footprints.reach[sample] == 0)
+    gaps = gaps[np.isfinite(gaps) & ~repeated_point]
+    return max(buffer, SPACINGS_BETWEEN_PLACES * float(np.median(gaps)) if len(gaps) else 0.0)
+
+
 def conflict_pairs(footprints: Footprints, buffer: float, most: int) -> csr_array | None:
-    """Items by items, symmetric; None if over `most` pairs conflict, or a sample shows many times that."""
+    """The adjacency matrix of the conflict graph; None if over `most` pairs conflict, or a sample shows far more."""
     count, items = len(footprints), np.arange(len(footprints))
-    listed, room = [], 2 * most + count  # each pair is met from both sides, and each item meets itself
-    among, limit, too_many = Searcher(footprints, items), _below(footprints, buffer), room // 16 + 2 * count
-    if sum(map(len, among.pairs(items[::64], limit, too_many))) > too_many:
+    chunks, room = [], 2 * most + count  # each pair is met from both sides, and each item meets itself
+    searcher, limit, too_many = Searcher(footprints, items), _below(footprints, buffer), room // 16 + 2 * count
+    if sum(map(len, searcher.pairs(items[::64], limit, too_many))) > too_many:
         return None
-    for pairs in among.pairs(items, limit, room):
+    for pairs in searcher.pairs(items, limit, room):
         room -= len(pairs)
         if room < 0:
             return None
-        listed.append(pairs[pairs[:, 0] != pairs[:, 1]])
-    rows, columns = np.concatenate(listed).T
+        chunks.append(pairs[pairs[:, 0] != pairs[:, 1]])
+    rows, columns = np.concatenate(chunks).T
     return csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(count, count))
 
 
 def intersecting(a: Footprints, b: Footprints) -> tuple[Ints, Ints]:
     """The pairs that share ground, sorted. Areas that only touch do not, but a point on an area's edge does."""
     both, theirs = Footprints.concatenate([a, b]), len(a) + np.arange(len(b))
-    listed: list[Ints] = []
+    chunks: list[Ints] = []
     for points_of_a in (False, True):
         items = np.flatnonzero((a.reach < 1e-8) == points_of_a)
         for points_of_b in (False, True):
             others = theirs[(b.reach < 1e-8) == points_of_b]
             limit = _up_to(both, 0) if points_of_a != points_of_b else 0.0
-            listed += Searcher(both, others).pairs(items, limit)
-    left, right = np.concatenate(listed).astype(np.int64).T
+            chunks += Searcher(both, others).pairs(items, limit)
+    left, right = np.concatenate(chunks).astype(np.int64).T
     order = np.lexsort([right, left])
     return left[order], right[order] - len(a)
 

@@ -13,6 +13,7 @@ from geomoat.geometry.vectors import cross, distance, dot, minus, moved, row, un
 from geomoat.model.arrays import Floats, Ints
 
 BLOCK = 16
+"""Edges that share one bounding sphere."""
 INSET = 0.005
 """Areas overlap only if they still meet when each is shrunk by this much: the 1 cm tolerance."""
 LONGEST_MITRE = 10.0
@@ -23,8 +24,9 @@ class Outlines(NamedTuple):
     """Each item's first vertex, and one past the end."""
     vertices: Floats
     edges: Ints
+    """The kind of edge that leaves each vertex: END, LINE, SHELL or HOLE."""
     inward: Floats
-    """What takes each vertex to the outline of its area's core: the area shrunk by the inset."""
+    """The offset from each vertex to the outline of its area's core: the area shrunk by the inset."""
     first_block: Ints
     spheres: Floats
     """For each block of an item's edges, x, y, z and radius: a sphere about one of its vertices that holds them."""
@@ -65,7 +67,7 @@ def _offsets(sizes: Ints) -> Ints:
 
 
 def _ragged(first: Ints, items: Ints) -> tuple[Ints, Ints]:
-    """The offsets of these items once they are taken, and where their members are now."""
+    """For a selection from a ragged array: its new offsets, and the old indices of its elements."""
     sizes = first[items + 1] - first[items]
     offsets = _offsets(sizes)
     return offsets, np.arange(offsets[-1]) + (first[items] - offsets[:-1]).repeat(sizes)
@@ -73,12 +75,13 @@ def _ragged(first: Ints, items: Ints) -> tuple[Ints, Ints]:
 
 @inner
 def inset_of(reach: float, on_earth: bool) -> float:
-    """A plane's unit may be anything, so there the inset is never more than a sliver of the footprint."""
+    """How far an area is shrunk to its core. A plane's unit may be anything, so there it is at most a sliver."""
     return min(INSET, reach * (0.1 if on_earth else 0.001))
 
 
 @inner
 def _shrink_ring(outlines: Outlines, start: int, end: int, inset: float, on_earth: bool) -> None:
+    """Fill in `inward` for one ring, with mitred corners."""
     vertices, origin = outlines.vertices, row(outlines.vertices, start)
     area = 0.0
     for v in range(start, end):
@@ -97,6 +100,7 @@ def _shrink_ring(outlines: Outlines, start: int, end: int, inset: float, on_eart
 
 @kernel
 def _prepare(outlines: Outlines, reach: Floats, on_earth: bool) -> None:
+    """Fill in `inward` and `spheres`."""
     for item in range(len(reach)):
         start, stop = outlines.first[item], outlines.first[item + 1]
         inset = inset_of(reach[item], on_earth)

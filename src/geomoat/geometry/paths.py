@@ -42,7 +42,7 @@ def of_boxes(boxes: Floats) -> Paths:
 def of_geometries(geometries: Geometries) -> Paths:
     import shapely
 
-    parts, owners = simple_parts(_mended(geometries))
+    parts, owners = simple_parts(_made_valid(geometries))
     is_area = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
     has_holes = shapely.get_num_interior_rings(parts) > 0
     rings, polygons = shapely.get_rings(parts[has_holes], return_index=True)
@@ -63,7 +63,7 @@ def _without_repeats(paths: Paths) -> Paths:
     return paths if keep.all() else Paths(paths.xy[keep], paths.edges[keep], paths.owners[keep])
 
 
-def _mended(geometries: Geometries) -> Geometries:
+def _made_valid(geometries: Geometries) -> Geometries:
     """The same ground, with no area covered twice, so that inside and outside are well defined."""
     import shapely
 
@@ -77,6 +77,7 @@ def _mended(geometries: Geometries) -> Geometries:
 
 
 def simple_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
+    """The points, lines and polygons that the geometries consist of, and the geometry that each came from."""
     import shapely
 
     owners = np.arange(len(geometries))
@@ -105,13 +106,13 @@ def on_earth(paths: Paths, crs: str) -> Paths:
     """The paths in longitude and latitude, with vertices added until chords follow the edges that the CRS draws."""
     for _ in range(5):  # an edge that bends unevenly needs more than one round
         lon, lat = earth.lon_lat(paths.xy[:, 0], paths.xy[:, 1], crs)
-        if (lost := earth.off_earth(lon, lat)).any():
-            raise earth.FootprintError(int(paths.owners[lost.argmax()]), earth.OFF_EARTH)
+        if (off_earth := earth.off_earth(lon, lat)).any():
+            raise earth.FootprintError(int(paths.owners[off_earth.argmax()]), earth.OFF_EARTH)
         placed = paths._replace(xy=np.column_stack([lon, lat]))
         pieces = _pieces(paths, placed.xy, crs)
         if (pieces == 1).all():
             break
-        paths = _divided(paths, pieces)
+        paths = _subdivided(paths, pieces)
     return placed
 
 
@@ -135,7 +136,8 @@ def _pieces(paths: Paths, lon_lat: Floats, crs: str) -> Ints:
     return pieces
 
 
-def _divided(paths: Paths, pieces: Ints) -> Paths:
+def _subdivided(paths: Paths, pieces: Ints) -> Paths:
+    """The paths with each edge cut into its number of equal pieces."""
     source = np.arange(len(pieces)).repeat(pieces)
     along = (np.arange(len(source)) - (pieces.cumsum() - pieces)[source]) / pieces[source]
     steps = np.diff(paths.xy, axis=0, append=paths.xy[-1:])
@@ -158,6 +160,7 @@ def to_geometries(paths: Paths) -> Geometries:
 
 
 def _assembled(parts: Geometries, kinds: Ints, owners: Ints) -> Geometries:
+    """One geometry for each item: its only part, or a collection of its parts."""
     import shapely
 
     first = np.flatnonzero(np.diff(owners, prepend=-1))

@@ -16,7 +16,7 @@ BESIDE_POLE = 89.0
 HIGH_LATITUDE = 60.0
 
 
-def drawn_at(geometries: Geometries, bounds: Floats) -> Ints:
+def pole_of(geometries: Geometries, bounds: Floats) -> Ints:
     """For shapes in degrees: 1 or -1 where the edges are straight on the map of the north or south pole, else 0.
 
     These go round a pole, or lie beside one without following the graticule.
@@ -35,6 +35,7 @@ def drawn_at(geometries: Geometries, bounds: Floats) -> Ints:
 
 
 def _is_polar(ring: Floats) -> bool:
+    """Whether a ring goes round a pole, or lies beside one with edges that are neither meridians nor parallels."""
     across, up = np.diff(ring, axis=0).T
     latitude = np.abs(ring[:, 1])
     runs_along_pole = (latitude[1:] == 90) & (up == 0) & (across != 0)
@@ -47,6 +48,7 @@ def _is_polar(ring: Floats) -> bool:
 
 
 def on_plane(geometries: Geometries, crs: str, pole: int) -> Geometries:
+    """The geometries in the pole's stereographic projection."""
     import shapely
 
     def move(xy: Floats) -> Floats:
@@ -61,7 +63,7 @@ def seam_edges(traced: Paths) -> Flags:
     return np.asarray((np.abs(np.diff(traced.xy[:, 0], append=0)) > 180) & (traced.edges != END))
 
 
-def flattened(traced: Paths) -> Any:
+def to_geometry(traced: Paths) -> Any:
     """One item's paths as a valid geometry from -180 to 180 degrees, closed along the pole that it goes round."""
     import shapely
 
@@ -71,30 +73,31 @@ def flattened(traced: Paths) -> Any:
         if kind == END:
             parts.append(shapely.Point(xy[0]))
         elif kind == LINE:
-            parts.append(_within_map(shapely.LineString(_continuous(xy))))
+            parts.append(_wrapped_to_map(shapely.LineString(_unwrapped(xy))))
         elif kind == SHELL:
-            parts.append(_enclosed(xy))
+            parts.append(_polygon_of(xy))
         elif kind == HOLE:
-            parts[-1] = parts[-1].difference(_enclosed(xy))
+            parts[-1] = parts[-1].difference(_polygon_of(xy))
     return shapely.union_all(parts)
 
 
-def _continuous(xy: Floats) -> Floats:
+def _unwrapped(xy: Floats) -> Floats:
     return np.column_stack([np.unwrap(xy[:, 0], period=360), xy[:, 1]])
 
 
-def _enclosed(ring: Floats) -> Any:
+def _polygon_of(ring: Floats) -> Any:
     import shapely
 
     start = np.abs(ring[:-1, 1]).argmax()  # no edge lies between this vertex and the pole
-    xy = _continuous(np.vstack([ring[start:-1], ring[: start + 1]]))
+    xy = _unwrapped(np.vstack([ring[start:-1], ring[: start + 1]]))
     if abs(xy[-1, 0] - xy[0, 0]) > 180:
         pole = np.copysign(90, xy[0, 1])
         xy = np.vstack([xy, [xy[-1, 0], pole], [xy[0, 0], pole]])
-    return _within_map(shapely.make_valid(shapely.Polygon(xy), method="structure", keep_collapsed=False))
+    return _wrapped_to_map(shapely.make_valid(shapely.Polygon(xy), method="structure", keep_collapsed=False))
 
 
-def _within_map(shape: Any) -> Any:
+def _wrapped_to_map(shape: Any) -> Any:
+    """The shape cut at the antimeridian, with all its pieces moved between -180 and 180 degrees."""
     import shapely
 
     # The grid lets the two ends of a ring meet again after one of them is moved by a turn.

@@ -13,7 +13,10 @@ STEP_DEGREES = 0.5
 
 
 def scatter(layer: Footprints, count: int, rng: np.random.Generator) -> Floats:
-    """Points in the space of `centres`, in any order of the layer: over its polygons, or else its lines and points."""
+    """Up to `count` points over the layer's polygons, or else its lines and points, in the space of `centres`.
+
+    They do not depend on the order of the layer.
+    """
     import shapely
 
     xy = layer.bounds[:, :2]
@@ -38,7 +41,7 @@ def _equal_area(lon_lat: Floats) -> Floats:
 
 
 def _within(polygons: Geometries, count: int, rng: np.random.Generator) -> Floats:
-    """Triangles take points in turn by their area, so thin and scattered shapes cost no more than others."""
+    """A stratified sample of the polygons' area, by triangulation, so that thin shapes cost no more than others."""
     import shapely
 
     parts = shapely.get_parts(shapely.normalize(shapely.disjoint_subset_union_all(shapely.make_valid(polygons))))

@@ -1,36 +1,41 @@
-"""The one walk through the tree that answers every question about neighbours."""
+"""The compiled traversal of the k-d tree that answers every neighbour query."""
 
 from math import inf, sqrt
 from typing import NamedTuple
 
 from geomoat.compute.compiled import inner, kernel
-from geomoat.geometry.gaps import box_at, box_gap, outline_gap, touch
-from geomoat.geometry.index import HIGH, LOW, SAMPLE, SCATTER, Index
+from geomoat.geometry.gaps import box_at, box_gap, outline_gap, touch_tolerance
+from geomoat.geometry.index import DEVIATION, HIGH, LOW, REPRESENTATIVE, Index
 from geomoat.geometry.outlines import Outlines, inset_of
 from geomoat.geometry.tree import leaf_start
 from geomoat.geometry.vectors import Vector, distance, dot, minus, row
 from geomoat.model.arrays import Floats, Ints
 
 ANY, NEAREST, LEAST, PAIRS, JOIN = range(5)
-"""What to do with members whose gap is below the limit: stop at the first; keep the nearest; keep the nearest and lower
-the limit for later queries; list them all; or join the components of those that come before the query."""
+"""The tasks: what to do with the members whose gap to a query is below the limit.
 
-
+ANY stops at the first. NEAREST keeps the nearest. LEAST does too, and lowers the limit for later queries.
+PAIRS lists them all. JOIN merges the query's component with those of the members that come before it.
+"""
 DONE = -inf
-"""The limit of a walk that has nothing more to find."""
+"""The limit of a search that has nothing more to find."""
 
 
 class Forest(NamedTuple):
+    """The connected components found so far by a JOIN."""
+
     parents: Ints
     """Union-find over positions."""
     whole: Ints
     """For each node that is known to lie in one component, a position in it; otherwise -1."""
     lowest: int
     highest: int
-    """A query meets only the siblings from the lowest height to below the highest, so subtrees can join at once."""
+    """Only siblings at heights in range(lowest, highest) are searched, so that threads can take a subtree each."""
 
 
 class Work(NamedTuple):
+    """A batch of queries, with the arrays that receive their answers."""
+
     task: int
     queries: Ints
     """Positions, ascending."""
@@ -66,7 +71,7 @@ def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: i
                 return False
     else:
         for child in (2 * node, 2 * node + 1):
-            if index.nodes[child, SAMPLE] >= 0 and (whole[child] < 0 or _root(parents, whole[child]) != root):
+            if index.nodes[child, REPRESENTATIVE] >= 0 and (whole[child] < 0 or _root(parents, whole[child]) != root):
                 return False
     whole[node] = root
     return True
@@ -74,6 +79,7 @@ def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: i
 
 @inner
 def _to_node(nodes: Floats, node: int, point: Vector) -> float:
+    """The distance from a point to a node's bounding box."""
     squared = 0.0
     for axis in range(3):
         beyond = max(nodes[node, LOW + axis] - point[axis], point[axis] - nodes[node, HIGH + axis], 0.0)
@@ -83,10 +89,13 @@ def _to_node(nodes: Floats, node: int, point: Vector) -> float:
 
 @inner
 def _gap(index: Index, outlines: Outlines | None, a: int, b: int, limit: float, exact: bool) -> float:
-    """The gap if it is below the limit, else something that is not. Unless exact, any value below the limit will do."""
+    """The gap between two items if it is below the limit, else any value that is not.
+
+    Unless `exact`, any value below the limit may stand for a gap that is below it.
+    """
     on_earth, reach = index.on_earth, index.reach
     between, spread = distance(row(index.centres, a), row(index.centres, b)), reach[a] + reach[b]
-    if between - spread > limit + touch(on_earth):
+    if between - spread > limit + touch_tolerance(on_earth):
         return inf
     if between + spread < limit and not exact:
         return 0.0
@@ -114,21 +123,24 @@ def _closest_member(index: Index, start: int, stop: int, point: Vector) -> int:
 
 
 @inner
-def _pile_is_beyond(index: Index, outlines: Outlines | None, node: int, item: int, limit: float) -> bool:
-    sample, scatter = int(index.nodes[node, SAMPLE]), index.nodes[node, SCATTER]
-    return bool(scatter < inf and _gap(index, outlines, item, sample, limit + scatter, False) >= limit + scatter)
+def _duplicates_are_beyond(index: Index, outlines: Outlines | None, node: int, item: int, limit: float) -> bool:
+    """Whether the node's members are near-duplicates that all lie at least the limit from the item."""
+    representative, deviation = int(index.nodes[node, REPRESENTATIVE]), index.nodes[node, DEVIATION]
+    return bool(
+        deviation < inf and _gap(index, outlines, item, representative, limit + deviation, False) >= limit + deviation
+    )
 
 
 @inner
 def _scan_leaf(
     index: Index, outlines: Outlines | None, work: Work, k: int, start: int, stop: int, limit: float
 ) -> float:
-    """Do the task for the k-th query among these positions. Returns the limit for the rest of its walk."""
+    """Do the task for the k-th query among these positions. Returns the limit for the rest of its search."""
     task, query, parents = work.task, int(work.queries[k]), work.forest.parents
     item, exact = int(index.order[query]), task in (NEAREST, LEAST)
     first = _closest_member(index, start, stop, row(index.centres, item)) if exact and limit > 0 else start
-    for turn in range(first, first + stop - start):
-        position = turn if turn < stop else turn - stop + start
+    for step in range(first, first + stop - start):
+        position = step if step < stop else step - stop + start
         if not index.members[position] or (task == JOIN and _root(parents, position) == _root(parents, query)):
             continue
         other = int(index.order[position])
@@ -153,30 +165,31 @@ def _scan_leaf(
 
 @kernel
 def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, siblings: Floats) -> None:
-    """A query is in the tree itself, so its walk starts at its own leaf and climbs, trying each sibling on the way.
+    """Answer each query of `work`. `stack` and `siblings` are scratch space.
 
-    How far the siblings are is measured once for all the queries in a leaf.
+    A query is in the tree itself, so its search starts at its own leaf and climbs, trying each sibling on the way. The
+    distances to the siblings are measured once for all the queries in a leaf.
     """
     nodes, levels, count, least = index.nodes, index.levels, len(index.order), inf
-    home, home_start, home_stop, anchor = 0, 0, 0, (0.0, 0.0, 0.0)
+    leaf, leaf_first, leaf_stop, anchor = 0, 0, 0, (0.0, 0.0, 0.0)
     joining = work.task == JOIN
     lowest, highest = (work.forest.lowest, work.forest.highest) if joining else (0, levels)
     for k in range(len(work.queries)):
         query = int(work.queries[k])
         item, limit = int(index.order[query]), min(work.gaps[k], least)
-        centre, reach = row(index.centres, item), index.reach[item] + touch(index.on_earth)
-        if not home_start <= query < home_stop:
-            home, anchor = (1 << levels) + (((query + 1) << levels) - 1) // count, centre
-            home_start, home_stop = leaf_start(home, levels, count), leaf_start(home + 1, levels, count)
+        centre, reach = row(index.centres, item), index.reach[item] + touch_tolerance(index.on_earth)
+        if not leaf_first <= query < leaf_stop:
+            leaf, anchor = (1 << levels) + (((query + 1) << levels) - 1) // count, centre
+            leaf_first, leaf_stop = leaf_start(leaf, levels, count), leaf_start(leaf + 1, levels, count)
             for height in range(lowest, highest):
-                sibling = (home >> height) ^ 1
+                sibling = (leaf >> height) ^ 1
                 siblings[height] = inf if joining and sibling & 1 else _to_node(nodes, sibling, anchor)
-        depth = 0 if lowest else _push(stack, 0, home, 0, _to_node(nodes, home, centre))
+        depth = 0 if lowest else _push(stack, 0, leaf, 0, _to_node(nodes, leaf, centre))
         climbed, drift = lowest, distance(centre, anchor)
         while limit > DONE and (depth or climbed < highest):
             if not depth:
                 if siblings[climbed] - drift < reach + limit:
-                    sibling = (home >> climbed) ^ 1
+                    sibling = (leaf >> climbed) ^ 1
                     depth = _push(stack, 0, sibling, climbed, _to_node(nodes, sibling, centre))
                 climbed += 1
                 continue
@@ -189,7 +202,7 @@ def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, s
                 continue
             if not height:
                 limit = _scan_leaf(index, outlines, work, k, start, min(stop, query) if joining else stop, limit)
-            elif not _pile_is_beyond(index, outlines, node, item, limit):
+            elif not _duplicates_are_beyond(index, outlines, node, item, limit):
                 left, right = _to_node(nodes, 2 * node, centre), _to_node(nodes, 2 * node + 1, centre)
                 depth = _push(stack, depth, 2 * node + (left <= right), height - 1, max(left, right))
                 depth = _push(stack, depth, 2 * node + (left > right), height - 1, min(left, right))

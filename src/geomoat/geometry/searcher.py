@@ -1,4 +1,4 @@
-"""Runs the search in pieces, on all cores."""
+"""The Python side of the neighbour search: it batches the queries and runs them on all cores."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,7 @@ import numpy as np
 
 from geomoat.compute.workers import on_threads
 from geomoat.geometry.footprints import Footprints
-from geomoat.geometry.index import COLUMNS, HIGH, LOW, SAMPLE, Index, fit
+from geomoat.geometry.index import COLUMNS, HIGH, LOW, REPRESENTATIVE, Index, fit
 from geomoat.geometry.search import JOIN, LEAST, PAIRS, Forest, Work, search
 from geomoat.geometry.tree import LEAF
 from geomoat.model.arrays import Floats, Ints
@@ -15,7 +15,7 @@ from geomoat.model.arrays import Floats, Ints
 CHUNK = 1 << 14
 """Queries in one piece of work. They are neighbours in the tree's order, and so on the ground."""
 PARTITION = 1 << 18
-"""The most footprints in a stretch of ground that one worker takes."""
+"""The most footprints in a subtree that one worker takes."""
 NO_FOREST = Forest(np.empty(0, np.int32), np.empty(0, np.int32), 0, 0)
 
 
@@ -24,7 +24,7 @@ def _chunks(count: int) -> list[slice]:
 
 
 class Searcher:
-    """Searches among one set of footprints."""
+    """Finds neighbours among `others`. Distances are straight lines in space, not along the ground."""
 
     def __init__(self, footprints: Footprints, others: Ints) -> None:
         self.footprints, self.tree = footprints, footprints.tree
@@ -34,8 +34,8 @@ class Searcher:
         self.index = Index(footprints.on_earth, *shapes, self.tree.order, self.tree.levels, members, nodes)
         fit(self.index, footprints.outlines)
 
-    def run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
-        """Returns the length of the pairs that were found."""
+    def _run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
+        """Run the compiled search, and return the length of the pairs that it found."""
         work, levels = Work(task, queries, gaps, found, np.zeros(1, np.int64), forest), self.tree.levels
         search(self.index, self.footprints.outlines, work, np.empty((levels + 2, 3)), np.empty(levels))
         return int(work.filled[0])
@@ -43,40 +43,42 @@ class Searcher:
     def positions(self, items: Ints) -> Ints:
         return self.tree.positions[np.asarray(items, np.intp)]
 
-    def each(self, task: int, items: Ints, limit: float) -> tuple[Floats, Ints]:
+    def per_item(self, task: int, items: Ints, limit: float) -> tuple[Floats, Ints]:
+        """For each item: the gap to the member that ANY or NEAREST finds, and that member; else infinity and -1."""
         positions = self.positions(items)
         order = np.argsort(positions)
         gaps, found = np.empty(len(order)), np.empty(len(order), np.int32)
 
         def answer(chunk: slice) -> None:
             asked = order[chunk]
-            gaps[asked], found[asked] = self.answers(task, positions[asked], limit)
+            gaps[asked], found[asked] = self._answers(task, positions[asked], limit)
 
         on_threads(answer, _chunks(len(order)))
         return gaps, found
 
-    def answers(self, task: int, queries: Ints, limit: float) -> tuple[Floats, Ints]:
+    def _answers(self, task: int, queries: Ints, limit: float) -> tuple[Floats, Ints]:
         gaps, found = np.full(len(queries), limit), np.full(len(queries), -1, np.int32)
-        self.run(task, queries, gaps, found)
+        self._run(task, queries, gaps, found)
         return np.where(found < 0, np.inf, gaps), found
 
     def least(self, items: Ints, limit: float) -> float:
+        """The least gap from any of the items to any member; infinity if none is below the limit."""
         queries, least = np.sort(self.positions(items)), np.inf
         sample = queries[:: 1 + len(queries) // 256].copy()  # a good limit at the start spares most of the work
         for part in (sample, *(queries[chunk] for chunk in _chunks(len(queries)))):
             if least >= 0:
-                least = self.answers(LEAST, part, min(least, limit))[0].min(initial=least)
+                least = self._answers(LEAST, part, min(least, limit))[0].min(initial=least)
         return float(least)
 
     def pairs(self, items: Ints, limits: float | Floats, most: float = np.inf) -> Iterator[Ints]:
-        """The pairs of each chunk of items. A chunk's list may stop short once it is longer than `most`."""
+        """The (item, member) pairs below the limits, in chunks. A chunk may stop short once it exceeds `most`."""
         positions, size = self.positions(items), 2 * int(min(32 * CHUNK, most + 1))
         order = np.argsort(positions)
         for chunk in _chunks(len(order)):
             queries, gaps = positions[order[chunk]], np.broadcast_to(limits, len(order))[order[chunk]]
             while True:
                 found = np.empty(size, np.int32)
-                filled = self.run(PAIRS, queries, gaps, found)
+                filled = self._run(PAIRS, queries, gaps, found)
                 if filled <= size or size > 2 * most:
                     break
                 size = 2 * int(min(2 * size, most + 1))
@@ -103,26 +105,24 @@ class Searcher:
         positions = positions[positions < stops]
         return np.asarray(self.tree.order[positions[self.index.members[positions]]])
 
-    def delegates(self, limit: float) -> Ints:
+    def representatives(self, limit: float) -> Ints:
         """One member of each leaf that is narrower than the limit, and every member of the others.
 
         If these are one component then so are all the members, which is the usual case under a wide buffer.
         """
         leaves = self.index.nodes[1 << self.tree.levels :]
-        used = leaves[:, SAMPLE] >= 0
+        used = leaves[:, REPRESENTATIVE] >= 0
         wide = used & (np.linalg.norm(leaves[:, HIGH : HIGH + 3] - leaves[:, LOW : LOW + 3], axis=1) >= limit)
         sizes = np.diff(np.arange(len(leaves) + 1) * len(self.footprints) >> self.tree.levels)
-        singly = self.tree.order[np.repeat(wide, sizes) & self.index.members]
-        return np.concatenate([leaves[used & ~wide, SAMPLE].astype(np.int32), singly])
+        of_wide_leaves = self.tree.order[np.repeat(wide, sizes) & self.index.members]
+        return np.concatenate([leaves[used & ~wide, REPRESENTATIVE].astype(np.int32), of_wide_leaves])
 
     def components(self, items: Ints, limit: float) -> Ints:
-        """Numbered in order of first item. The items must be those that are searched among."""
+        """Each item's connected component, numbered in order of first item. The items must be the members."""
         count, levels = len(self.footprints), self.tree.levels
-        delegates = self.delegates(limit)
-        if (
-            0 < 8 * len(delegates) < len(items)
-            and not Searcher(self.footprints, delegates).components(delegates, limit).any()
-        ):
+        representatives = self.representatives(limit)
+        are_few = 0 < 8 * len(representatives) < len(items)
+        if are_few and not Searcher(self.footprints, representatives).components(representatives, limit).any():
             return np.zeros(len(items), int)
         roots, whole = np.arange(count, dtype=np.int32), np.full(2 << levels, -1, np.int32)
         queries, top = roots[self.index.members], (count // PARTITION).bit_length()
@@ -130,7 +130,7 @@ class Searcher:
         def join(lowest: int, highest: int, queries: Ints) -> None:
             forest = Forest(roots, whole, lowest, highest)
             for chunk in _chunks(len(queries)):
-                self.run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)
+                self._run(JOIN, queries[chunk], np.full(CHUNK, limit), np.empty(0, np.int32), forest)
 
         subtrees = np.split(queries, np.searchsorted(queries, (np.arange(1, 1 << top) * count >> top).astype(np.int32)))
         on_threads(partial(join, 0, levels - top), subtrees)
@@ -138,8 +138,8 @@ class Searcher:
             join(levels - top, levels, queries)
         while not np.array_equal(roots, above := roots[roots]):
             roots = above
-        roots, turns = roots[self.positions(items)], np.arange(len(items), dtype=np.int32)
+        roots, indices = roots[self.positions(items)], np.arange(len(items), dtype=np.int32)
         first = np.full(count, count, np.int32)
-        np.minimum.at(first, roots, turns)
+        np.minimum.at(first, roots, indices)
         first = first[roots]
-        return np.asarray((first == turns).cumsum()[first] - 1)
+        return np.asarray((first == indices).cumsum()[first] - 1)

@@ -16,19 +16,22 @@ from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import Flags, Floats, Ints
 
 LEAF = 16
+"""The most items in a leaf."""
 SUBTREE = 1 << 16
-SAMPLE = 24
+"""The most items in a subtree that one thread builds."""
+AXIS_SAMPLES = 24
+"""About how many points are sampled to choose the axis to split on."""
 
 
-class Tree(NamedTuple):
+class KDTree(NamedTuple):
     order: Ints
     """The item at each position."""
     positions: Ints
     levels: int
-    """Below the root."""
+    """The number of levels below the root."""
 
     @classmethod
-    def over(cls, centres: Floats) -> Tree:
+    def over(cls, centres: Floats) -> KDTree:
         count = len(centres)
         levels, top = (max(count - 1, 0) // LEAF).bit_length(), (count // SUBTREE).bit_length()
         order, keys = np.arange(count, dtype=np.int32), np.empty(count)
@@ -40,7 +43,7 @@ class Tree(NamedTuple):
         return cls(order, positions, levels)
 
     def members(self, items: Ints) -> Flags:
-        """By position: whether it holds one of the items."""
+        """For each position, whether it holds one of the items."""
         flags = np.zeros(len(self.order), bool)
         flags[self.positions[items]] = True
         return flags
@@ -48,6 +51,7 @@ class Tree(NamedTuple):
 
 @inner
 def leaf_start(leaf: int, levels: int, count: int) -> int:
+    """The first position in a leaf."""
     return (leaf - (1 << levels)) * count >> levels
 
 
@@ -56,7 +60,7 @@ def _widest_axis(centres: Floats, order: Ints, start: int, stop: int) -> int:
     widest, width = 0, -1.0
     for axis in range(3):
         low, high = inf, -inf
-        for position in range(start, stop, 1 + (stop - start) // SAMPLE):
+        for position in range(start, stop, 1 + (stop - start) // AXIS_SAMPLES):
             value = centres[order[position], axis]
             low, high = min(low, value), max(high, value)
         if high - low > width:
@@ -88,7 +92,7 @@ def _select(keys: Floats, order: Ints, low: int, high: int, middle: int) -> None
 
 @kernel
 def _divide(centres: Floats, order: Ints, keys: Floats, levels: int, own_level: int, until: int, root: int) -> None:
-    """Halve the root and its descendants above the level `until`."""
+    """Split `root` and its descendants at their medians, from `own_level` down to the level before `until`."""
     count = len(order)
     for level in range(own_level, until):
         height = levels - level

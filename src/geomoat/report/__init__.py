@@ -1,1 +1,1 @@
-"""A run for people to look at: report.html, and a picture for Matplotlib."""
+"""The views of a run: report.html, and a Matplotlib figure."""

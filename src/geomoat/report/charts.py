@@ -11,7 +11,7 @@ import numpy as np
 
 from geomoat.model.arrays import Floats
 from geomoat.model.outcome import Outcome
-from geomoat.report.palette import SERIES, split_colours
+from geomoat.report.wording import SERIES, split_colours
 
 if TYPE_CHECKING:
     from geomoat.geometry.variogram import Curve
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_DISTANCE_CURVES = 6
 MOST_VARIOGRAMS = 4
 WITHOUT_RANGE = {"no_sill": "does not level off", "no_structure": "no spatial structure"}
-DASHES = ("", "8 6", "1 5")
+DASH_PATTERNS = ("", "8 6", "1 5")
 
 
 class Line(NamedTuple):
@@ -34,7 +34,7 @@ class Line(NamedTuple):
 class Axis(NamedTuple):
     title: str
     ticks: dict[float, str]
-    """From one end of the axis to the other."""
+    """Each tick's value and label. The least and the greatest are the ends of the axis."""
     logarithmic: bool = False
 
     def shares(self, values: Floats | float) -> Floats:
@@ -55,14 +55,14 @@ class Chart:
     """A distance to mark, and its name."""
 
     def path(self, line: Line, width: float, height: float) -> str:
-        """For SVG, where a line of no length with round ends is a dot."""
+        """The line as SVG path data. A dot is a segment of no length, drawn with round ends."""
         points = zip(width * self.x.shares(line.x), height * (1 - self.y.shares(line.y)), strict=True)
         steps = [f"{x:.1f} {y:.1f}" for x, y in points]
         return "".join(f"M{step}h0" for step in steps) if line.dots else "M" + "L".join(steps)
 
 
 def distance_chart(outcome: Outcome) -> Chart | None:
-    """For each curve of nearest distances, the share of items within each distance. The nearest curves are shown."""
+    """The cumulative distributions of nearest distances. Of many curves, the nearest are shown."""
     footprints, partition, spacing = outcome.catalog.footprints, outcome.partition, outcome.figures.spacing
     curves = [
         each._replace(distances=each.distances[np.isfinite(each.distances)].clip(0)) for each in outcome.distances
@@ -74,19 +74,18 @@ def distance_chart(outcome: Outcome) -> Chart | None:
     shown = sorted(sorted(range(len(curves)), key=ranks.__getitem__)[:MOST_DISTANCE_CURVES])
     colours, spare = split_colours(partition.splits), cycle((SERIES[3], SERIES[6]))
     lines, shares = [], np.linspace(0, 1, 201)
-    for curve, dashes in zip(map(curves.__getitem__, shown), cycle(DASHES), strict=False):
+    for curve, dashes in zip((curves[index] for index in shown), cycle(DASH_PATTERNS), strict=False):
         gaps = np.quantile(curve.distances, shares, method="inverted_cdf")
         lines.append(Line(curve.title, colours.get(curve.source) or next(spare), gaps, shares, dashes=dashes))
     show, buffer = footprints.show, spacing.buffer
-    x = _distance_axis(
-        "Distance to the nearest item", np.concatenate([line.x for line in lines]), show, 50, buffer or 0
-    )
+    distances = np.concatenate([line.x for line in lines])
+    x = _distance_axis("Distance to the nearest item", distances, show, span=50, marked=buffer or 0)
     y = Axis("Share of items", {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
     return Chart("Nearest distances", x, y, lines, (buffer, f"buffer {show(buffer)}") if buffer else None)
 
 
 def ranked_curves(outcome: Outcome) -> list[Curve]:
-    """The one that set the range, then the others by their range, with whole-dataset curves before projects'."""
+    """The variograms: the one that set the range, then the whole dataset's and the projects', longest first."""
     if outcome.range is None:
         return []
     leader = outcome.range.leader
@@ -98,7 +97,9 @@ def ranked_curves(outcome: Outcome) -> list[Curve]:
 
 def variogram_charts(outcome: Outcome) -> list[Chart]:
     footprints = outcome.catalog.footprints
-    return [_variogram(curve, footprints.show) for curve in ranked_curves(outcome)[:MOST_VARIOGRAMS] if footprints]
+    if not footprints:
+        return []
+    return [_variogram(curve, footprints.show) for curve in ranked_curves(outcome)[:MOST_VARIOGRAMS]]
 
 
 def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
@@ -110,18 +111,19 @@ def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
         Line("measured", SERIES[2], curve.lags, curve.empirical, dots=True),
     ]
     rule = (curve.range, f"range {show(curve.range)}") if curve.range else None
-    return Chart(title, _distance_axis("Distance between items", curve.lags, show, 10, 0), y, lines, rule)
+    return Chart(title, _distance_axis("Distance between items", curve.lags, show, span=10), y, lines, rule)
 
 
-def _distance_axis(title: str, distances: Floats, show: Callable[[float], str], span: float, marked: float) -> Axis:
-    """It is logarithmic if the distances differ by more than a factor of `span`."""
+def _distance_axis(title: str, distances: Floats, show: Callable[[float], str], span: float, marked: float = 0) -> Axis:
+    """An axis that holds the distances and `marked`. It is logarithmic if they vary by over a factor of `span`."""
     high = max(float(distances.max()), marked) or 1.0
     positive = distances[distances > 0]
     if len(positive) and high > span * np.quantile(positive, 0.1):
         last = int(np.ceil(np.log10(high)))
         first = max(int(np.floor(np.log10(min(positive.min(), marked or high)))), last - 6)
         ticks = {10.0**power: show(10.0**power) for power in range(first, last + 1)}
-        ticks[10.0**first] = "\N{LESS-THAN OR EQUAL TO} " * bool(distances.min() < 10.0**first) + ticks[10.0**first]
+        if distances.min() < 10.0**first:
+            ticks[10.0**first] = f"\N{LESS-THAN OR EQUAL TO} {ticks[10.0**first]}"
         return Axis(title, ticks, logarithmic=True)
     power = 10 ** np.floor(np.log10(high / 5))
     step = float(next(times * power for times in (1, 2, 5, 10) if high <= 5 * times * power))

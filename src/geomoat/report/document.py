@@ -10,14 +10,13 @@ import numpy as np
 from geomoat.model.outcome import Outcome
 from geomoat.model.stored import REPORT
 from geomoat.report import charts, tables
+from geomoat.report.item_map import map_of
 from geomoat.report.map_data import map_data
 from geomoat.report.methods import ReportKind
-from geomoat.report.palette import split_colours
-from geomoat.report.sheet import sheet_of
-from geomoat.report.wording import Headline, number, percent
+from geomoat.report.wording import Headline, number, percent, split_colours
 from geomoat.version import __version__
 
-SHOWN_OTHERWISE = ("ranges", "buffers", "histograms")
+TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms")
 
 
 def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
@@ -37,6 +36,7 @@ def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
 
 
 def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
+    """The template's variables, except for the map's."""
     return {
         "version": __version__,
         "outcome": outcome,
@@ -56,32 +56,33 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         "extras": {
             stem: tables.extra_table(stem, table)
             for stem, table in outcome.tables.items()
-            if len(table) and stem not in SHOWN_OTHERWISE
+            if len(table) and stem not in TABLES_WITH_OWN_SECTION
         },
         "buffers": tables.buffer_table(outcome),
         "histograms": tables.histogram_panels(outcome),
         "notes": outcome.sentences(outcome.all_notes),
-        "settings": tables.settings_table(outcome),
+        "options": tables.options_table(outcome),
         "methods": " ".join(kind.methods(outcome)),
     }
 
 
 def _map(outcome: Outcome) -> dict[str, Any]:
-    sheet, footprints = sheet_of(outcome), outcome.catalog.footprints
-    if sheet is None or footprints is None:
-        return {"sheet": None}
-    width, height = np.ptp(sheet.marks.extent, axis=0)
+    item_map, footprints = map_of(outcome), outcome.catalog.footprints
+    if item_map is None or footprints is None:
+        return {"item_map": None}
+    width, height = np.ptp(item_map.marks.extent, axis=0)
     return {
-        "sheet": sheet,
+        "item_map": item_map,
         "map_shape": float(np.clip(width / height if height else 2, 1.3, 2)),
-        "map_data": map_data(sheet, outcome.catalog.ids, footprints.unit),
+        "map_data": map_data(item_map, outcome.catalog.ids, footprints.unit),
     }
 
 
 def _headlines(outcome: Outcome, kind: ReportKind) -> Iterator[Headline]:
     figures, footprints = outcome.figures, outcome.catalog.footprints
     yield Headline(f"{len(outcome.catalog):,}", "items")
-    yield from kind.headlines(outcome) if kind.headlines else ()
+    if kind.headlines:
+        yield from kind.headlines(outcome)
     if figures.audit and figures.audit.offending:
         held_out = sum(figures.audit.sizes[name] for name in figures.audit.leaking)
         leaking = sum(figures.audit.leaking.values()) / max(1, held_out)
@@ -101,6 +102,6 @@ def _headlines(outcome: Outcome, kind: ReportKind) -> Iterator[Headline]:
 
 
 def _asset(name: str) -> str:
-    """Leaflet comes from its installed package with its copyright notice, less the pointer to its source map."""
+    """The text of a script or style sheet. Leaflet's come from its package, less the pointer to the source map."""
     folder = files("xstatic.pkg.leaflet") / "data" if name.startswith("leaflet") else files("geomoat.report") / "page"
     return (folder / name).read_text(encoding="utf-8").partition("//# sourceMappingURL")[0]

@@ -9,10 +9,10 @@ import numpy as np
 from geomoat.model.errors import InputError
 from geomoat.model.outcome import Outcome
 from geomoat.report.charts import Chart, variogram_charts
+from geomoat.report.item_map import ItemMap, MapLayer, map_of
 from geomoat.report.marks import Marks
-from geomoat.report.palette import INK, split_colours
-from geomoat.report.sheet import Layer, Sheet, sheet_of
 from geomoat.report.tables import MOST_ROWS
+from geomoat.report.wording import INK, split_colours
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,16 +31,16 @@ def plot(outcome: Outcome, ax: Axes | None = None) -> Axes:
     footprints = outcome.catalog.footprints
     if outcome.partition is None and (variograms := variogram_charts(outcome)):
         _draw_chart(ax, variograms[0])
-    elif footprints is not None and (sheet := sheet_of(outcome)):
-        _draw_map(ax, sheet)
-        _draw_scale_bar(ax, sheet, footprints)
+    elif footprints is not None and (item_map := map_of(outcome)):
+        _draw_map(ax, item_map)
+        _draw_scale_bar(ax, item_map, footprints)
     else:
         _draw_balance(ax, outcome)
     return ax
 
 
-def _literal(name: str) -> str:
-    """Matplotlib reads text between dollar signs as mathematics."""
+def _escaped(name: str) -> str:
+    """The name with its dollar signs escaped, since Matplotlib reads text between them as mathematics."""
     return name.replace("$", r"\$")
 
 
@@ -50,34 +50,34 @@ def _legend(ax: Axes, colours: dict[str, str]) -> None:
     if len(colours) <= MOST_IN_LEGEND:
         patches = [Patch(color=colour) for colour in colours.values()]
         style: dict[str, Any] = {"frameon": False, "handlelength": 0.9, "columnspacing": 1.2, "handletextpad": 0.4}
-        ax.legend(patches, map(_literal, colours), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, **style)
+        ax.legend(patches, map(_escaped, colours), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, **style)
 
 
-def _draw_map(ax: Axes, sheet: Sheet) -> None:
+def _draw_map(ax: Axes, item_map: ItemMap) -> None:
     from matplotlib.lines import Line2D
 
-    for guide in sheet.projection.guides():
+    for guide in item_map.projection.guides():
         ax.add_artist(Line2D(*guide.line.T, color="#C5CED6", linewidth=0.6, zorder=0))
         offset = (-18, 0) if guide.beside else (0, -10)
         ax.annotate(guide.label, tuple(guide.at), offset, textcoords="offset points", size=7, ha="center", va="center")
-    for layer in sheet.bottom_up:
-        _draw_layer(ax, sheet.marks, layer)
+    for layer in item_map.bottom_up:
+        _draw_layer(ax, item_map.marks, layer)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
-    lowest, size = sheet.marks.extent[0], np.ptp(sheet.marks.extent, axis=0).max()
+    lowest, size = item_map.marks.extent[0], np.ptp(item_map.marks.extent, axis=0).max()
     ax.update_datalim([lowest - [0, size / 16]])  # room for the scale bar
     ax.set_frame_on(False)
-    _legend(ax, {f"{layer.name} ({layer.size:,})": layer.colour for layer in sheet.layers})
+    _legend(ax, {f"{layer.name} ({layer.size:,})": layer.colour for layer in item_map.layers})
 
 
-def _draw_layer(ax: Axes, marks: Marks, layer: Layer) -> None:
-    """Shapes where they are large enough to see, and otherwise dots."""
+def _draw_layer(ax: Axes, marks: Marks, layer: MapLayer) -> None:
+    """Draw marks as shapes where they are large enough to see, and otherwise as dots."""
     from matplotlib.collections import PolyCollection
 
-    seen = marks.sides[layer.marks] > np.ptp(marks.extent, axis=0).max() / 300
-    large, small = layer.marks[seen], layer.marks[~seen]
+    is_visible = marks.sides[layer.marks] > np.ptp(marks.extent, axis=0).max() / 300
+    large, small = layer.marks[is_visible], layer.marks[~is_visible]
     if marks.outlines:
-        paths = np.split(marks.outlines[0], marks.outlines[1][:-1])
+        paths = np.split(marks.outlines.vertices, marks.outlines.ends[:-1])
         shapes = [paths[mark] for mark in large]
     else:
         corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
@@ -88,17 +88,17 @@ def _draw_layer(ax: Axes, marks: Marks, layer: Layer) -> None:
     ax.scatter(marks.centres[small, 0], marks.centres[small, 1], s=area, color=layer.colour, marker="s", linewidths=0)
 
 
-def _draw_scale_bar(ax: Axes, sheet: Sheet, footprints: Footprints) -> None:
+def _draw_scale_bar(ax: Axes, item_map: ItemMap, footprints: Footprints) -> None:
     from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-    extent = sheet.marks.extent
-    stretch = float(sheet.projection.stretch(extent.mean(axis=0, keepdims=True))[0])
-    if longest := float(np.ptp(extent, axis=0).max()) / stretch / 4:
+    extent = item_map.marks.extent
+    scale = float(item_map.projection.scale_factor(extent.mean(axis=0, keepdims=True))[0])
+    if longest := float(np.ptp(extent, axis=0).max()) / scale / 4:
         power = 10 ** np.floor(np.log10(longest))
         length = next(times * power for times in (5, 2, 1) if times * power <= longest * 1.001)
-        where = " at the centre" if any(guide.label for guide in sheet.projection.guides()) else ""
+        where = " at the centre" if any(guide.label for guide in item_map.projection.guides()) else ""
         text = footprints.show(length) + where
-        ax.add_artist(AnchoredSizeBar(ax.transData, length * stretch, text, "lower left", frameon=False, color=INK))
+        ax.add_artist(AnchoredSizeBar(ax.transData, length * scale, text, "lower left", frameon=False, color=INK))
 
 
 def _draw_chart(ax: Axes, chart: Chart) -> None:
@@ -106,7 +106,7 @@ def _draw_chart(ax: Axes, chart: Chart) -> None:
         ax.plot(line.x, line.y, "o" if line.dots else "-", color=line.colour, label=line.name)
     if chart.rule:
         ax.axvline(chart.rule[0], color=INK, linestyle="--", linewidth=1, label=chart.rule[1])
-    ax.set(title=_literal(chart.title), xlabel=chart.x.title, ylabel=chart.y.title, ylim=(0, max(chart.y.ticks)))
+    ax.set(title=_escaped(chart.title), xlabel=chart.x.title, ylabel=chart.y.title, ylim=(0, max(chart.y.ticks)))
     ax.set_xscale("log" if chart.x.logarithmic else "linear")
     ax.set_xticks(list(chart.x.ticks), list(chart.x.ticks.values()))
     ax.legend(frameon=False, loc="lower right")
@@ -120,14 +120,14 @@ def _draw_balance(ax: Axes, outcome: Outcome) -> None:
     shown = np.r_[0, 1 + np.argsort(-balance.actual[:, 1:].sum(axis=0), kind="stable")[:MOST_ROWS]]
     actual, target = (
         100 * each / np.maximum(each.sum(axis=0), 1e-300)
-        for each in np.abs([balance.actual[:, shown], balance.target[:, shown]])  # a --value may be negative
+        for each in np.abs([balance.actual[:, shown], balance.target[:, shown]])  # a summed value may be negative
     )
     rows = np.arange(len(shown))
     for share, end, colour in zip(actual, actual.cumsum(axis=0), colours.values(), strict=True):
         ax.barh(rows, share, left=end - share, color=colour, height=0.7)
     for end in target.cumsum(axis=0)[:-1]:
         ax.vlines(end, rows - 0.45, rows + 0.45, color=INK, linewidth=1)
-    ax.set_yticks(rows, [_literal(balance.measures[measure]) for measure in shown])
+    ax.set_yticks(rows, [_escaped(balance.measures[measure]) for measure in shown])
     ax.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5), xlabel="Per cent in each split; lines mark the targets")
     ax.xaxis.set(ticks_position="top", label_position="top")
     _legend(ax, colours)

@@ -1,4 +1,4 @@
-"""The sheet as JSON for map.js. Coordinates travel as 32-bit steps across the sheet, in base 64."""
+"""The map as JSON for map.js. Coordinates are 32-bit integers, in base 64."""
 
 import json
 from base64 import b64encode
@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from geomoat.geometry.earth import MEAN_RADIUS
 from geomoat.model.arrays import Floats, Ints
-from geomoat.report.palette import DROPPED_GREY
-from geomoat.report.sheet import Sheet
+from geomoat.report.item_map import ItemMap
+from geomoat.report.wording import DROPPED_GREY
 
 MOST_ID_CHARACTERS = 500_000
-MOST_CUTS = 100_000
+MOST_EXCLUDED = 100_000
 
 
-def map_data(sheet: Sheet, ids: pa.Array, unit: str) -> dict[str, Any]:
-    marks = sheet.marks
+def map_data(item_map: ItemMap, ids: pa.Array, unit: str) -> dict[str, Any]:
+    marks = item_map.marks
     middle, width = marks.extent.mean(axis=0), float(np.ptp(marks.extent, axis=0).max()) or 1.0
     step = max(width, float(marks.sides.max())) / 2**30
 
@@ -27,17 +27,22 @@ def map_data(sheet: Sheet, ids: pa.Array, unit: str) -> dict[str, Any]:
     def points(places: Floats) -> Any:
         return np.rint((places - middle) / step).tolist()
 
-    with_cuts = sum(len(layer.cut) for layer in sheet.layers if layer.cut is not None) <= MOST_CUTS
-    order = [layer.name for layer in sheet.bottom_up]
+    with_excluded = sum(len(layer.excluded) for layer in item_map.layers if layer.excluded is not None) <= MOST_EXCLUDED
+    order = [layer.name for layer in item_map.bottom_up]
     return {
-        "projection": {"kind": sheet.projection.kind, "radius": MEAN_RADIUS, "middle": middle.tolist(), "step": step},
+        "projection": {
+            "kind": item_map.projection.kind,
+            "radius": MEAN_RADIUS,
+            "middle": middle.tolist(),
+            "step": step,
+        },
         "unit": unit,
         "extent": points(marks.extent),
         "centres": steps(marks.centres - middle),
         "sides": steps(marks.sides),
-        "vertices": marks.outlines and steps(marks.outlines[0] - middle),
-        "ends": marks.outlines and _packed(marks.outlines[1]),
-        "ids": None if marks.merged else _few_ids(ids.take(marks.items)),
+        "vertices": steps(marks.outlines.vertices - middle) if marks.outlines else None,
+        "ends": _packed(marks.outlines.ends) if marks.outlines else None,
+        "ids": None if marks.merged else _ids_if_few(ids.take(marks.items)),
         "grey": DROPPED_GREY,
         "layers": [
             {
@@ -45,14 +50,14 @@ def map_data(sheet: Sheet, ids: pa.Array, unit: str) -> dict[str, Any]:
                 "colour": layer.colour,
                 "height": order.index(layer.name),
                 "marks": _packed(layer.marks),
-                "cut": _packed(layer.cut) if with_cuts and layer.cut is not None else "",
+                "cut": _packed(layer.excluded) if with_excluded and layer.excluded is not None else "",
             }
-            for layer in sheet.layers
+            for layer in item_map.layers
         ],
-        "sites": [points(site.extent) for site in sheet.sites],
+        "sites": [points(site.extent) for site in item_map.sites],
         "guides": [
             guide._asdict() | {"line": points(guide.line), "at": points(guide.at)}
-            for guide in sheet.projection.guides()
+            for guide in item_map.projection.guides()
         ],
     }
 
@@ -61,7 +66,7 @@ def _packed(numbers: Ints) -> str:
     return b64encode(numbers.astype("<i4").tobytes()).decode()
 
 
-def _few_ids(ids: pa.Array) -> list[str] | None:
-    """Judged as JSON writes them, where one character can take twelve."""
-    listed = ids.to_pylist() if ids.nbytes <= MOST_ID_CHARACTERS else None
-    return listed if len(json.dumps(listed)) <= MOST_ID_CHARACTERS else None
+def _ids_if_few(ids: pa.Array) -> list[str] | None:
+    """The ids, or None if they would take too much room as JSON, where one character can take twelve."""
+    names = ids.to_pylist() if ids.nbytes <= MOST_ID_CHARACTERS else None
+    return names if len(json.dumps(names)) <= MOST_ID_CHARACTERS else None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +16,20 @@ MOST_SQUARES = 160_000
 GRID_BITS = 31
 
 
+class MarkOutlines(NamedTuple):
+    vertices: Floats
+    ends: Ints
+    """For each mark, one past its last vertex."""
+
+
 @dataclass(frozen=True)
 class Marks:
-    """Squares on the sheet, or outlines within them."""
+    """Squares on the map, or outlines within them."""
 
     items: Ints
     centres: Floats
     sides: Floats
-    outlines: tuple[Floats, Ints] | None = None
-    """All vertices, and where each mark's end."""
+    outlines: MarkOutlines | None = None
     merged: bool = False
     """Whether each square is a cell of a grid, and shows one of the items in it."""
 
@@ -31,7 +37,7 @@ class Marks:
     def extent(self) -> Floats:
         """The lower left and upper right corners."""
         if self.outlines:
-            return np.array([self.outlines[0].min(axis=0), self.outlines[0].max(axis=0)])
+            return np.array([self.outlines.vertices.min(axis=0), self.outlines.vertices.max(axis=0)])
         return extent_of(self.centres, self.sides)
 
 
@@ -39,18 +45,21 @@ def extent_of(centres: Floats, sides: Floats) -> Floats:
     return np.array([(centres - sides[:, None] / 2).min(axis=0), (centres + sides[:, None] / 2).max(axis=0)])
 
 
-def marks_of(footprints: Footprints, positions: Floats, projection: Projection, urgent: Flags) -> Marks:
-    """A cell that holds an `urgent` item shows it rather than another."""
+def marks_of(footprints: Footprints, positions: Floats, projection: Projection, priority: Flags) -> Marks:
+    """Outlines for few items, squares for more, and grid cells for very many.
+
+    A cell that holds a `priority` item shows it rather than another.
+    """
     items = np.arange(len(footprints))
-    centres = projection.place(positions, items, positions)
-    reach = footprints.reach * projection.stretch(centres)
+    centres = projection.project(positions, items, positions)
+    reach = footprints.reach * projection.scale_factor(centres)
     if len(items) <= MOST_OUTLINES and reach.any() and (traced := _traced(footprints)):
         vertices, paths, owners = traced
-        placed = projection.place(vertices, owners[paths], positions[owners[paths]])
+        placed = projection.project(vertices, owners[paths], positions[owners[paths]])
         ends = np.cumsum(np.bincount(paths, minlength=len(owners)))
-        return Marks(owners, centres[owners], 2 * reach[owners], (placed, ends))
+        return Marks(owners, centres[owners], 2 * reach[owners], MarkOutlines(placed, ends))
     squares = Marks(items, centres, np.sqrt(2) * reach)
-    return squares if len(items) <= MOST_SQUARES else _merged(squares, urgent)
+    return squares if len(items) <= MOST_SQUARES else _merged(squares, priority)
 
 
 def _traced(footprints: Footprints) -> tuple[Floats, Ints, Ints] | None:
@@ -70,25 +79,25 @@ def _traced(footprints: Footprints) -> tuple[Floats, Ints, Ints] | None:
     return *shapely.get_coordinates(lines, return_index=True), owners
 
 
-def _merged(squares: Marks, urgent: Flags) -> Marks:
-    """The finest grid of a quadtree that has few enough cells in use, so that empty ground costs nothing."""
+def _merged(squares: Marks, priority: Flags) -> Marks:
+    """One square for each occupied cell, on the finest level of a quadtree that has few enough."""
     corner = squares.centres.min(axis=0)
     step = (np.ptp(squares.centres, axis=0).max() or 1) / (2**GRID_BITS - 1)
     cells = ((squares.centres - corner) / step).astype(np.int64)
-    keys = _spread(cells[:, 0]) | _spread(cells[:, 1]) << 1
+    keys = _spread_bits(cells[:, 0]) | _spread_bits(cells[:, 1]) << 1
     order = np.argsort(keys)
     differences = keys[order[1:]] ^ keys[order[:-1]]
     level = (int(np.partition(differences, -MOST_SQUARES)[-MOST_SQUARES]).bit_length() + 1) // 2
     starts = np.r_[0, np.flatnonzero(differences >> 2 * level) + 1]
-    # By lot, so that each split gets its fair share of the cells.
-    lots = np.random.default_rng(0).integers(2**20, size=len(keys)) + urgent * 2**20
-    shown = np.maximum.reduceat((lots * len(keys) + squares.items)[order], starts) % len(keys)
+    # At random, so that each split gets its fair share of the cells.
+    draws = np.random.default_rng(0).integers(2**20, size=len(keys)) + priority * 2**20
+    shown = np.maximum.reduceat((draws * len(keys) + squares.items)[order], starts) % len(keys)
     centres = corner + ((cells[shown] >> level) + 0.5) * 2**level * step
     return Marks(shown, centres, np.maximum(squares.sides[shown], 2**level * step), merged=True)
 
 
-def _spread(numbers: Ints) -> Ints:
-    """Each bit moved to twice its place."""
+def _spread_bits(numbers: Ints) -> Ints:
+    """The numbers with each bit moved to twice its place, for Morton codes."""
     for shift in (16, 8, 4, 2, 1):
         numbers = (numbers | numbers << shift) & (2**64 - 1) // (2**shift + 1)
     return numbers

@@ -1,4 +1,4 @@
-"""A paragraph for a paper. Every sentence comes from what the run did and measured, and claims no more."""
+"""The report's methods paragraph, for a paper. Every sentence comes from what the run did and measured."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"
 NOT_CHECKED = "Locations were not used, so spatial separation was not checked."
-FIXING = {
+RESTRICTION_SENTENCES = {
     "extend": "Assignments of an earlier split were kept.",
     "pin": "Some items were fixed to a split in advance.",
     "keep": "Part of the input's own split was kept as it was.",
@@ -32,7 +32,7 @@ class ReportKind(NamedTuple):
     headlines: Callable[[Outcome], Iterable[Headline]] | None = None
 
 
-def _split(outcome: Outcome) -> Iterator[str]:
+def _split_methods(outcome: Outcome) -> Iterator[str]:
     (method, seed, _), tally, errors = outcome.origin, outcome.figures.tally, outcome.figures.balance
     assert method and tally and errors
     how = f"by {method.description}, with seed {seed}"
@@ -50,7 +50,7 @@ def _split(outcome: Outcome) -> Iterator[str]:
     yield from _caveat(outcome)
 
 
-def _audit(outcome: Outcome) -> Iterator[str]:
+def _audit_methods(outcome: Outcome) -> Iterator[str]:
     repair = outcome.figures.repair
     before = repair.before if repair else outcome.figures
     found = before.audit
@@ -68,7 +68,7 @@ def _audit(outcome: Outcome) -> Iterator[str]:
         yield "We found none."
     if found.unknown_ids:
         yield f"We could not check {counted(found.unknown_ids, 'listed id')} that the data did not have."
-    yield from _nearness(outcome, before)
+    yield from _autocorrelation(outcome, before)
     if repair and found.offending:
         counts = {"moving": repair.moved, "leaving out": repair.changes - repair.moved}
         changes = [f"{how} {counted(count, 'item')}" for how, count in counts.items() if count]
@@ -80,18 +80,18 @@ def _audit(outcome: Outcome) -> Iterator[str]:
 
 
 def _leaks_sought(outcome: Outcome) -> list[str]:
-    """A special case, such as overlap, is covered by the wording of the wider rule that follows it."""
+    """The kinds of leak that were looked for, less any, such as overlap, that a wider kind's wording includes."""
     sought = [kind.sought for kind in outcome.conflicts]
     return [each for each in sought if not any(other != each and other.startswith(each) for other in sought)]
 
 
-def _nearness(outcome: Outcome, figures: Figures) -> Iterator[str]:
-    within = (figures.range and figures.range.within_range) or {}
-    near = [f"{counted(count, 'item')} of {name}" for name, count in within.items() if count]
-    if near and figures.range and figures.range.range_m:
-        reach = _shown(outcome, figures.range.range_m)
-        yield f"Within the estimated autocorrelation range ({reach}) of the training data lay {joined(near)}."
-    if scores := figures.audit and figures.audit.copy_nearest:
+def _autocorrelation(outcome: Outcome, figures: Figures) -> Iterator[str]:
+    if figures.range and figures.range.range_m and figures.range.within_range:
+        reach = _distance(outcome, figures.range.range_m)
+        near = [f"{counted(count, 'item')} of {name}" for name, count in figures.range.within_range.items() if count]
+        if near:
+            yield f"Within the estimated autocorrelation range ({reach}) of the training data lay {joined(near)}."
+    if figures.audit and (scores := figures.audit.copy_nearest):
         name = "test" if "test" in scores else next(iter(scores))
         yield (
             f"Copying the nearest training item predicted {scores[name].of} in {name} with R² = "
@@ -99,7 +99,7 @@ def _nearness(outcome: Outcome, figures: Figures) -> Iterator[str]:
         )
 
 
-def _range(outcome: Outcome) -> Iterator[str]:
+def _range_methods(outcome: Outcome) -> Iterator[str]:
     yield f"We examined the spatial autocorrelation of {counted(len(outcome.catalog), 'item')} using {TOOL}."
     yield from _variogram(outcome)
 
@@ -109,17 +109,19 @@ def _sizes(outcome: Outcome) -> str:
     sizes, folds = outcome.partition.sizes, outcome.partition.folds
     parts = [f"{name} ({size:,})" for name, size in sizes.items() if name not in folds]
     if folds:
-        least, most = (pick(sizes[name] for name in folds) for pick in (min, max))
-        parts.insert(0, f"{len(folds)} folds ({least:,}{f' to {most:,}' * int(most > least)} items each)")
+        least, most = min(sizes[name] for name in folds), max(sizes[name] for name in folds)
+        each = f"{least:,} to {most:,}" if most > least else f"{least:,}"
+        parts.insert(0, f"{len(folds)} folds ({each} items each)")
     return joined(parts)
 
 
 def _constraints(outcome: Outcome) -> Iterator[str]:
     catalog, link_within = outcome.catalog, outcome.request.options(SeparationOptions).link_within
     links = [f"the same {name}" for name in catalog.options.group]
-    links += ["the same part of their names"] * (catalog.options.group_pattern is not None)
+    if catalog.options.group_pattern is not None:
+        links.append("the same part of their names")
     if link_within is not None and catalog.footprints is not None:
-        links.append(f"footprints within {_shown(outcome, catalog.footprints.measure(link_within))}")
+        links.append(f"footprints within {_distance(outcome, catalog.footprints.measure(link_within))}")
     if links:
         yield f"Items with {joined(links, 'or')} were kept in one split."
     elif catalog.links is not None:
@@ -130,18 +132,21 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
 
 
 def fixed_in_advance(outcome: Outcome) -> list[str]:
+    """A sentence for each kind of restriction that the user gave."""
     given = vars(outcome.request.options(RestrictionOptions))
-    return [
-        text
-        for name, text in FIXING.items()
-        if (given[name] if isinstance(given[name], tuple) else given[name] is not None)
-    ]
+    return [text for name, text in RESTRICTION_SENTENCES.items() if not _is_unset(given[name])]
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or (isinstance(value, tuple) and not value)
 
 
 def _buffer_choice(outcome: Outcome) -> Iterator[str]:
     match, spacing, found = outcome.figures.area, outcome.figures.spacing, outcome.range
     if match:
-        held_out, area, w = (_shown(outcome, each) for each in (match.held_out_distance, match.area_distance, match.W))
+        held_out, area, w = (
+            _distance(outcome, each) for each in (match.held_out_distance, match.area_distance, match.W)
+        )
         yield (
             "The separation was chosen so that distances from held-out to training items resemble those from the "
             f"target area to the data: their means were {held_out} and {area}, and their Wasserstein distance {w}."
@@ -150,7 +155,7 @@ def _buffer_choice(outcome: Outcome) -> Iterator[str]:
             bias = "optimistic" if match.area_fit == "too_near" else "pessimistic"
             yield f"Scores may therefore be {bias} for that area."
     yield from _variogram(outcome)
-    buffer = (spacing and spacing.buffer) or 0.0
+    buffer = spacing.buffer if spacing and spacing.buffer else 0.0
     if found and found.leader and (found.range is None or buffer < found.range):
         yield (
             "The buffer is shorter than the reach of that correlation; by the fitted model, "
@@ -164,25 +169,27 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
     found, catalog = outcome.range, outcome.catalog
     if found is None:
         return
-    of = ["square-root label counts"] * bool(catalog.classes) + [f"the ranks of {name}" for name in catalog.values]
-    yield f"We fitted variograms with a nugget to {joined(of)}, on a sample of pairs of items."
+    variables = ["square-root label counts"] if catalog.classes else []
+    variables += [f"the ranks of {name}" for name in catalog.values]
+    yield f"We fitted variograms with a nugget to {joined(variables)}, on a sample of pairs of items."
     if found.leader is None:
         yield "They showed no spatial structure."
     elif found.interval is None:
         yield (
-            f"That of {found.leader.title} did not level off within {_shown(outcome, found.reach)}, "
+            f"That of {found.leader.title} did not level off within {_distance(outcome, found.reach)}, "
             "so no range could be estimated."
         )
     else:
-        low, high = (_shown(outcome, end) for end in found.interval)
+        low, high = (_distance(outcome, end) for end in found.interval)
         yield (
             f"The longest supported range, at which the spatial correlation falls to 5%, was "
-            f"{_shown(outcome, found.supported)} (approximate 95% interval {low} to {high}; "
+            f"{_distance(outcome, found.supported)} (approximate 95% interval {low} to {high}; "
             f"{found.leader.model.replace('gaussian', 'Gaussian')} model, for {found.leader.title})."
         )
 
 
 def measured_separation(outcome: Outcome) -> Iterator[str]:
+    """The sentences on the least gap between splits, and on what it does not prove."""
     yield from _gap(outcome)
     yield from _caveat(outcome)
 
@@ -196,9 +203,9 @@ def _gap(outcome: Outcome) -> Iterator[str]:
     elif gap is None and outcome.catalog.footprints.frames is not None:
         yield "No scene was in two splits; distances between scenes were not known."
     elif gap and gap > 0:
-        required = f" (the buffer required was {_shown(outcome, buffer)})" if buffer else ""
+        required = f" (the buffer required was {_distance(outcome, buffer)})" if buffer else ""
         where = "The" if outcome.catalog.footprints.frames is None else "Within a scene, the"
-        yield f"{where} least distance between items in {sides}, edge to edge, was {_shown(outcome, gap)}{required}."
+        yield f"{where} least distance between items in {sides}, edge to edge, was {_distance(outcome, gap)}{required}."
     elif gap is not None:
         yield f"Footprints in {sides} did not overlap, but some touched."
 
@@ -207,7 +214,7 @@ def _balance(outcome: Outcome, mix_error: float) -> Iterator[str]:
     balance, catalog = outcome.balance, outcome.catalog
     if balance is None or len(balance.measures) == 1:
         return
-    measured = [counted(len(catalog.classes), "class", "classes")] * bool(catalog.classes)
+    measured = [counted(len(catalog.classes), "class", "classes")] if catalog.classes else []
     measured += [*catalog.values, *catalog.options.balance, *catalog.options.size_by]
     aimed = balance.target != 0
     miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / np.abs(balance.target[aimed])))
@@ -225,12 +232,12 @@ def _caveat(outcome: Outcome) -> Iterator[str]:
         yield "Separation on the ground does not by itself make the splits independent, or scores unbiased."
 
 
-def _shown(outcome: Outcome, distance: float) -> str:
+def _distance(outcome: Outcome, distance: float) -> str:
     assert outcome.catalog.footprints is not None
     return outcome.catalog.footprints.show(distance)
 
 
-SPLIT_REPORT = ReportKind("Split", _split)
-AUDIT_REPORT = ReportKind("Audit", _audit)
-REPAIR_REPORT = ReportKind("Repair", _audit)
-RANGE_REPORT = ReportKind("Autocorrelation range", _range)
+SPLIT_REPORT = ReportKind("Split", _split_methods)
+AUDIT_REPORT = ReportKind("Audit", _audit_methods)
+REPAIR_REPORT = ReportKind("Repair", _audit_methods)
+RANGE_REPORT = ReportKind("Autocorrelation range", _range_methods)

@@ -1,16 +1,20 @@
-"""From footprints to a flat sheet on which small shapes keep their form, so that a scale bar holds every way."""
+"""The map's projections. They are conformal, so that a scale bar holds in every direction."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from geomoat.geometry import Footprints
 from geomoat.geometry.earth import MEAN_RADIUS, wrapped
 from geomoat.model.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from pyproj import Proj
 
 POLAR_LATITUDE = 80
 LAST_LATITUDE = 89.9
@@ -30,16 +34,17 @@ class Guide(NamedTuple):
 
 @dataclass(frozen=True)
 class Globe:
-    """Mercator, cut where the data is not; stereographic for data at one pole."""
+    """Mercator, cut at the widest gap in the data's longitudes; or polar stereographic, for data at one pole."""
 
     meridian: float
     pole: int
-    """1 or -1 for the pole that the sheet is centred on, and otherwise 0."""
+    """1 or -1 for the pole that the map is centred on, and otherwise 0."""
     span: Floats
     """West, south, east and north of the items' centres. East may exceed 180."""
 
     @classmethod
     def around(cls, positions: Floats) -> Globe:
+        """The projection that suits these longitudes and latitudes."""
         degrees = np.flatnonzero(np.bincount(np.floor(positions[:, 0] + 180).astype(int) % 360))
         gaps = np.diff(degrees, prepend=degrees[-1] - 360)
         meridian = float(wrapped(degrees[gaps.argmax()] - 180 + (361 - gaps.max()) / 2))
@@ -52,21 +57,19 @@ class Globe:
     def kind(self) -> str:
         return "polar" if self.pole else "mercator"
 
-    def place(self, points: Floats, items: Ints, centres: Floats) -> Floats:
-        """Each point stays beside its item's centre, so that no outline is torn at the cut."""
+    def project(self, points: Floats, items: Ints, centres: Floats) -> Floats:
+        """The points' map coordinates. Each stays beside its item's centre, so that no outline is torn at the cut."""
         east = wrapped(centres[:, 0] - self.meridian) + wrapped(points[:, 0] - centres[:, 0])
         return self._projected(east, points[:, 1])
 
     def _projected(self, east: Floats, latitudes: Floats) -> Floats:
-        angle = np.radians(east)
-        if self.pole:
-            radius = 2 * MEAN_RADIUS * np.tan(np.radians(90 - self.pole * latitudes) / 2)
-            return np.column_stack([radius * np.sin(angle), -self.pole * radius * np.cos(angle)])
-        north = np.arcsinh(np.tan(np.radians(np.clip(latitudes, -LAST_LATITUDE, LAST_LATITUDE))))
-        return np.column_stack([MEAN_RADIUS * angle, MEAN_RADIUS * north])
+        """Map coordinates, from degrees east of the central meridian and latitudes."""
+        if not self.pole:
+            latitudes = np.clip(latitudes, -LAST_LATITUDE, LAST_LATITUDE)
+        return np.column_stack(_spherical_projection(self.pole)(east, latitudes))
 
-    def stretch(self, placed: Floats) -> Floats:
-        """Sheet units per ground metre."""
+    def scale_factor(self, placed: Floats) -> Floats:
+        """Map units per ground metre."""
         if self.pole:
             return np.asarray(1 + np.square(placed / (2 * MEAN_RADIUS)).sum(axis=1))
         return np.asarray(np.cosh(placed[:, 1] / MEAN_RADIUS))
@@ -80,19 +83,21 @@ class Globe:
         width = max(east - west, north - south)
         if width < GRATICULE_STEPS[0]:
             return
-        longitudes = _round_degrees(west, east, width)
-        latitudes = _round_degrees(south, north, north - south if self.pole else min(width, 160))
+        longitudes = _graticule_angles(west, east, width)
+        latitudes = _graticule_angles(south, north, north - south if self.pole else min(width, 160))
         limit = 90 if self.pole else LAST_LATITUDE
         latitudes = latitudes[np.abs(latitudes) < limit]
         ends = np.array([0, self.pole * limit] if self.pole else [-limit, limit])
         rim = north if self.pole < 0 else south
         for longitude in longitudes[(longitudes >= self.meridian - 180) & (longitudes < self.meridian + 180)]:
             *line, at = self._projected(np.full(3, longitude - self.meridian), np.r_[ends, rim])
-            yield Guide(np.array(line), _degrees(wrapped(longitude), "EW", "g") * int(west <= longitude <= east), at)
+            label = _degrees(wrapped(longitude), "EW", "g") if west <= longitude <= east else ""
+            yield Guide(np.array(line), label, at)
         around = np.r_[np.linspace(-180, 180, 121 if self.pole else 2), west - self.meridian]
         for latitude in latitudes:
             *line, at = self._projected(around, np.full(len(around), latitude))
-            yield Guide(np.array(line), _degrees(latitude, "NS", "g") * int(south <= latitude <= north), at, True)
+            label = _degrees(latitude, "NS", "g") if south <= latitude <= north else ""
+            yield Guide(np.array(line), label, at, beside=True)
 
 
 @dataclass(frozen=True)
@@ -121,10 +126,10 @@ class Plane:
         edges = tuple(Guide((corners[frame] + square * sizes[frame]) * [1, -1]) for frame in outlined)
         return cls((corners - lows.T)[frames], edges)
 
-    def place(self, points: Floats, items: Ints, centres: Floats) -> Floats:
+    def project(self, points: Floats, items: Ints, centres: Floats) -> Floats:
         return points if self.shifts is None else (points + self.shifts[items]) * [1, -1]
 
-    def stretch(self, placed: Floats) -> Floats:
+    def scale_factor(self, placed: Floats) -> Floats:
         return np.ones(len(placed))
 
     def name(self, position: Floats) -> str:
@@ -143,7 +148,17 @@ def projection_for(footprints: Footprints, positions: Floats) -> Projection:
     return Plane() if footprints.frames is None else Plane.of_frames(footprints.frames, footprints.bounds)
 
 
-def _round_degrees(low: float, high: float, width: float) -> Floats:
+@cache
+def _spherical_projection(pole: int) -> Proj:
+    """Stereographic about this pole, or Mercator for 0. `over` lets longitudes run on past 180."""
+    from pyproj import Proj
+
+    if pole:
+        return Proj(proj="stere", lat_0=90 * pole, R=MEAN_RADIUS)
+    return Proj(proj="merc", over=True, R=MEAN_RADIUS)
+
+
+def _graticule_angles(low: float, high: float, width: float) -> Floats:
     step = next((step for step in GRATICULE_STEPS if width / step <= 8), GRATICULE_STEPS[-1])
     return np.asarray(np.arange(np.floor(low / step) - 1, np.floor(high / step) + 3) * step)
 

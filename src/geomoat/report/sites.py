@@ -1,4 +1,4 @@
-"""Clusters of items that are specks on a map of them all, so that a reader can jump to each."""
+"""Sites: clusters of items too small to see on the whole map, which the page lets a reader jump to."""
 
 from __future__ import annotations
 
@@ -26,26 +26,26 @@ class Site(NamedTuple):
 
 
 def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks: Marks) -> list[Site]:
-    """The largest, from left to right. Scattered items make none; every frame is one."""
+    """The largest sites, from left to right. Scattered items make none; every frame is one."""
     assert catalog.footprints is not None
     frames = catalog.footprints.frames
     clusters = _clusters(marks) if frames is None else frames[marks.items]
     sizes, width = np.bincount(clusters), np.ptp(marks.extent, axis=0).max()
     largest = np.argsort(-sizes, kind="stable")[: min(MOST_SITES, np.count_nonzero(sizes))]
-    sites, held = [], 0
+    sites, in_sites = [], 0
     for members in (np.flatnonzero(clusters == cluster) for cluster in np.sort(largest)):
         extent = extent_of(marks.centres[members], marks.sides[members])
         if np.ptp(extent, axis=0).max() < LARGEST_SITE * width:
             items = np.unique(marks.items[members])
             size = "" if marks.merged else f" ({counted(len(items), 'item')})"
             sites.append(Site(_name(catalog, positions, projection, items) + size, extent))
-            held += len(members)
-    scattered = frames is None and held < len(clusters) / 2
+            in_sites += len(members)
+    scattered = frames is None and in_sites < len(clusters) / 2
     return [] if scattered else sites
 
 
 def _clusters(marks: Marks) -> Ints:
-    """Marks in touching cells of a coarse grid share a cluster."""
+    """Each mark's cluster: the connected occupied cells of a coarse grid."""
     corner, width = marks.centres.min(axis=0), np.ptp(marks.extent, axis=0).max() or 1
     side = max(width / CELLS_ACROSS, 2 * np.median(marks.sides))
     used, cells = np.unique(((marks.centres - corner) // side) @ [CELLS_ACROSS + 1, 1], return_inverse=True)

@@ -28,8 +28,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
-    words: Sequence[int] = (0,)
-    """The columns that hold words. The others hold figures."""
+    text_columns: Sequence[int] = (0,)
+    """The columns that hold text. The others hold numbers."""
 
 
 class Comparison(NamedTuple):
@@ -38,20 +38,20 @@ class Comparison(NamedTuple):
     actual: str
     target: str
     miss: float
-    """As a share of the target."""
+    """The difference, as a share of the target."""
 
 
 def balance_table(outcome: Outcome) -> Table | None:
-    """Measures down the page, or splits if there are many."""
+    """Each split's totals against its targets, with a row for each measure, or for each split if there are many."""
     balance, partition = outcome.balance, outcome.partition
     if balance is None or partition is None:
         return None
-    are_counts = (balance.actual % 1 == 0).all(axis=0)  # the sums of a --value may be small or negative
+    are_counts = (balance.actual % 1 == 0).all(axis=0)  # the sums of a value may be small or negative
     misses = (balance.actual - balance.target) / np.maximum(np.abs(balance.target), np.where(are_counts, 1, 1e-300))
     rounded = np.where(np.abs(balance.target) < 10, balance.target.round(1), balance.target.round())
     targets = np.where(are_counts, rounded, balance.target)
-    splits, turned = partition.splits, len(partition.splits) > MOST_ACROSS
-    most = MOST_ACROSS if turned else MOST_ROWS + 1
+    splits, transposed = partition.splits, len(partition.splits) > MOST_ACROSS
+    most = MOST_ACROSS if transposed else MOST_ROWS + 1
     commonest = 1 + np.argsort(-np.abs(balance.target[:, 1:]).sum(axis=0), kind="stable")
     worst = np.abs(misses).max(axis=0)
     furthest = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst)]
@@ -65,15 +65,17 @@ def balance_table(outcome: Outcome) -> Table | None:
     measures = [balance.measures[measure] for measure in chosen]
     caption = (
         f"Of {len(balance.measures) - 1:,} classes and other measures, these are the commonest and those furthest "
-        "from their targets." + " split_summary.csv has them all." * (not outcome.figures.audit)
+        "from their targets."
     )
-    down, across = (splits, measures) if turned else (measures, splits)
-    rows = [[name, *row] for name, row in zip(down, cells if turned else zip(*cells, strict=True), strict=True)]
+    if not outcome.figures.audit:
+        caption += " split_summary.csv has them all."
+    down, across = (splits, measures) if transposed else (measures, splits)
+    rows = [[name, *row] for name, row in zip(down, cells if transposed else zip(*cells, strict=True), strict=True)]
     return Table(["", *across], rows, "" if whole else caption)
 
 
 def gap_table(outcome: Outcome) -> Table | None:
-    """Pairs of splits, the nearest first. Folds count as one, since they are apart only once their cuts are made."""
+    """The least gap of each pair of splits, nearest first. Folds count as one: only exclusions keep them apart."""
     footprints, partition, spacing = outcome.catalog.footprints, outcome.partition, outcome.figures.spacing
     if footprints is None or partition is None or spacing is None:
         return None
@@ -107,7 +109,7 @@ def drop_table(outcome: Outcome) -> Table | None:
         [why.get(reason, reason), reason, number(count), percent(count / len(outcome.catalog))]
         for reason, count in sorted(counts.items(), key=lambda entry: -entry[1])
     ]
-    return Table(["Why", "In the manifest", "Items", "Share"], rows, words=(0, 1)) if rows else None
+    return Table(["Why", "In the manifest", "Items", "Share"], rows, text_columns=(0, 1)) if rows else None
 
 
 def range_table(outcome: Outcome) -> Table | None:
@@ -146,10 +148,10 @@ def histogram_panels(outcome: Outcome) -> dict[str, list[dict[str, Any]]]:
     for row in outcome.tables["histograms"].to_pylist() if "histograms" in outcome.tables else ():
         panels.setdefault(f"{row['variable']}, {row['population']}", []).append(row)
     titles = sorted(panels, key=lambda title: "*" in title)[:MOST_PANELS]
-    return {title: _fullest(panels[title]) for title in titles}
+    return {title: _fullest_bins(panels[title]) for title in titles}
 
 
-def _fullest(bins: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _fullest_bins(bins: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return bins if len(bins) <= MOST_BINS else sorted(bins, key=lambda row: -row["catalogue"])[:MOST_BINS]
 
 
@@ -160,10 +162,10 @@ def extra_table(stem: str, table: pa.Table) -> Table:
     numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in table.schema.types]
     caption = f"The first {len(rows)} of {len(table):,} rows of {stem}.csv." if len(rows) < len(table) else ""
     header = [re.sub(" (m|px)$", r" (\1)", name.replace("_", " ")).capitalize() for name in table.column_names]
-    return Table(header, rows, caption, [column for column, figures in enumerate(numeric) if not figures])
+    return Table(header, rows, caption, [column for column, is_numeric in enumerate(numeric) if not is_numeric])
 
 
-def settings_table(outcome: Outcome) -> Table:
+def options_table(outcome: Outcome) -> Table:
     recorded, inferred = outcome.request.record(), outcome.catalog.inferred
     given = {name: value for name, value in recorded.items() if name in outcome.request.given}
     rows = [
@@ -171,9 +173,8 @@ def settings_table(outcome: Outcome) -> Table:
         for name, value in {**inferred, **given}.items()
     ]
     defaults = ", ".join(f"{as_flag(name)[2:]} {_text(value)}" for name, value in recorded.items() if name not in given)
-    return Table(
-        ["Option", "Value", "Source"], rows, f"Left at their defaults: {defaults}." * bool(defaults), (0, 1, 2)
-    )
+    caption = f"Left at their defaults: {defaults}." if defaults else ""
+    return Table(["Option", "Value", "Source"], rows, caption, text_columns=(0, 1, 2))
 
 
 def _text(value: object) -> str:
@@ -187,6 +188,6 @@ def _text(value: object) -> str:
         case dict():
             return _text([f"{name}={member}" for name, member in value.items()])
         case list() | tuple():
-            more = [f"and {len(value) - MOST_ROWS:,} more"] * (len(value) > MOST_ROWS)
+            more = [f"and {len(value) - MOST_ROWS:,} more"] if len(value) > MOST_ROWS else []
             return ", ".join(map(_text, [*value[:MOST_ROWS], *more]))
     return str(value)

@@ -1,1 +1,1 @@
-"""Judges a split from the answer and the rules alone. Nothing here knows how it was found."""
+"""Checks of a split against the rules, independent of the solver that found it."""

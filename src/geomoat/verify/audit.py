@@ -28,15 +28,14 @@ from geomoat.verify.promises import clean_verdict, measure
 def audit_split(
     request: Request, catalog: Catalog, given: GivenSplit, problem: Problem, estimate: RangeEstimate | None
 ) -> Outcome:
-    """`problem` has the rules and the targets that the split is held against."""
+    """The leaks, balance and spacing of a given split, against the rules and targets of `problem`."""
     partition, separation, footprints = given.partition, problem.separation, catalog.footprints
     working("Looking for leaks")
     leaks = find_leaks(separation, partition)
     spacing, distances = measure(separation, partition)
     # Every missing class is reported below, however rare.
-    balanced = check_balance(
-        replace(problem, goal=problem.goal._replace(needed=0 * problem.goal.needed)), partition.assignment
-    )
+    goal = problem.goal._replace(needed=np.zeros_like(problem.goal.needed))
+    balanced = check_balance(replace(problem, goal=goal), partition.assignment)
     found = AuditFigures(
         items=len(catalog),
         sizes=partition.sizes,
@@ -51,7 +50,7 @@ def audit_split(
         unknown_ids=len(given.unknown),
         dropped=int(np.sum(partition.assignment == DROPPED) - given.unlisted.sum()),
     )
-    nearness = _nearness(catalog, partition, estimate) if estimate else None
+    range_figures = _range_figures(catalog, partition, estimate) if estimate else None
     tables = {
         "leaks": leaks.table(catalog.ids, "" if footprints is None else footprints.unit),
         "unlisted_ids": pa.table({"id": pc.filter(catalog.ids, given.unlisted)}),
@@ -61,11 +60,11 @@ def audit_split(
         request,
         catalog,
         (leaks.verdict() if len(leaks) else clean_verdict(separation, partition, spacing.gap),),
-        Figures(audit=found, spacing=spacing, balance=balanced.errors, range=nearness),
+        Figures(audit=found, spacing=spacing, balance=balanced.errors, range=range_figures),
         replace(partition, groups=separation.groups),
         balanced.balance,
         misses=(*_misses(catalog, given, found), *balanced.misses),
-        notes=tuple(_notes(catalog, found, nearness)),
+        notes=tuple(_notes(catalog, found, range_figures)),
         tables={stem: table for stem, table in tables.items() if len(table)},
         distances=distances,
         conflicts=leaks.kinds,
@@ -74,7 +73,8 @@ def audit_split(
     )
 
 
-def _nearness(catalog: Catalog, partition: Partition, estimate: RangeEstimate) -> RangeFigures:
+def _range_figures(catalog: Catalog, partition: Partition, estimate: RangeEstimate) -> RangeFigures:
+    """The range, with how many items of each held-out split lie within it of the training data."""
     if not estimate.range or catalog.footprints is None:
         return estimate.figures
     rule, members = TooNear(catalog.footprints, estimate.range), partition.members
@@ -101,7 +101,7 @@ def _misses(catalog: Catalog, given: GivenSplit, found: AuditFigures) -> Iterato
         )
 
 
-def _notes(catalog: Catalog, found: AuditFigures, nearness: RangeFigures | None) -> Iterator[Diagnostic]:
+def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | None) -> Iterator[Diagnostic]:
     for name, score in list(found.copy_nearest.items())[:MOST_NAMED]:
         yield Diagnostic(
             "baseline",
@@ -112,18 +112,23 @@ def _notes(catalog: Catalog, found: AuditFigures, nearness: RangeFigures | None)
             r2=score.r2,
             mean=score.r2_of_training_mean,
         )
-    near = [f"{count:,} of {name}" for name, count in ((nearness and nearness.within_range) or {}).items() if count]
-    if near and nearness and nearness.range_m and catalog.footprints is not None:
-        buffer = catalog.footprints.as_option(float(f"{nearness.range_m:.3g}"))
-        yield Diagnostic(
-            "within_range",
-            "Items within the estimated range, {range}, of training data: {items}.",
-            f"That fails the audit only with {option('buffer', buffer)}.",
-            range=catalog.footprints.show(nearness.range_m),
-            items=", ".join(near[:MOST_NAMED]),
-        )
+    if range_figures:
+        yield from _within_range(catalog, range_figures)
     if found.repeated_rows:
         yield Diagnostic("repeated_rows", "Rows that repeat another row: {count:,}.", count=found.repeated_rows)
     if found.repeated_entries:
         template = "Entries that list an item for the same split again: {count:,}."
         yield Diagnostic("repeated_entries", template, count=found.repeated_entries)
+
+
+def _within_range(catalog: Catalog, figures: RangeFigures) -> Iterator[Diagnostic]:
+    near = [f"{count:,} of {name}" for name, count in (figures.within_range or {}).items() if count]
+    if near and figures.range_m and catalog.footprints is not None:
+        buffer = catalog.footprints.as_option(float(f"{figures.range_m:.3g}"))
+        yield Diagnostic(
+            "within_range",
+            "Items within the estimated range, {range}, of training data: {items}.",
+            f"That fails the audit only with {option('buffer', buffer)}.",
+            range=catalog.footprints.show(figures.range_m),
+            items=", ".join(near[:MOST_NAMED]),
+        )

@@ -22,22 +22,26 @@ class Balanced(NamedTuple):
 
 
 def check_balance(problem: Problem, assignment: Ints) -> Balanced:
+    """Each split's totals against its targets, the errors, and the targets that were missed."""
     goal, actual, kept = problem.goal, problem.totals(assignment), float((assignment != DROPPED).mean())
     # What each split would hold, had it the whole dataset's mix.
     ideal = np.outer(goal.target[:, ITEMS] / len(problem), problem.measures.sum(axis=0, dtype=float)) * kept
     relative = np.abs(actual - ideal) / np.where(ideal > 0, ideal, np.nan)
     mix_error, size_error = (np.nanmean(relative), np.nanmax(relative[:, ITEMS])) if kept else (1, 1)
-    error, misses = cost_of(goal, actual, kept).error, (*_off_size(problem, actual, kept), *_absent(problem, actual))
+    error = cost_of(goal, actual, kept).error
+    misses = *_off_size(problem, actual, kept), *_missing_classes(problem, actual)
     target, sums = goal.target * kept, {}
     for measure, (column, values) in problem.summed_values.items():  # the measure is shifted and scaled
         totals = np.bincount(assignment - DROPPED, np.nan_to_num(values), len(problem.splits) + 1)
-        actual[:, measure], sums[column] = totals[1:], dict(zip(problem.splits, totals[1:].tolist(), strict=True))
+        actual[:, measure] = totals[1:]
+        sums[column] = dict(zip(problem.splits, totals[1:].tolist(), strict=True))
         target[:, measure] *= totals.sum() / goal.target[:, measure].sum()
     errors = BalanceErrors(error, float(mix_error), float(size_error), sums or None)
     return Balanced(Balance(problem.measure_names, actual, target), errors, misses)
 
 
 def _off_size(problem: Problem, actual: Floats, kept: float) -> Iterator[Diagnostic]:
+    """A miss for each measure of size whose shares are outside the tolerance."""
     goal = problem.goal
     for measure in np.flatnonzero(np.isfinite(goal.high).any(axis=0)):
         if cost_of(goal.only(int(measure)), actual[:, [measure]], kept).breach:
@@ -48,7 +52,7 @@ def _off_size(problem: Problem, actual: Floats, kept: float) -> Iterator[Diagnos
             yield Diagnostic("off_size", template, measure=problem.measure_names[measure], shares=shares)
 
 
-def _absent(problem: Problem, actual: Floats) -> Iterator[Diagnostic]:
+def _missing_classes(problem: Problem, actual: Floats) -> Iterator[Diagnostic]:
     absent = (problem.goal.needed > 0) & (problem.goal.target > 0) & (actual == 0)
     for split in np.flatnonzero(absent.any(axis=1))[:MOST_NAMED]:
         classes = [problem.measure_names[measure] for measure in np.flatnonzero(absent[split])]

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 MOST_SCORED = 10_000
 MOST_PAIRS = 2_000_000
-PROBES = 32
+TIE_SAMPLES = 32
 
 
 def baseline_scores(catalog: Catalog, partition: Partition) -> dict[str, BaselineScore]:
-    """For each held-out split: R² of copying, and of predicting the training mean, for --value or the class counts."""
+    """For each held-out split: R² of this baseline and of the training mean, for a value or the class counts."""
     if catalog.footprints is None or not (catalog.values or catalog.classes):
         return {}
     what, targets, known = "class counts", catalog.counts, np.ones(len(catalog), bool)
@@ -39,22 +39,22 @@ def baseline_scores(catalog: Catalog, partition: Partition) -> dict[str, Baselin
 
 
 def _score(footprints: Footprints, targets: csr_array, tested: Ints, training: Ints) -> dict[str, float]:
-    """Nothing, if there is nothing to predict."""
+    """Both R² values; empty if the tested items do not vary. Training items that tie for nearest are averaged."""
     from geomoat.geometry import nearest_ties
 
-    usual_ties = 1 + nearest_ties(footprints, sample(tested, PROBES), training).nnz // PROBES
-    tested = sample(tested, min(MOST_SCORED, max(PROBES, MOST_PAIRS // usual_ties)))
+    usual_ties = 1 + nearest_ties(footprints, sample(tested, TIE_SAMPLES), training).nnz // TIE_SAMPLES
+    tested = sample(tested, min(MOST_SCORED, max(TIE_SAMPLES, MOST_PAIRS // usual_ties)))
     nearest = nearest_ties(footprints, tested, training)
     ties = nearest.sum(axis=1)
     placed = np.flatnonzero(ties)  # a scene may hold no training item
     truth = targets[tested[placed]].astype(float)
     own_mean, squares = truth.sum(axis=0) / max(len(placed), 1), truth.power(2).sum()
-    spread = float(squares - len(placed) * own_mean @ own_mean)
-    if spread <= 1e-9 * squares:
+    total_squares = float(squares - len(placed) * own_mean @ own_mean)
+    if total_squares <= 1e-9 * squares:
         return {}
-    copied = (nearest[placed] @ targets).multiply(1 / ties[placed, None])
+    predicted = (nearest[placed] @ targets).multiply(1 / ties[placed, None])
     bias: Floats = targets[training].sum(axis=0, dtype=float) / len(training) - own_mean
     return {
-        "r2": 1 - float((truth - copied).power(2).sum()) / spread,
-        "r2_of_training_mean": -float(len(placed) * bias @ bias) / spread,
+        "r2": 1 - float((truth - predicted).power(2).sum()) / total_squares,
+        "r2_of_training_mean": -float(len(placed) * bias @ bias) / total_squares,
     }

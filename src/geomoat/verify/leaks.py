@@ -15,11 +15,11 @@ from geomoat.model.partition import Partition
 from geomoat.problem import Separation
 
 MOST_NAMED = 4
-"""Splits that a summary speaks of one by one."""
+"""The most splits that a summary names."""
 SAME_ID = ConflictKind("same_id", "are also", "items listed in two splits", absent="", dropped="")
 
 
-class Offenders(NamedTuple):
+class LeakingItems(NamedTuple):
     """Items that leak, each with the item that it leaks against."""
 
     items: Ints
@@ -30,7 +30,7 @@ class Offenders(NamedTuple):
     """NaN where the leak is not one of distance."""
 
     @classmethod
-    def joined(cls, parts: list[Offenders]) -> Offenders:
+    def concatenate(cls, parts: list[LeakingItems]) -> LeakingItems:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -39,16 +39,16 @@ class Leaks:
     partition: Partition
     kinds: tuple[ConflictKind, ...]
     """An item that leaks in several ways is listed under the first."""
-    into_training: dict[str, Offenders]
+    into_training: dict[str, LeakingItems]
     """For each held-out split: its items that leak against what its model trains on."""
-    of_split: dict[str, Offenders]
+    of_split: dict[str, LeakingItems]
     """For each split: its items that leak against any other."""
 
     def __len__(self) -> int:
         return sum(len(each.items) for each in self.of_split.values())
 
-    def by_kind(self, offenders: Offenders) -> dict[str, int]:
-        counts = np.bincount(offenders.kinds, minlength=len(self.kinds))
+    def by_kind(self, leaking: LeakingItems) -> dict[str, int]:
+        counts = np.bincount(leaking.kinds, minlength=len(self.kinds))
         return {kind.reason: int(count) for kind, count in zip(self.kinds, counts, strict=True) if count}
 
     def verdict(self) -> Diagnostic:
@@ -59,16 +59,17 @@ class Leaks:
             found = {name: each for name, each in self.of_split.items() if len(each.items)}
             others = "items of another held-out split"
         counts = [f"{len(each.items):,} of {partition.sizes[name]:,} {name} items" for name, each in found.items()]
-        counts[MOST_NAMED:] = [f"items of {len(counts) - MOST_NAMED:,} more splits"] * (len(counts) > MOST_NAMED)
-        verbs = (self.kinds[kind].verb for kind in np.unique(Offenders.joined(list(found.values())).kinds))
+        if len(counts) > MOST_NAMED:
+            counts[MOST_NAMED:] = [f"items of {len(counts) - MOST_NAMED:,} more splits"]
+        verbs = (self.kinds[kind].verb for kind in np.unique(LeakingItems.concatenate(list(found.values())).kinds))
         template = "The split leaks: {items} {leak} {others}."
         return Diagnostic("leak", template, items=joined(counts), leak=joined(verbs, "or"), others=others)
 
     def table(self, ids: pa.Array, unit: str) -> pa.Table:
-        """A row for each offending item of each split, the held-out splits first."""
+        """A row for each leaking item of each split, the held-out splits first."""
         names = self.partition.splits
         order = sorted(names, key=lambda name: name not in self.partition.held_out)
-        found = Offenders.joined([self.of_split[name] for name in order])
+        found = LeakingItems.concatenate([self.of_split[name] for name in order])
         splits = np.repeat([names.index(name) for name in order], [len(self.of_split[name].items) for name in order])
         return pa.table(
             {
@@ -82,7 +83,7 @@ class Leaks:
         )
 
     def _counterpart_splits(self, name: str) -> Ints:
-        """A counterpart that is the item itself is in several splits, of which a training split is named."""
+        """The split of each counterpart of this split's leaks. Of several, a training split is named."""
         partition = self.partition
         splits = np.zeros(len(partition), np.int16)
         for split, other in sorted(enumerate(partition.splits), key=lambda entry: entry[1] in partition.training):
@@ -92,9 +93,10 @@ class Leaks:
 
 
 def find_leaks(separation: Separation, partition: Partition) -> Leaks:
+    """Each split's items that are also in another split, or that break a rule against one."""
     rules = separation.rules_in_detail
 
-    def offenders(items: Ints, others: Ints) -> Offenders:
+    def leaking(items: Ints, others: Ints) -> LeakingItems:
         twice = np.isin(items, others, kind="table")
         kinds, counterparts = np.zeros(len(items), np.int8), np.where(twice, items, NOBODY)
         gaps = np.full(len(items), np.nan)
@@ -102,14 +104,15 @@ def find_leaks(separation: Separation, partition: Partition) -> Leaks:
             left = np.flatnonzero(counterparts == NOBODY)
             kinds[left], (counterparts[left], gaps[left]) = kind, rule.counterparts(items[left], others)
         leaks = counterparts != NOBODY
-        return Offenders(items[leaks], kinds[leaks], counterparts[leaks], gaps[leaks])
+        return LeakingItems(items[leaks], kinds[leaks], counterparts[leaks], gaps[leaks])
 
     into_training, of_split = {}, {}
     for name, items in partition.members.items():
         parts, rest = [], list(partition.splits)
-        if name in partition.held_out:  # the leak that matters most is the one that an item is listed for
-            into_training[name] = offenders(items, partition.trained_on(name))
-            parts, items = [into_training[name]], np.delete(items, np.searchsorted(items, into_training[name].items))
+        if name in partition.held_out:  # a leak into training matters most, so an item is listed for that first
+            into_training[name] = leaking(items, partition.trained_on(name))
+            parts.append(into_training[name])
+            items = np.delete(items, np.searchsorted(items, into_training[name].items))
             rest = [other for other in rest if other not in partition.training]
-        of_split[name] = Offenders.joined([*parts, offenders(items, partition.opposite(name, rest))])
+        of_split[name] = LeakingItems.concatenate([*parts, leaking(items, partition.opposite(name, rest))])
     return Leaks(partition, (SAME_ID, *separation.kinds), into_training, of_split)

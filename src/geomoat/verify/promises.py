@@ -20,7 +20,9 @@ from geomoat.verify.remeasure import remeasure
 from geomoat.verify.spacing import measure_gaps, nearest_distances, place_counts
 
 
-class BrokenPromiseError(InfeasibleError):
+class CheckFailedError(InfeasibleError):
+    """The solver's answer breaks a rule, which is a fault in geomoat."""
+
     def __init__(self, fault: str) -> None:
         super().__init__(
             f"The split failed its own check, so nothing was written: {fault}. "
@@ -29,6 +31,8 @@ class BrokenPromiseError(InfeasibleError):
 
 
 class Checked(NamedTuple):
+    """A partition that passed the check, with what was measured on the way."""
+
     partition: Partition
     """With the reason for every drop."""
     verdict: Diagnostic
@@ -45,7 +49,10 @@ def check(
     *,
     allow_needless_drops: bool = False,
 ) -> Checked:
-    """Raises BrokenPromiseError for a leak, a broken pin or limit, an empty split or a needless drop."""
+    """Check and measure a partition.
+
+    Raises CheckFailedError for a leak, a broken pin or limit, an empty split or a needless drop.
+    """
     restrictions = restrictions or Restrictions()
     _refuse_misplaced(partition, len(separation.groups), restrictions)
     spacing, distances = measure(separation, partition)
@@ -55,12 +62,11 @@ def check(
     _refuse_needless_exclusions(separation, partition)
     reasons, needless = _drop_reasons(separation, partition, restrictions.allowed)
     if needless and not allow_needless_drops:
-        raise BrokenPromiseError(f"{needless:,} items were dropped that a split could have taken")
+        raise CheckFailedError(f"{needless:,} items were dropped that a split could have taken")
     given = (each for each in (partition.reasons, restrictions.reasons) if each is not None)
     reasons, footprints = pc.coalesce(*given, reasons), separation.footprints
-    spacing = replace(
-        spacing, places={} if footprints is None else place_counts(footprints, partition, separation.buffer)
-    )
+    places = {} if footprints is None else place_counts(footprints, partition, separation.buffer)
+    spacing = replace(spacing, places=places)
     verdict = clean_verdict(separation, partition, spacing.gap)
     return Checked(replace(partition, reasons=reasons), verdict, spacing, distances, needless)
 
@@ -75,12 +81,12 @@ def measure(separation: Separation, partition: Partition) -> tuple[Spacing, tupl
         low, high = remeasure(footprints, partition, separation.buffer if spacing.gap is None else spacing.gap)
         if not low <= (np.inf if spacing.gap is None else spacing.gap) <= high:
             again = footprints.show(high) if high >= 0 else "an overlap"
-            raise BrokenPromiseError(f"the least gap between splits was measured again, and came out as {again}")
+            raise CheckFailedError(f"the least gap between splits was measured again, and came out as {again}")
     return spacing, nearest_distances(footprints, partition)
 
 
 def clean_verdict(separation: Separation, partition: Partition, gap: float | None) -> Diagnostic:
-    """What can be said of a split in which no leak was found. Only footprints earn the words 'No leak'."""
+    """The verdict on a split in which no leak was found. It says 'No leak' only if the items have locations."""
     footprints = separation.footprints
     facts = [rule.kind.absent for rule in reversed(separation.rules_and_groups) if not isinstance(rule, TooNear)]
     if footprints is None and facts:
@@ -100,40 +106,45 @@ def clean_verdict(separation: Separation, partition: Partition, gap: float | Non
     return Diagnostic("no_leak", "No leak: {checked}.", checked="; ".join([apart, *facts]))
 
 
-def _breaking(rule: ConflictRule, items: Ints, others: Ints) -> Flags:
-    """By other code than the solver's. Distances are the exception, which `remeasure` makes up for."""
+def _conflicting(rule: ConflictRule, items: Ints, others: Ints) -> Flags:
+    """For each item: whether it conflicts with one of the others under the rule.
+
+    This avoids the solver's code path, except for distances, which `remeasure` checks independently.
+    """
     return rule.conflicts(items, others) if isinstance(rule, TooNear) else rule.counterparts(items, others)[0] != NOBODY
 
 
 def _refuse_misplaced(partition: Partition, count: int, restrictions: Restrictions) -> None:
     assignment, allowed, pinned = partition.assignment, restrictions.allowed, restrictions.pinned
     if len(assignment) != count or assignment.min() < DROPPED or assignment.max() >= len(partition.splits):
-        raise BrokenPromiseError("not every item is in one split or dropped")
+        raise CheckFailedError("not every item is in one split or dropped")
     if empty := [name for name, size in partition.sizes.items() if not size]:
-        raise BrokenPromiseError(f"{empty[0]} is empty")
+        raise CheckFailedError(f"{empty[0]} is empty")
     if pinned is not None and (moved := np.count_nonzero((pinned >= 0) & (pinned != assignment))):
-        raise BrokenPromiseError(f"{moved:,} pinned items are not in their split")
+        raise CheckFailedError(f"{moved:,} pinned items are not in their split")
     if allowed is not None and (barred := np.sum(~allowed[np.arange(count), assignment] & (assignment != DROPPED))):
-        raise BrokenPromiseError(f"{barred:,} items are in a split that is closed to them")
+        raise CheckFailedError(f"{barred:,} items are in a split that is closed to them")
 
 
 def _refuse_conflicts(separation: Separation, partition: Partition, gap: float | None) -> None:
     if separation.has_groups and _spans_splits(partition, np.arange(len(partition)), separation.groups):
-        raise BrokenPromiseError("a group spans two splits")
+        raise CheckFailedError("a group spans two splits")
     for rule in separation.rules:
         if not isinstance(rule, TooNear) or (gap is not None and gap < rule.buffer):
             for name, items in partition.members.items():
-                if count := _breaking(rule, items, partition.opposite(name)).sum():
-                    raise BrokenPromiseError(f"{count:,} items of {name} {rule.kind.verb} another split")
+                if count := _conflicting(rule, items, partition.opposite(name)).sum():
+                    raise CheckFailedError(f"{count:,} items of {name} {rule.kind.verb} another split")
 
 
 def _refuse_broken_links(links: Links, partition: Partition) -> None:
-    """From the links themselves, since the groups that they make are the solver's."""
+    """Raise if linked items are in two splits. It reads the links, not the groups that the solver was given."""
     if links.catalog.links is not None and _spans_splits(partition, *links.catalog.links.nonzero()):
-        raise BrokenPromiseError("linked items are in two splits")
-    for split, items in enumerate(partition.members.values()) if links.distance is not None else ():
+        raise CheckFailedError("linked items are in two splits")
+    if links.distance is None:
+        return
+    for split, items in enumerate(partition.members.values()):
         if links.reached(items, np.flatnonzero(partition.assignment > split)).any():
-            raise BrokenPromiseError("items that are linked by their distance are in two splits")
+            raise CheckFailedError("items that are linked by their distance are in two splits")
 
 
 def _spans_splits(partition: Partition, items: Ints, keys: Ints) -> bool:
@@ -146,13 +157,13 @@ def _spans_splits(partition: Partition, items: Ints, keys: Ints) -> bool:
 
 
 def _refuse_needless_exclusions(separation: Separation, partition: Partition) -> None:
-    """A fold excludes only training items that conflict with its own."""
+    """Raise unless every item that a fold excludes is a training item that conflicts with the fold."""
     for fold, each in partition.folds.items():
         conflicts = np.zeros(len(each.excluded), bool)
         for rule in separation.rules:
-            conflicts |= _breaking(rule, each.excluded, partition.members[fold])
+            conflicts |= _conflicting(rule, each.excluded, partition.members[fold])
         if not (conflicts & partition.flags(each.training)[each.excluded]).all():
-            raise BrokenPromiseError(f"items were cut from the training side of {fold} needlessly")
+            raise CheckFailedError(f"items were cut from the training side of {fold} needlessly")
 
 
 def _drop_reasons(separation: Separation, partition: Partition, allowed: Flags | None) -> tuple[pa.Array, int]:
@@ -163,16 +174,16 @@ def _drop_reasons(separation: Separation, partition: Partition, allowed: Flags |
     dropped = np.flatnonzero(partition.assignment == DROPPED)
     rules = separation.rules_in_detail if len(dropped) else []
     closed = np.zeros((len(dropped), len(partition.splits)), bool) if allowed is None else ~allowed[dropped]
-    causes, is_fold = np.where(closed.all(axis=1), 0, -1), np.isin(partition.splits, list(partition.folds))
-    for cause, rule in enumerate(rules, 1):
-        left = np.flatnonzero(causes < 0)
+    reason_codes, is_fold = np.where(closed.all(axis=1), 0, -1), np.isin(partition.splits, list(partition.folds))
+    for code, rule in enumerate(rules, 1):
+        left = np.flatnonzero(reason_codes < 0)
         for split, others in enumerate(partition.members.values()):
             closes = np.arange(len(is_fold)) != split
             if is_fold[split] and rule.kind != GROUP:  # conflicts between folds exclude items, and drop none
                 closes &= ~is_fold
-            closed[left[_breaking(rule, dropped[left], others)]] |= closes
-        causes[left[closed[left].all(axis=1)]] = cause
+            closed[left[_conflicting(rule, dropped[left], others)]] |= closes
+        reason_codes[left[closed[left].all(axis=1)]] = code
     names = ["not_allowed", *(rule.kind.reason for rule in rules), "buffer" if separation.buffer else "overlap"]
     codes = np.zeros(len(partition), np.int8)
-    codes[dropped] = causes % len(names)
-    return pa.array(names).take(pa.array(codes, mask=partition.assignment != DROPPED)), int(np.sum(causes < 0))
+    codes[dropped] = reason_codes % len(names)
+    return pa.array(names).take(pa.array(codes, mask=partition.assignment != DROPPED)), int(np.sum(reason_codes < 0))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MOST_PAIRS = 100
 MOST_VERTICES = 200_000
 FARTHEST = 5e6
-"""Metres. Ground distances are promised only this far."""
+"""Metres. Ground distances are accurate only this far."""
 ACCURACY = 0.002
 CELL_HASH = np.array([1, 1 << 21, 1 << 42])
 
@@ -31,13 +31,13 @@ class Remeasured(NamedTuple):
     """Bounds on the least gap. Both are negative for an overlap."""
 
     low: float
-    """Of the pair that the search calls closest: infinity if there is none, and minus infinity if it is too far."""
+    """From the pair that the search calls closest: infinity if there is none, and minus infinity if it is too far."""
     high: float
-    """Of the closest among all the pairs that were measured."""
+    """From the closest among all the pairs that were measured."""
 
 
 def remeasure(footprints: Footprints, partition: Partition, limit: float) -> Remeasured:
-    """Looks among the pairs whose gap may be at most the limit."""
+    """Bounds on the least gap between splits, from the pairs whose gap may be at most the limit."""
     claimed, found = _closest_pairs(footprints, partition, limit)
     pairs = np.concatenate([claimed, found])
     reach = footprints.reach[pairs].sum(axis=1)
@@ -52,7 +52,9 @@ def remeasure(footprints: Footprints, partition: Partition, limit: float) -> Rem
     slack = 0.05 + 2e-4 * reach[is_measured]  # the tolerance for touching, and the bend of long edges
     gaps = _gaps(footprints, pairs[is_measured], slack)
     high = np.where(gaps < 0, gaps, gaps * (1 + ACCURACY) + slack).min()
-    return Remeasured(gaps[0] * (1 - ACCURACY) - slack[0] if len(claimed) and is_measured[0] else low, high)
+    if len(claimed) and is_measured[0]:
+        low = gaps[0] * (1 - ACCURACY) - slack[0]
+    return Remeasured(low, high)
 
 
 def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -> tuple[Ints, Ints]:
@@ -69,36 +71,39 @@ def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -
     claimed, found = [], []
     for name in partition.held_out:
         items = partition.members[name]
-        others = _beside(cells, partition.opposite(name), items)
-        items = _beside(cells, items, others)
+        others = _in_adjacent_cells(cells, partition.opposite(name), items)
+        items = _in_adjacent_cells(cells, items, others)
         if len(items):
             gaps, partners = nearest(footprints, items, others, limit)
             claimed.append(_least(gaps, items, partners, 1))
-            apart, which = KDTree(centres[others], balanced_tree=False).query(centres[items], 1, 0, 2, radius)
+            apart, which = KDTree(centres[others], balanced_tree=False).query(
+                centres[items], distance_upper_bound=radius
+            )
             partners = others[which % len(others)]
             found.append(_least(apart - reach[items] - reach[partners], items, partners, MOST_PAIRS))
     return _pooled(claimed, 1), _pooled(found, MOST_PAIRS)
 
 
-def _beside(cells: Ints, items: Ints, others: Ints) -> Ints:
+def _in_adjacent_cells(cells: Ints, items: Ints, others: Ints) -> Ints:
     """The items in or next to a grid cell that holds one of the others."""
     around = np.asarray(pc.unique(cells[others]))[:, None] + np.array(list(product((-1, 0, 1), repeat=3))) @ CELL_HASH
     return np.compress(pc.is_in(cells[items], pa.array(around.ravel())), items)
 
 
 def _least(gaps: Floats, items: Ints, partners: Ints, count: int) -> Floats:
-    """Rows of a gap and its two items."""
+    """The `count` least finite gaps, as rows of a gap and its two items."""
     chosen = np.argsort(gaps, kind="stable")[: min(count, np.isfinite(gaps).sum())]
     return np.column_stack([gaps[chosen], items[chosen], partners[chosen]])
 
 
 def _pooled(parts: list[Floats], count: int) -> Ints:
+    """The pairs of items with the `count` least gaps in all the parts."""
     gaps, items, partners = np.concatenate([np.empty((0, 3)), *parts]).T
     return _least(gaps, items, partners, count)[:, 1:].astype(np.int64)
 
 
 def _gaps(footprints: Footprints, pairs: Ints, slack: Floats) -> Floats:
-    """Edge to edge, or -1 where the two still meet after each area is shrunk by the slack."""
+    """Each pair's gap, edge to edge, or -1 where the two still meet after each area is shrunk by the slack."""
     import shapely
 
     first, second = (footprints.take(items).geometries() for items in pairs.T)
@@ -107,7 +112,7 @@ def _gaps(footprints: Footprints, pairs: Ints, slack: Floats) -> Floats:
             first, second = (
                 shapely.segmentize(boxes, np.clip(shapely.length(boxes) / 200, 1e-4, 0.5)) for boxes in (first, second)
             )
-        first, second = _flattened(first, second)
+        first, second = _projected(first, second)
     gaps = shapely.length(_shortest_lines(first, second))
     meet = np.flatnonzero(gaps == 0)
     cores = (
@@ -118,7 +123,7 @@ def _gaps(footprints: Footprints, pairs: Ints, slack: Floats) -> Floats:
     return np.asarray(gaps)
 
 
-def _flattened(first: Any, second: Any) -> tuple[Any, Any]:
+def _projected(first: Any, second: Any) -> tuple[Any, Any]:
     """Each pair in metres, on the azimuthal equidistant plane about the point where the first is nearest the second."""
     import pyproj
     import shapely

@@ -9,17 +9,19 @@ from geomoat.model.figures import Spacing
 from geomoat.model.outcome import DistanceCurve
 from geomoat.model.partition import Partition
 
-SAMPLE = 2000
+SAMPLE_SIZE = 2000
 MOST_CURVES = 12
 MOST_COMPARED = 64
 """With more splits than this, only the least gap of all is found, not that of each pair."""
 
 
-def sample(items: Ints, most: int = SAMPLE) -> Ints:
+def sample(items: Ints, most: int = SAMPLE_SIZE) -> Ints:
+    """At most this many of the items, the same on every run."""
     return items if len(items) <= most else np.sort(np.random.default_rng(0).choice(items, most, replace=False))
 
 
 def measure_gaps(footprints: Footprints, partition: Partition, buffer: float) -> Spacing:
+    """The least gap between each pair of splits, and the least of all."""
     gaps = _pairwise_gaps(footprints, partition) if len(partition.splits) <= MOST_COMPARED else {}
     least = [gap for others in gaps.values() for gap in others.values()] or [
         geometry.least_gap(footprints, items, partition.opposite(name)) for name, items in partition.members.items()
@@ -29,6 +31,7 @@ def measure_gaps(footprints: Footprints, partition: Partition, buffer: float) ->
 
 
 def place_counts(footprints: Footprints, partition: Partition, buffer: float) -> dict[str, int]:
+    """The number of separate places in each held-out split."""
     apart = geometry.place_distance(footprints, buffer)
     return {
         name: int(geometry.link_components(footprints, apart, partition.members[name]).max(initial=-1)) + 1
@@ -37,7 +40,7 @@ def place_counts(footprints: Footprints, partition: Partition, buffer: float) ->
 
 
 def nearest_distances(footprints: Footprints, partition: Partition) -> tuple[DistanceCurve, ...]:
-    """From a sample of each held-out split to what its model trains on."""
+    """For a sample of each held-out split, the distances to the nearest item that its model trains on."""
     target = "training folds" if partition.folds else partition.training[0]
     return tuple(
         DistanceCurve(

@@ -7,7 +7,7 @@ import numpy as np
 from geomoat.model.arrays import Floats, Ints
 
 BLOCKS = 32
-"""Parts of the area that are resampled for the interval."""
+"""The parts of the area that the block bootstrap resamples."""
 MOST_LAGS = 32
 LAGS_PER_DOUBLING = 3
 FEWEST_PAIRS = 10
@@ -39,7 +39,7 @@ def sample_pairs(
     Items are put in order along a space-filling curve, where steps of every order of magnitude lead to distances of
     every order of magnitude. Lags lie between `edges`, which by default grow evenly up to half the extent.
     """
-    order = np.lexsort((_curve_positions(points), strata))
+    order = np.lexsort((_morton_codes(points), strata))
     start, end = _steps(len(order), most, rng)
     together = strata[order[start]] == strata[order[end]]
     start, end = start[together], end[together]
@@ -57,8 +57,8 @@ def sample_pairs(
     return Pairs(order[used], first, second, lag * BLOCKS + block, np.bincount(lag, distances[kept]) / np.bincount(lag))
 
 
-def _curve_positions(points: Floats) -> Ints:
-    """Morton codes: the bits of the three coordinates, interleaved."""
+def _morton_codes(points: Floats) -> Ints:
+    """Each point's position along a Z-order curve: the bits of its three coordinates, interleaved."""
     spread = np.zeros(1, np.int64)
     for bit in range(BITS):
         spread = np.r_[spread, spread + (1 << 3 * bit)]
@@ -79,7 +79,7 @@ def _steps(count: int, most: int, rng: np.random.Generator) -> tuple[Ints, Ints]
 
 
 def _lag_edges(distances: Floats) -> Floats:
-    """Items on the very same spot say nothing of the range, and beyond half the extent only the rim is compared."""
+    """Log-spaced bin edges, from the shortest distances above 0 to half the extent, beyond which only rims pair."""
     apart = distances[distances > 0]
     if not len(apart):
         return np.ones(1)

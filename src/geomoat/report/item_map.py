@@ -11,37 +11,40 @@ import pyarrow.compute as pc
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.outcome import Outcome
 from geomoat.report.marks import Marks, marks_of
-from geomoat.report.palette import DROPPED_GREY, LEAK_RED, SERIES, split_colours
 from geomoat.report.projection import Projection, projection_for
 from geomoat.report.sites import Site, sites_of
+from geomoat.report.wording import DROPPED_GREY, LEAK_RED, SERIES, split_colours
 
 
-class Layer(NamedTuple):
+class MapLayer(NamedTuple):
+    """One entry of the legend: a split, the dropped items or the leaking ones."""
+
     name: str
     colour: str
     size: int
-    """In items, of which the map may show a sample."""
+    """The number of items, of which the map may show a sample."""
     marks: Ints
-    cut: Ints | None = None
-    """For a fold, the marks cut from its training side."""
+    excluded: Ints | None = None
+    """For a fold, the marks excluded from its training side."""
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ItemMap:
     projection: Projection
     marks: Marks
-    layers: list[Layer]
+    layers: list[MapLayer]
     sites: list[Site]
 
     @property
-    def bottom_up(self) -> list[Layer]:
-        """The order to draw in, so that nothing small is buried, and no leak."""
+    def bottom_up(self) -> list[MapLayer]:
+        """The layers in drawing order: dropped items first, then larger before smaller, and leaks last."""
         return sorted(
             self.layers, key=lambda layer: (layer.colour != DROPPED_GREY, layer.colour == LEAK_RED, -layer.size)
         )
 
 
-def sheet_of(outcome: Outcome) -> Sheet | None:
+def map_of(outcome: Outcome) -> ItemMap | None:
+    """The map of the outcome's items, or None if they have no locations."""
     footprints = outcome.catalog.footprints
     if footprints is None:
         return None
@@ -49,7 +52,7 @@ def sheet_of(outcome: Outcome) -> Sheet | None:
     projection = projection_for(footprints, positions)
     marks = marks_of(footprints, positions, projection, leaking)
     layers = _layers(outcome, marks.items, leaking)
-    return Sheet(projection, marks, layers, sites_of(outcome.catalog, positions, projection, marks))
+    return ItemMap(projection, marks, layers, sites_of(outcome.catalog, positions, projection, marks))
 
 
 def _leaking(outcome: Outcome) -> Flags:
@@ -63,10 +66,10 @@ def _leaking(outcome: Outcome) -> Flags:
     return np.asarray(pc.is_in(outcome.catalog.ids, leaks["id"].combine_chunks()))
 
 
-def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[Layer]:
+def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[MapLayer]:
     partition = outcome.partition
     if partition is None:
-        return [Layer("items", SERIES[2], len(outcome.catalog), np.arange(len(shown)))]
+        return [MapLayer("items", SERIES[2], len(outcome.catalog), np.arange(len(shown)))]
     count, assignment = len(partition.splits), partition.assignment
     layer_of = np.where(leaking, count + 1, np.where(assignment == DROPPED, count, assignment))
     sizes, order = np.bincount(layer_of, minlength=count + 2), np.argsort(layer_of[shown], kind="stable")
@@ -74,9 +77,10 @@ def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[Layer]:
     layers = []
     for split, (name, colour) in enumerate(split_colours(partition.splits).items()):
         title = f"the rest of {name}" if leaking[assignment == split].any() else name
-        cut = np.flatnonzero(np.isin(shown, partition.folds[name].excluded)) if name in partition.folds else None
-        layers.append(Layer(title, colour, int(sizes[split]), members[split], cut))
+        fold = partition.folds.get(name)
+        excluded = None if fold is None else np.flatnonzero(np.isin(shown, fold.excluded))
+        layers.append(MapLayer(title, colour, int(sizes[split]), members[split], excluded))
     left_out = "in no split" if outcome.figures.audit else "dropped"
     others = ((left_out, DROPPED_GREY, count), ("held out and leaking", LEAK_RED, count + 1))
-    layers += [Layer(name, colour, int(sizes[at]), members[at]) for name, colour, at in others]
+    layers += [MapLayer(name, colour, int(sizes[at]), members[at]) for name, colour, at in others]
     return [layer for layer in layers if layer.size]

@@ -7,7 +7,8 @@ from scipy.sparse.csgraph import connected_components
 from support.brute_force import GEOD, Ground, to_lon_lat
 
 from geomoat import InputError, geometry
-from geomoat.geometry import Footprints
+from geomoat.geometry import FootprintError, Footprints
+from geomoat.model.diagnostics import as_flag
 from geomoat.model.values import Distance
 
 DEGREES, UTM = "EPSG:4326", "EPSG:32633"
@@ -168,3 +169,11 @@ def test_dense_mosaics_are_one_component_only_if_the_buffer_bridges_them(gap, co
     y, x = np.mgrid[:60, :60].reshape(2, -1).astype(float)
     x[x >= 30] += gap - 1
     assert geometry.conflict_components(Footprints.from_points(x, y, None), 50).max() + 1 == count
+
+
+def test_a_faulty_footprint_is_named_for_each_reader():
+    with pytest.raises(FootprintError, match=r"^Footprint 2 is missing .* with where=\.$") as caught:
+        Footprints.from_points([0, np.nan], [0, 0], None)
+    sentence = caught.value.at("plots.csv").sentence(as_flag)
+    assert sentence.startswith("plots.csv: Footprint 2 is missing")
+    assert sentence.endswith("with --where.")

@@ -202,7 +202,7 @@ def test_a_worker_that_dies_with_its_shard_written_changes_nothing(cli, cluster,
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_a_scheduler_that_does_not_answer(cli, objects, monkeypatch, listens):
-    monkeypatch.setattr("geomoat.compute.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("geomoat.compute.dask_cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         if listens:

@@ -12,7 +12,7 @@ from geomoat.model.partition import Partition, rounds_of
 from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import SHARED_FEATURE, SharedKey, TooNear
 from geomoat.solve.candidate import Candidate
-from geomoat.verify.promises import BrokenPromiseError, check
+from geomoat.verify.promises import CheckFailedError, check
 
 WEST = np.arange(10) * 10.0
 ROW = Footprints.from_boxes(WEST, WEST * 0, WEST + 10, WEST * 0 + 10, None)
@@ -46,7 +46,7 @@ def test_a_tile_exactly_at_the_buffer_is_kept():
     ("picture", "fault"), [("0000000.11", "within the buffer"), ("00000...11", "could have taken")]
 )
 def test_leaks_and_needless_drops_are_refused(picture, fault):
-    with pytest.raises(BrokenPromiseError, match=fault):
+    with pytest.raises(CheckFailedError, match=fault):
         check(apart(20.0), drawn(picture))
 
 
@@ -55,9 +55,9 @@ def test_a_published_procedure_may_drop_needlessly():
 
 
 def test_groups_and_features_may_not_span_splits():
-    with pytest.raises(BrokenPromiseError, match="group"):
+    with pytest.raises(CheckFailedError, match="group"):
         check(Separation(ALONE % 9), drawn("0000000011"))
-    with pytest.raises(BrokenPromiseError, match="feature"):
+    with pytest.raises(CheckFailedError, match="feature"):
         check(
             Separation(ALONE, (SharedKey(csr_array((ALONE % 9 == 0)[:, None]), SHARED_FEATURE),)), drawn("0000000011")
         )
@@ -89,9 +89,9 @@ def test_folds_are_cut_and_only_the_test_split_drops():
     assert [cut.tolist() for cut in cuts] == [[3], [2]]
     checked = check(separation, drawn("000111.222", names, exclusions=dict(zip(names, cuts, strict=False))))
     assert checked.spacing.gaps["fold_1"] == {"fold_2": 10, "test": 40}
-    with pytest.raises(BrokenPromiseError, match="within the buffer"):
+    with pytest.raises(CheckFailedError, match="within the buffer"):
         check(separation, drawn("000111.222", names, exclusions={"fold_1": cuts[0], "fold_2": cuts[1][:0]}))
-    with pytest.raises(BrokenPromiseError, match="could have taken"):
+    with pytest.raises(CheckFailedError, match="could have taken"):
         check(separation, drawn("00.111.222", names, exclusions={"fold_1": cuts[0][:0], "fold_2": cuts[1][:0]}))
 
 
@@ -110,7 +110,7 @@ def test_the_checker_agrees_with_brute_force(seed, splits):
     points = shapely.points(rng.uniform(0, 0.03, (150, 2)))
     labels, truth = rng.integers(splits, size=150), Ground(points)
     separation = Separation(np.arange(150), (TooNear(Footprints.from_geometries(points, "EPSG:4326"), 150.0),))
-    with pytest.raises(BrokenPromiseError, match="within the buffer"):
+    with pytest.raises(CheckFailedError, match="within the buffer"):
         check(separation, numbered(labels))
     gaps = truth.all_gaps()
     labels[((gaps < 150) & (labels[:, None] != labels)).any(axis=1)] = -1
@@ -132,5 +132,5 @@ def test_groups_alone_do_not_earn_no_leak():
 
 @pytest.mark.parametrize("picture", ["000000001", "0000000012"])
 def test_every_item_is_listed_in_a_known_split(picture):
-    with pytest.raises(BrokenPromiseError, match="every item"):
+    with pytest.raises(CheckFailedError, match="every item"):
         check(Separation(ALONE), drawn(picture))

@@ -1,4 +1,4 @@
-"""From many curves to the one range that the data supports."""
+"""The one autocorrelation range that several variograms support."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +13,12 @@ from geomoat.model.diagnostics import Diagnostic
 from geomoat.model.figures import RangeFigures
 
 LEAST_ERROR = 0.03
-ERRORS_IN_INTERVAL = 1.96
+Z_95 = 1.96
 
 
 @dataclass(frozen=True)
 class RangeEstimate:
-    """Distances are in the footprints' unit, from centre to centre."""
+    """A dataset's autocorrelation range and its variograms. Distances are centre to centre, in the footprints' unit."""
 
     status: str
     """'found', 'no_structure', 'no_sill' or 'nothing_to_measure'."""
@@ -26,7 +26,7 @@ class RangeEstimate:
     leader: Curve | None = None
     """The curve with the longest supported range, if any has structure."""
     supported: float = 0.0
-    """The leader's range, drawn towards those of the others as far as it is in doubt."""
+    """The leader's range, shrunk towards those of the other curves in proportion to its uncertainty."""
     notes: tuple[Diagnostic, ...] = ()
 
     @property
@@ -35,7 +35,7 @@ class RangeEstimate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """About 95%, where a range was found."""
+        """The approximate 95% confidence interval, where a range was found."""
         return _interval(self.supported, self.leader.error) if self.leader and self.status == "found" else None
 
     @property
@@ -58,32 +58,36 @@ class RangeEstimate:
 
 
 def curve_figures(curve: Curve) -> dict[str, Any]:
+    """One variogram's range, interval and fit, as a row of a table."""
     low, high = _interval(curve.fitted_range, curve.error) if curve.range else (None, None)
-    fit = {"model": curve.model, "nugget": curve.nugget / curve.sill}
+    fit: dict[str, Any] = {"model": curve.model, "nugget": curve.nugget / curve.sill}
     found = {"name": curve.name, "project": curve.project, "status": curve.status, "range": curve.range}
-    return found | {"low": low, "high": high} | (fit if curve.structured else dict.fromkeys(fit))
+    if not curve.structured:
+        fit = dict.fromkeys(fit)
+    return found | {"low": low, "high": high} | fit
 
 
-def conclude(curves: Sequence[Curve], notes: tuple[Diagnostic, ...]) -> RangeEstimate:
+def combine_curves(curves: Sequence[Curve], notes: tuple[Diagnostic, ...]) -> RangeEstimate:
     # A project that is smaller than its range cannot say what that range is.
-    telling = [curve for curve in curves if curve.structured and (curve.project is None or curve.range)]
-    if not telling:
+    """The longest of the curves' ranges, after shrinkage."""
+    informative = [curve for curve in curves if curve.structured and (curve.project is None or curve.range)]
+    if not informative:
         return RangeEstimate("no_structure" if curves else "nothing_to_measure", tuple(curves), notes=notes)
-    ranges, errors = np.array([(curve.fitted_range, max(curve.error, LEAST_ERROR)) for curve in telling]).T
-    supported = np.exp(_drawn_together(np.log(ranges), errors**2))
-    leader, longest = telling[supported.argmax()], float(supported.max())
+    ranges, errors = np.array([(curve.fitted_range, max(curve.error, LEAST_ERROR)) for curve in informative]).T
+    supported = np.exp(_shrunk(np.log(ranges), errors**2))
+    leader, longest = informative[supported.argmax()], float(supported.max())
     return RangeEstimate("found" if longest <= leader.lags[-1] else "no_sill", tuple(curves), leader, longest, notes)
 
 
-def _drawn_together(estimates: Floats, variances: Floats) -> Floats:
-    """Empirical Bayes: the largest of several noisy estimates is too large, unless they differ by more than noise."""
-    between = np.r_[0, np.geomspace(1e-3, 100, 100)][:, None]
-    weights = 1 / (variances + between)
+def _shrunk(estimates: Floats, variances: Floats) -> Floats:
+    """The estimates shrunk towards their mean by empirical Bayes, since the largest of noisy ones is biased high."""
+    prior_variances = np.r_[0, np.geomspace(1e-3, 100, 100)][:, None]
+    weights = 1 / (variances + prior_variances)
     means = np.average(np.broadcast_to(estimates, weights.shape), axis=1, weights=weights)[:, None]
     likeliest = np.argmax(np.sum(np.log(weights) - weights * (estimates - means) ** 2, axis=1))
     return np.asarray(estimates + (means[likeliest] - estimates) * variances * weights[likeliest])
 
 
 def _interval(estimate: float, error: float) -> tuple[float, float]:
-    factor = float(np.exp(ERRORS_IN_INTERVAL * max(error, LEAST_ERROR)))
+    factor = float(np.exp(Z_95 * max(error, LEAST_ERROR)))
     return estimate / factor, estimate * factor

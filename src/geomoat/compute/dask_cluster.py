@@ -20,21 +20,21 @@ CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Cluster:
+class DaskCluster:
     client: Any
 
     def answers(
         self, name: str, tasks: Iterable[Callable[[], Answer]], checkpoint: Callable[[], None]
     ) -> Iterator[Answer]:
-        """In order. A task holds its data, so no more are made than keep the workers busy."""
-        under_way: deque[Any] = deque()
+        """Each task's result, in order. A task holds its data, so no more are submitted than keep workers busy."""
+        pending: deque[Any] = deque()
         most = 4 * max(2, sum(self.client.nthreads().values()))
         for task in tasks:
-            under_way.append(self.client.submit(task, key=f"{name}-{uuid4().hex}"))
-            if len(under_way) >= most:
-                yield self._answer(under_way.popleft(), checkpoint)
-        while under_way:
-            yield self._answer(under_way.popleft(), checkpoint)
+            pending.append(self.client.submit(task, key=f"{name}-{uuid4().hex}"))
+            if len(pending) >= most:
+                yield self._answer(pending.popleft(), checkpoint)
+        while pending:
+            yield self._answer(pending.popleft(), checkpoint)
 
     def _answer(self, future: Any, checkpoint: Callable[[], None]) -> Any:
         from distributed import KilledWorker
@@ -58,10 +58,11 @@ class Cluster:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Cluster]:
+def connected(address: str) -> Iterator[DaskCluster]:
+    """A connection to the scheduler at this address, once it and its workers are seen to have this geomoat."""
     distributed, dask = import_extra("distributed", "dask"), import_extra("dask", "dask")
     try:
-        _greet(distributed, address)
+        _probe_scheduler(distributed, address)
         client = distributed.Client(address, set_as_default=False, name="geomoat")
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
@@ -74,7 +75,7 @@ def connected(address: str) -> Iterator[Cluster]:
         count = len(client.nthreads())
         tell(f"Workers at {address}: {count}." if count else f"Waiting for a worker. Start one: dask worker {address}")
         try:
-            yield Cluster(client)
+            yield DaskCluster(client)
         except Exception as error:
             if client.status == "running" and not isinstance(error, CancelledError):
                 raise
@@ -83,7 +84,7 @@ def connected(address: str) -> Iterator[Cluster]:
 
 @contextmanager
 def _without_tracebacks() -> Iterator[None]:
-    """The client logs one when its scheduler has gone."""
+    """Hide the traceback that the client logs when its scheduler has gone."""
     logger = logging.getLogger("distributed.client")
     logger.addFilter(is_plain := lambda record: not record.exc_info)
     try:
@@ -92,19 +93,19 @@ def _without_tracebacks() -> Iterator[None]:
         logger.removeFilter(is_plain)
 
 
-def _greet(distributed: ModuleType, address: str) -> None:
-    """A client would wait for ever on a port that listens and says nothing, as the dashboard's does."""
+def _probe_scheduler(distributed: ModuleType, address: str) -> None:
+    """Raise unless a scheduler answers in time. A client would wait for ever on a silent port, like the dashboard's."""
     import asyncio
 
     security = distributed.Security().get_connection_args("client")
 
-    async def greet() -> None:
+    async def probe() -> None:
         async with distributed.rpc(address, connection_args=security) as peer:
             if (kind := (await peer.identity())["type"]) != "Scheduler":
                 raise ValueError(f"it is a {kind.lower()}")
 
     with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread has an event loop already
-        thread.submit(asyncio.run, asyncio.wait_for(greet(), CONNECT_SECONDS)).result()
+        thread.submit(asyncio.run, asyncio.wait_for(probe(), CONNECT_SECONDS)).result()
 
 
 def _refuse_other_versions(client: Any, address: str) -> None:
