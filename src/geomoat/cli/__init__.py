@@ -102,7 +102,7 @@ def fail(message: str, status: int) -> int:
 
 
 class WithoutPandas:
-    """PyArrow and pyogrio import pandas wherever it is installed, which takes longer than a small split does."""
+    """PyArrow and pyogrio import pandas wherever it is installed, which adds a tenth to a small run."""
 
     @staticmethod
     def find_spec(name: str, *_: object, **__: object) -> None:
@@ -115,7 +115,7 @@ def launch() -> NoReturn:
     sys.meta_path.insert(0, WithoutPandas)
     # Idle BLAS threads spin on the cores that the search needs, and no product here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Searching the libraries' objects for garbage, while they load and again on exit, takes a third of a small run.
+    # Searching the libraries' objects for garbage, while they load and again on exit, adds a fifth to a small run.
     gc.set_threshold(200_000)
     status = main(sys.argv[1:])
     gc.freeze()

@@ -68,10 +68,6 @@ class Diagnostic:
     def __init__(self, code: str, template: str, /, *remedies: str, **values: object) -> None:
         vars(self).update(code=code, template=template, remedies=remedies, values=values)
 
-    @classmethod
-    def plain(cls, text: str) -> "Diagnostic":
-        return cls("note", "{text}", text=text)
-
     @property
     def cause(self) -> str:
         return self.template.format_map(self.values)
