@@ -14,7 +14,7 @@ from geomoat.model.errors import InputError
 from geomoat.model.options import Request
 from geomoat.model.stages import SearchOptions
 from geomoat.problem import ITEMS, Goal, Problem, Separation
-from geomoat.problem.goal import hold_size
+from geomoat.problem.goal import set_size_band
 from geomoat.solve.solver import Solver
 from geomoat.workflows import commands
 from geomoat.workflows.commands import method_of, request_for
@@ -209,7 +209,7 @@ def optimize_split(
     if sizes.sum() != len(counts) or not len(counts):
         raise InputError(f"The targets have {sizes.sum():,.0f} images and the data has {len(counts):,}.")
     goal = Goal.of_totals(np.column_stack([sizes, targets]))
-    hold_size(goal, ITEMS, sizes, 1)
+    set_size_band(goal, ITEMS, sizes, 1)
     measures = csr_array(np.column_stack([np.ones(len(counts)), counts]))
     problem = Problem(
         tuple(f"split {index}" for index in range(len(sizes))), measures, goal, Separation(np.arange(len(counts)))

@@ -154,7 +154,7 @@ def test_partitions_with_margins_miss_no_conflict(cluster, crs):
     items, others = np.split(rng.permutation(3000), [2000])
     for buffer in np.array([0, 0.01, 0.03]) * (1e5 if crs else 1):
         expected = geometry.nearest_conflicts(footprints, items, others, buffer)
-        with workers.cluster(cluster.address):
+        with workers.using_scheduler(cluster.address):
             assert np.array_equal(geometry.conflicting(footprints, items, others, buffer), expected[1] >= 0)
             assert np.array_equal(geometry.nearest_conflicts(footprints, items, others, buffer), expected)
             assert not len(geometry.conflicting(footprints, items[:0], others, buffer))
@@ -178,7 +178,10 @@ def test_hot_shards_keep_their_features_and_counts(cluster, tmp_path):
 
 
 def test_a_file_that_the_workers_cannot_see(cluster, tmp_path):
-    with pytest.raises(geomoat.InputError, match="Every worker needs the input"), workers.cluster(cluster.address):
+    with (
+        pytest.raises(geomoat.InputError, match="Every worker needs the input"),
+        workers.using_scheduler(cluster.address),
+    ):
         workers.on_workers(checksum, [tmp_path / "elsewhere.parquet"])
 
 

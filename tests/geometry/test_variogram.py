@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from support.fields import CORRELATIONS, clustered, field_at
 
 from geomoat.geometry import Footprints, variogram
-from geomoat.geometry.variogram import survey
+from geomoat.geometry.variogram import estimation
 from geomoat.geometry.variogram.curve import sums_of
 from geomoat.geometry.variogram.pairs import sample_pairs
 from geomoat.model.catalog import Catalog
@@ -152,7 +152,7 @@ def test_nothing_to_measure(rng, points):
 def test_work_is_bounded_by_the_commonest_classes(rng, points):
     counts = [rng.poisson(0.05, 200) for _ in range(999)] + [counts_of(rng, points[:200], 3000)]
     found = variogram.estimate(catalog_of(points[:200], counts=counts))
-    assert len(found.curves) == survey.MOST_CLASSES
+    assert len(found.curves) == estimation.MOST_CLASSES
     assert found.leader.name == "c999"
     assert "64 largest of 1,000 classes" in str(found.notes[0])
 
@@ -163,7 +163,7 @@ def test_the_empirical_variogram_is_that_of_scikit_gstat(rng, points):
     points, edges = points[:300], np.linspace(0, 5000, 11)
     values = field_at(rng, points, "exponential", 2000)
     theirs = skgstat.Variogram(points, values, bin_func=edges[1:], fit_method=None)
-    pairs = sample_pairs(np.c_[points, np.zeros(300)], np.zeros(300, int), survey.PAIRS, rng, edges)
+    pairs = sample_pairs(np.c_[points, np.zeros(300)], np.zeros(300, int), estimation.PAIRS, rng, edges)
     sums = sums_of(pairs, values[pairs.items])
     assert sums.pairs.sum(axis=1).tolist() == theirs.bin_count.tolist()
     assert (sums.squares - sums.products).sum(axis=1) / sums.pairs.sum(axis=1) == pytest.approx(theirs.experimental)

@@ -8,7 +8,7 @@ from geomoat.geometry import Footprints
 from geomoat.report import marks
 from geomoat.report.item_map import map_of
 from geomoat.report.projection import projection_for
-from geomoat.report.wording import split_colours
+from geomoat.report.style import split_colours
 
 CITIES = [(85.3, 27.7), (-77.0, -12.0), (180.0, -17.0), (18.0, 69.0)]
 

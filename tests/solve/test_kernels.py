@@ -10,7 +10,7 @@ from geomoat.geometry import Footprints
 from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import TooNear
 from geomoat.problem.cost import cost_of
-from geomoat.problem.goal import hold_size, largest_remainder, proportional_targets, require_coverage
+from geomoat.problem.goal import largest_remainder, proportional_targets, require_coverage, set_size_band
 from geomoat.solve import patch_kernel, patch_search, swap_kernel, swap_search
 from geomoat.solve.annealing import BestSoFar, new_rng_state
 from geomoat.solve.patches import build_hierarchy
@@ -32,7 +32,7 @@ def random_problem(rng, count=80, splits=3):
     measures = np.column_stack([np.ones(count), rng.poisson([2, 0.5, 0.08, 1], (count, 4))])
     shares = rng.dirichlet(np.full(splits, 6))
     goal = Goal.of_totals(proportional_targets(measures.sum(axis=0), shares))
-    hold_size(goal, 0, shares * count, 1)
+    set_size_band(goal, 0, shares * count, 1)
     require_coverage(goal, slice(1, 5), 0)
     allowed = rng.random((count, splits)) < 0.9
     allowed[:, 0] = True
@@ -49,7 +49,7 @@ def random_problem(rng, count=80, splits=3):
 
 def test_a_case_worked_by_hand():
     goal = Goal.of_totals(np.array([[3, 10, 2], [1, 4, 0]]))
-    hold_size(goal, 0, np.array([3.0, 1.0]), 0)
+    set_size_band(goal, 0, np.array([3.0, 1.0]), 0)
     require_coverage(goal, slice(1, 3), 0)
     cost = cost_of(goal, np.array([[2, 12, 0], [2, 2, 2]]))
     assert cost.error == pytest.approx(1 / 3 + 2 / 10 + 2 / 2 + 1 / 1 + 2 / 4 + 2 / 1)

@@ -12,7 +12,7 @@ from geomoat.model.partition import Partition, rounds_of
 from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import SHARED_FEATURE, SharedKey, TooNear
 from geomoat.solve.candidate import Candidate
-from geomoat.verify.promises import CheckFailedError, check
+from geomoat.verify.check import CheckFailedError, check
 
 WEST = np.arange(10) * 10.0
 ROW = Footprints.from_boxes(WEST, WEST * 0, WEST + 10, WEST * 0 + 10, None)

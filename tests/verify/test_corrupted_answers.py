@@ -14,7 +14,7 @@ from geomoat.model.partition import Partition, rounds_of
 from geomoat.problem import separation
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
-from geomoat.verify.promises import CheckFailedError
+from geomoat.verify.check import CheckFailedError
 from geomoat.verify.remeasure import remeasure
 
 IDS = [f"p{number:02}" for number in range(60)]

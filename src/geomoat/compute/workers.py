@@ -45,14 +45,14 @@ def on_workers(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list
     return list(_this_thread.cluster.answers(getattr(work, "func", work).__name__.strip("_"), tasks, checkpoint))
 
 
-def has_cluster() -> bool:
+def has_scheduler() -> bool:
     return _this_thread.cluster is not None
 
 
 @contextmanager
-def cluster(scheduler: str | None) -> Iterator[None]:
+def using_scheduler(scheduler: str | None) -> Iterator[None]:
     """Within the block, `on_workers` uses the Dask cluster at this address, if one is given."""
-    if scheduler is None or has_cluster():
+    if scheduler is None or has_scheduler():
         yield
         return
     with connected(scheduler) as _this_thread.cluster:

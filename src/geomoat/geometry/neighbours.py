@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomoat.compute.workers import has_cluster, on_threads, on_workers
+from geomoat.compute.workers import has_scheduler, on_threads, on_workers
 from geomoat.geometry import earth
 from geomoat.geometry.footprints import FRAME_GAP, Footprints
 from geomoat.geometry.outlines import INSET
@@ -18,7 +18,7 @@ SPACINGS_BETWEEN_PLACES = 4
 def conflicting(footprints: Footprints, items: Ints, others: Ints, buffer: float) -> Flags:
     """For each item: whether it overlaps one of the others, or is nearer than the buffer to one."""
     searcher = Searcher(footprints, others)
-    if not has_cluster():
+    if not has_scheduler():
         return searcher.per_item(ANY, items, _below(footprints, buffer))[1] >= 0
 
     def with_margin(asked: Ints) -> tuple[Footprints, int, float]:
@@ -48,7 +48,7 @@ def nearest(footprints: Footprints, items: Ints, others: Ints, limit: float = np
 def nearest_conflicts(footprints: Footprints, items: Ints, others: Ints, buffer: float) -> tuple[Floats, Ints]:
     """As `nearest`, among the others that each item conflicts with."""
     # Which of several equally near ones is named depends on the tree, so workers only say which items have any.
-    asked = conflicting(footprints, items, others, buffer) if has_cluster() else slice(None)
+    asked = conflicting(footprints, items, others, buffer) if has_scheduler() else slice(None)
     gaps, which = np.full(len(items), np.inf), np.full(len(items), -1, np.int32)
     gaps[asked], which[asked] = Searcher(footprints, others).per_item(NEAREST, items[asked], _below(footprints, buffer))
     return _on_the_ground(footprints, gaps), which

@@ -13,13 +13,12 @@ from geomoat.ingest.columns import is_none
 from geomoat.ingest.coordinates import crs_code
 from geomoat.ingest.hashes import row_hashes
 from geomoat.ingest.ids import read_ids
-from geomoat.ingest.inputs import Opener, open_inputs
 from geomoat.ingest.item_footprints import item_footprints
 from geomoat.ingest.items import Items, encode
 from geomoat.ingest.locations import place_options, row_footprints
 from geomoat.ingest.masks import mask_counts
 from geomoat.ingest.objects import MatchedObjects, for_second_file, read_objects
-from geomoat.ingest.rows import Rows
+from geomoat.ingest.rows import Opener, Rows, open_inputs
 from geomoat.io.cells import as_names, find_column
 from geomoat.io.fingerprints import Fingerprints
 from geomoat.io.formats import open_source

@@ -11,7 +11,7 @@ from geomoat.geometry.earth import in_degrees
 from geomoat.ingest.columns import is_none
 from geomoat.ingest.rows import Part
 from geomoat.io import cells
-from geomoat.io.tile_ids import HOT_TILE, all_match
+from geomoat.io.tile_ids import OAM_TILE, all_match
 from geomoat.model.arrays import Floats
 
 USUAL_BOXES = (("bbox_west", "bbox_south", "bbox_east", "bbox_north"), ("west", "south", "east", "north"))
@@ -83,7 +83,7 @@ def _by_usual_names(part: Part) -> dict[str, Any]:
     if box := _first_present(part, USUAL_BOXES):
         return {"bbox": box}
     tile = cells.find_column(part.plain, "tile_id")
-    if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), HOT_TILE):
+    if tile and len(part.head) and all_match(cells.as_text(part.head[tile]), OAM_TILE):
         return {"tile_id": tile}
     point = _first_present(part, USUAL_POINTS)
     is_only_a_centre = point and any(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
-from geomoat.compute.workers import has_cluster, on_threads, on_workers
+from geomoat.compute.workers import has_scheduler, on_threads, on_workers
 from geomoat.ingest import spelling
 from geomoat.ingest.items import Items, encode, tally
 from geomoat.ingest.labels import classes_in
@@ -86,7 +86,7 @@ def _check_class_count(classes: int, column: str) -> None:
 def of_labels(rows: Rows, column: str, items: Ints, total: int) -> Counts:
     """Counts of the classes in a column, given each row's item. A row that marks an empty image counts for nothing."""
     found = rows.each(column, partial(classes_in, column), optional=True)
-    labels, empty = cells.whole(pa.chunked_array([names for _, names in found])), _empty_image_rows(rows)
+    labels, empty = cells.as_array(pa.chunked_array([names for _, names in found])), _empty_image_rows(rows)
     if any(row is not None for row, _ in found):
         numbers = zip(rows.divided(np.arange(len(rows))), found, strict=True)
         indices = np.concatenate([every if row is None else every[row] for every, (row, _) in numbers])
@@ -109,7 +109,7 @@ def of_rows(rows: Rows, items: Items, label: str | None, globs: Sequence[str]) -
     _check_class_count(len(columns), option("counts", ",".join(globs)))
     nested = [column for column in columns if columns[column] == column.strip() and _is_nested(rows, column)]
     count = partial(_count, label, nested, {column: columns[column] for column in columns.keys() - nested})
-    shards = rows.shards() if has_cluster() and (label or columns) else []
+    shards = rows.shards() if has_scheduler() and (label or columns) else []
     if len(shards) < 2:
         return count(rows, items)
     tasks = ((shard, items.of_row[span]) for shard, span in shards)
@@ -182,7 +182,7 @@ def _is_nested(rows: Rows, column: str) -> bool:
 def whole_numbers(column: Column) -> Ints:
     """A column of counts, in the smallest integer type that holds them. An empty cell counts as 0."""
     if pa.types.is_integer(column.type):
-        numbers = cells.whole(column.fill_null(0)).to_numpy()
+        numbers = cells.as_array(column.fill_null(0)).to_numpy()
         wrong = numbers < 0
     else:
         numbers = np.nan_to_num(cells.as_numbers(column))
@@ -199,7 +199,7 @@ def whole_numbers(column: Column) -> Ints:
 
 def _refuse_thousands(texts: pa.Array) -> None:
     """Stop at text such as 1.000 among whole numbers, which is as likely a thousand as one."""
-    if cells.holds(texts, "."):
+    if cells.may_contain(texts, "."):
         dotted, grouped = pc.match_substring(texts, "."), pc.match_substring_regex(texts, r"^[1-9]\d{0,2}\.\d{3}$")
         if dotted.false_count and grouped.true_count == dotted.true_count > 0:
             row = pc.index(grouped, True).as_py()
@@ -246,7 +246,7 @@ def _of_nested(rows: Rows, items: Items, column: str) -> Counts:
 
 def _entries(column: Column) -> tuple[Ints, pa.Array, Ints]:
     """The row, class and count of every entry in a column of JSON objects, maps or structs."""
-    column = cells.whole(column)
+    column = cells.as_array(column)
     if pa.types.is_struct(column.type):
         row = np.tile(np.arange(len(column)), column.type.num_fields)
         labels = pa.array([field.name for field in column.type]).take(np.arange(len(row)) // max(1, len(column)))

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.ingest.columns import USUAL_SPLITS
+from geomoat.ingest.columns import USUAL_SPLITS, rows_are_named_by_hash
 from geomoat.ingest.ids import with_slashes
 from geomoat.ingest.items import encode
 from geomoat.ingest.rows import Part, Rows
 from geomoat.ingest.sql import evaluate
 from geomoat.io import cells
 from geomoat.io.cells import Column
+from geomoat.model.catalog import Catalog
 from geomoat.model.stages import ReadOptions
 
 HASH_DIGITS = 16
@@ -22,7 +23,7 @@ _SPELLED_NUMBER = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d{1,2})?$"
 def row_hashes(rows: Rows, options: ReadOptions) -> pa.Array:
     """An id for each row, from all its values but its split. A repeated row's id ends in a counter, as in '-2'."""
     ignored = [*USUAL_SPLITS, options.split_column or "split"]
-    hashes = cells.whole(pa.chunked_array([_hashes(part, ignored) for part in rows.parts]))
+    hashes = cells.as_array(pa.chunked_array([_hashes(part, ignored) for part in rows.parts]))
     distinct, codes = encode(hashes)
     if len(distinct) == len(hashes):
         return hashes
@@ -41,10 +42,10 @@ def _hashes(part: Part, ignored: Collection[str]) -> pa.Array:
     table = {"cells": pc.binary_join_element_wise(nothing, *values, "\x1f", null_handling="skip"), "shape": nothing}
     geometry = part.source.layout.options.get("geometry")
     if isinstance(geometry, str) and geometry not in plain:
-        table["shape"] = cells.whole(part.column(geometry))
+        table["shape"] = cells.as_array(part.column(geometry))
     # The letter keeps spreadsheets from taking an id such as 12e34 for a number.
     hashed = evaluate(f"'r' || left(md5(cells || coalesce(md5(shape), '')), {HASH_DIGITS})", pa.table(table))
-    return cells.whole(hashed.cast(pa.string()))
+    return cells.as_array(hashed.cast(pa.string()))
 
 
 def _canonical_text(column: Column) -> pa.Array:
@@ -52,5 +53,20 @@ def _canonical_text(column: Column) -> pa.Array:
     encoded = cells.as_text(column).dictionary_encode()
     text = encoded.dictionary
     numbers = pc.if_else(pc.match_substring_regex(text, _SPELLED_NUMBER), pc.replace_substring(text, ",", "."), None)
-    canonical = pc.coalesce(numbers.cast(pa.float64()).cast(pa.string()), cells.composed(with_slashes(text)))
+    canonical = pc.coalesce(numbers.cast(pa.float64()).cast(pa.string()), cells.as_nfc(with_slashes(text)))
     return canonical.take(encoded.indices)
+
+
+def repeated_rows(catalog: Catalog) -> int:
+    """How many rows equal an earlier one in all but their split."""
+    if rows_are_named_by_hash(catalog.options):
+        hashes = catalog.ids
+    else:  # only rows of one item can be equal
+        items = np.concatenate(catalog.row_items)
+        candidates = (items >= 0) & (np.bincount(items + 1)[items + 1] > 1)
+        if not candidates.any():
+            return 0
+        rows = Rows(catalog.sources)
+        rows.keep(candidates)
+        hashes = row_hashes(rows, catalog.options)
+    return int(pc.match_substring(hashes, "-").true_count)  # only a repeat has a counter

@@ -38,7 +38,7 @@ def read_ids(rows: Rows, column: str) -> pa.Array:
 
 def with_slashes(ids: pa.Array) -> pa.Array:
     """The ids with backslashes as slashes, so that a file has the same id on Windows as elsewhere."""
-    return pc.replace_substring_regex(ids, r"\\+", "/") if cells.holds(ids, "\\") else ids
+    return pc.replace_substring_regex(ids, r"\\+", "/") if cells.may_contain(ids, "\\") else ids
 
 
 def match_ids(catalog_ids: pa.Array, wanted_ids: cells.Column) -> Ints:
@@ -50,7 +50,7 @@ def match_ids(catalog_ids: pa.Array, wanted_ids: cells.Column) -> Ints:
     known, wanted = catalog_ids.cast(pa.string()), encoded.dictionary
     found = _index_in(wanted, known).copy()
     if (found < 0).any():
-        known, wanted = (cells.composed(with_slashes(ids)) for ids in (known, wanted))
+        known, wanted = (cells.as_nfc(with_slashes(ids)) for ids in (known, wanted))
         _match_loosely(known, wanted, found)
         if (found < 0).all():
             _match_without_prefix(known, wanted, found)
@@ -93,7 +93,7 @@ def _match_without_prefix(known: pa.Array, wanted: pa.Array, found: Ints) -> Non
 
 def _unprefixed(ids: pa.Array) -> Iterator[pa.Array]:
     """The ids without each prefix that all their base names share. A prefix ends with a word, never inside a number."""
-    ends = pc.min_max(pc.replace_substring_regex(ids, "^.*/", "") if cells.holds(ids, "/") else ids).as_py()
+    ends = pc.min_max(pc.replace_substring_regex(ids, "^.*/", "") if cells.may_contain(ids, "/") else ids).as_py()
     shared = os.path.commonprefix([ends["min"] or "", ends["max"] or ""])  # noqa: RUF071
     start = (ends["min"] or "")[: min(len(shared), LONGEST_PREFIX) + 1]
     for cut in islice(re.finditer(r"(?<=[_ :-])(?=[^\W_])|(?<=[^\W\d_])(?=\d)", start), MOST_PREFIXES):

@@ -1,4 +1,4 @@
-"""Footprints from the headers of georeferenced images."""
+"""Footprints of images: from their georeferencing, or from the names of XYZ tiles and DOTA's crops."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from geomoat.compute.workers import on_threads
 from geomoat.geometry import Footprints, earth
 from geomoat.ingest.control_points import by_coefficients, by_control_points
-from geomoat.ingest.names import crop_footprints, hot_tile_footprints
+from geomoat.ingest.items import encode
 from geomoat.io.links import sidecars
+from geomoat.io.tile_ids import NAME_END, OAM_TILE, all_match, captures, tile_bounds
 from geomoat.io.tree import TIFF_SUFFIXES, find_rasters, suffix_of
 from geomoat.model.arrays import Floats
 from geomoat.model.diagnostics import listing, option, tell, working
@@ -25,6 +27,9 @@ DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg":
 DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
 _FILES_PER_BATCH = 32
 _FILES_SAMPLED = 100
+USUAL_CROP_WIDTH = 1024
+
+CROP = r"(?P<scene>[^/\\]+?)__(?P<scale>\d{1,6}(?:\.\d{1,20})?)__(?P<left>\d{1,9})___(?P<top>\d{1,9})" + NAME_END + "$"
 
 
 class Header(NamedTuple):
@@ -130,3 +135,26 @@ def _outlines(points: Sequence[Floats], crs: str | None) -> Footprints:
 
     clouds = shapely.multipoints(np.concatenate(points), indices=np.arange(len(sizes)).repeat(sizes))
     return Footprints.from_geometries(shapely.convex_hull(clouds), crs)
+
+
+def hot_tile_footprints(ids: pa.Array) -> Footprints | None:
+    """The tiles' boxes, or None unless every name is like 'OAM-x-y-z'. Other triples of numbers could be dates."""
+    bounds = tile_bounds(ids) if all_match(ids, OAM_TILE) else None
+    return None if bounds is None else Footprints.from_boxes(*bounds, "EPSG:4326")
+
+
+def crop_footprints(ids: pa.Array) -> Footprints | None:
+    """Boxes in each scene's pixels, or None unless every name is like 'P0001__1024__824___0'."""
+    parts = captures(ids, CROP)
+    if parts is None:
+        return None
+    scale, left, top = (pc.cast(part, pa.float64()).to_numpy() for part in parts[1:])
+    if not scale.all():
+        return None
+    # Ultralytics and MMRotate name the crop's width. DOTA's own kit names the rate at which it resized the scene.
+    is_rate = scale < 16
+    if is_rate.any():
+        tell(f"Crop names give no width, so it is taken to be {USUAL_CROP_WIDTH} px, as DOTA's kit cuts them.")
+    rate, width = np.where(is_rate, scale, 1), np.where(is_rate, USUAL_CROP_WIDTH, scale)
+    frames = encode(parts[0])[1].astype(np.int64)
+    return Footprints.from_boxes(left / rate, top / rate, (left + width) / rate, (top + width) / rate, None, frames)

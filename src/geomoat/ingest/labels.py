@@ -23,7 +23,7 @@ def is_list(kind: pa.DataType) -> bool:
 
 def members(column: Column) -> tuple[Ints, pa.Array]:
     """The row of every value, and the values, of a column in which a row may hold a list."""
-    column = cells.whole(column)
+    column = cells.as_array(column)
     if not is_list(column.type):
         return np.arange(len(column)), cells.as_names(column)
     lengths = pc.list_value_length(column).fill_null(0)
@@ -39,7 +39,7 @@ def classes_in(name: str, column: Column) -> tuple[Ints | None, pa.Array]:
         names = cells.as_names(column)
         is_plural = bool(re.search(PLURAL, cells.header_key(name)))
         list_marks = "[;|," if is_plural else "["
-        if not any(cells.holds(names, mark) for mark in list_marks):
+        if not any(cells.may_contain(names, mark) for mark in list_marks):
             return None, names
         encoded = names.dictionary_encode()
         lists = [_parse_list(text, is_plural) for text in encoded.dictionary.to_pylist()]

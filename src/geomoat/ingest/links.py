@@ -5,20 +5,22 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
 from geomoat.ingest import labels, spelling
 from geomoat.ingest.columns import is_none
-from geomoat.ingest.copies import copy_links
-from geomoat.ingest.items import Items, tally
-from geomoat.ingest.keys import tally_keys
+from geomoat.ingest.items import Items, encode, tally
 from geomoat.ingest.objects import MatchedObjects
 from geomoat.ingest.rows import Rows
 from geomoat.io.fingerprints import Fingerprints
+from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Keys
-from geomoat.model.diagnostics import listing, option, tell
+from geomoat.model.diagnostics import listing, option, tell, working
 from geomoat.model.errors import InputError
 from geomoat.model.stages import ReadOptions
+
+_ROBOFLOW = r"(?P<original>[^/\\]+)\.rf\.[0-9A-Za-z]{20,32}(?:\.\w+)?$"
 
 
 def groups(rows: Rows, items: Items, options: ReadOptions) -> dict[str, Keys]:
@@ -86,3 +88,46 @@ def features(rows: Rows, items: Items, objects: Sequence[MatchedObjects], name: 
         found = [(items.of_row, rows.keys(name))]
     factors = [pa.concat_arrays(each) for each in zip(*(keys for _, keys in found), strict=True)]
     return tally_keys(np.concatenate([owners for owners, _ in found]), len(items), factors, spelling.same_id, name)
+
+
+def tally_keys(owners: Ints, item_count: int, factors: Sequence[pa.Array], rule: spelling.Rule, column: str) -> Keys:
+    """Items by the distinct values of a column, from each row's item and its value in each factor of `A*B`."""
+    count, codes = spelling.encode_keys(factors, rule, column)
+    some_row = np.empty(count + 1, np.int64)
+    some_row[codes] = np.arange(len(codes))  # rows without a value land in the spare last slot
+    names = pc.binary_join_element_wise(*(factor.take(some_row[:count]) for factor in factors), "*")
+    return Keys(names, tally(owners, codes, (item_count, count)).astype(bool))
+
+
+def copy_links(ids: pa.Array, images: Fingerprints | None, located: bool) -> csr_array | None:
+    """Items by the images that they are copies of, or None if nothing is a copy.
+
+    Located items are not compared by their bytes: real copies overlap anyway, and blank tiles are not copies.
+    """
+    found = {"Roboflow's copies of another image": _repeated_keys(*originals(ids))}
+    if images is not None and not located:
+        working("Looking for identical images")
+        digests = images.digests
+        found["identical to another image file"] = _repeated_keys(
+            np.flatnonzero(digests.is_valid()), digests.drop_null()
+        )
+    links = []
+    for what, (items, codes) in found.items():
+        if len(items):
+            tell(f"{len(items):,} images are {what}. Copies share a split.")
+            links.append(tally(items, codes, (len(ids), int(codes.max()) + 1)).astype(bool))
+    return csr_array(hstack(links)) if links else None
+
+
+def originals(ids: pa.Array) -> tuple[Ints, pa.Array]:
+    """The items that Roboflow named, and the name of the image that each was made from."""
+    items = pc.indices_nonzero(pc.match_substring(ids, ".rf."))
+    names = pc.struct_field(pc.extract_regex(ids.take(items), _ROBOFLOW), "original")
+    return items.filter(names.is_valid()).to_numpy().astype(np.int64), names.drop_null()
+
+
+def _repeated_keys(items: Ints, keys: pa.Array) -> tuple[Ints, Ints]:
+    """The items whose key another has too, with those keys numbered."""
+    codes = encode(keys.cast(pa.string()))[1]
+    is_shared = np.bincount(codes)[codes] > 1
+    return items[is_shared], np.unique_inverse(codes[is_shared]).inverse_indices

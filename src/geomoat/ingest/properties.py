@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from geomoat.geometry import Footprints
 from geomoat.ingest import spelling
+from geomoat.ingest.images import CROP
 from geomoat.ingest.items import Items
-from geomoat.ingest.names import CROP
 from geomoat.ingest.rows import Rows
 from geomoat.ingest.sample import sample_layer
 from geomoat.io import cells
@@ -74,7 +74,7 @@ def splits(
     if column:
         own = rows.names(column, optional=True)
         names = pc.coalesce(own, names) if "split_column" in options.given else pc.coalesce(names, own)
-    distinct, members = items.having(cells.in_one_case(names))
+    distinct, members = items.having(cells.unify_case(names))
     return (tuple(distinct.to_pylist()), members.astype(bool)) if len(distinct) else ((), None)
 
 

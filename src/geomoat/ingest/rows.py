@@ -1,7 +1,9 @@
-"""The rows of several sources as one table, whose errors name the file, the row and the column."""
+"""Open the inputs and read them as one table, whose errors name the file, the row and the column."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -9,15 +11,19 @@ import pyarrow as pa
 
 from geomoat.io import cells
 from geomoat.io.cells import CellError, Column, find_column
+from geomoat.io.formats import open_source
 from geomoat.io.source import HEAD_ROWS, Source
-from geomoat.io.tables.batches import within
+from geomoat.io.tables.batches import rows_within
 from geomoat.io.tables.hub_features import class_names, object_classes
 from geomoat.io.tables.parquet import ParquetSource
+from geomoat.io.text import ASCII, pooled_encoding
+from geomoat.io.tree import split_of_file
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import listing, suggestion
 from geomoat.model.errors import InputError
 
 Converted = TypeVar("Converted")
+Opener = Callable[[object, str | None], Source]
 
 
 class Part:
@@ -131,7 +137,7 @@ class Rows:
             for piece, span in pieces:
                 rows = Rows([piece])
                 rows.parts[0].total = span.stop - span.start
-                rows.parts[0].kept = None if part.kept is None else within(part.kept, span)
+                rows.parts[0].kept = None if part.kept is None else rows_within(part.kept, span)
                 found.append((rows, slice(start, start + len(rows))))
                 start += len(rows)
         return [shard for shard in found if len(shard[0])]
@@ -145,10 +151,10 @@ class Rows:
         ]
 
     def text(self, name: str, optional: bool = False) -> pa.Array:
-        return cells.whole(pa.chunked_array(self.each(name, cells.as_text, optional)))
+        return cells.as_array(pa.chunked_array(self.each(name, cells.as_text, optional)))
 
     def names(self, name: str, optional: bool = False) -> pa.Array:
-        return cells.whole(pa.chunked_array(self.each(name, cells.as_names, optional)))
+        return cells.as_array(pa.chunked_array(self.each(name, cells.as_names, optional)))
 
     def layout_column(self, role: str) -> pa.Array | None:
         """The column that a format sets aside for a role such as 'image_file', if any input's format has one."""
@@ -173,3 +179,40 @@ class Rows:
                 return part.place(row)
             row -= len(part)
         return self.parts[-1].place(row)
+
+
+def open_inputs(
+    inputs: Sequence[object], encoding: str | None = None, opener: Opener = open_source
+) -> tuple[list[Source], list[str | None]]:
+    """The sources, and the split that each one is, if the user or the names of all the files say so."""
+    named = list(_flattened(inputs))
+    if not named:
+        raise InputError("There is no input. Give a file, a folder or a table.")
+    sources, splits = [opener(thing, encoding) for _, thing in named], [name for name, _ in named]
+    pooled_encoding(getattr(source, "encoding", ASCII) for source in sources)  # refuses guesses that disagree
+    if not any(splits):
+        paths = [source.path.resolve() for source in sources if source.path]
+        if len(set(paths)) < len(paths):
+            raise InputError(f"{max(paths, key=paths.count)} is given twice. Give each input once.")
+        splits = [split_of_file(source.path.stem) if source.path else None for source in sources]
+        if not all(splits) or len(set(splits)) < 2:
+            splits = [None] * len(sources)
+    return sources, splits
+
+
+def _flattened(inputs: Sequence[object]) -> Iterator[tuple[str | None, object]]:
+    """Each single input, with the name of its split if the user gave one."""
+    for thing in inputs:
+        if isinstance(thing, list | tuple):
+            yield from _flattened(thing)
+        elif isinstance(thing, Mapping) and all(map(_is_input, thing.values())):
+            yield from ((str(name), member) for name, member in thing.items())
+        elif isinstance(thing, str) and (found := re.fullmatch(r"([\w.-]+)=(.+)", thing)) and not Path(thing).exists():
+            yield found[1], found[2]
+        else:
+            yield None, thing
+
+
+def _is_input(thing: object) -> bool:
+    """Whether a dict's value is a path or a table. Otherwise it is a column, and the dict itself is the table."""
+    return isinstance(thing, str | Path) or hasattr(thing, "columns") or hasattr(thing, "column_names")

@@ -85,7 +85,7 @@ def read_manifest(source: object, encoding: str | None = None, known_ids: pa.Arr
         name for name in ("reason", "group", "kind") if rows.parts[0].find(name) not in (None, id_column, split_column)
     ]
     return pa.table(
-        {"id": with_slashes(ids), "split": cells.in_one_case(splits)} | {name: rows.text(name) for name in extras}
+        {"id": with_slashes(ids), "split": cells.unify_case(splits)} | {name: rows.text(name) for name in extras}
     )
 
 

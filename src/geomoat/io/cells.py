@@ -47,14 +47,14 @@ def is_text(column: Column) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def whole(column: Column) -> pa.Array:
+def as_array(column: Column) -> pa.Array:
     """The column as one contiguous array."""
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def holds(texts: pa.Array, character: str) -> bool:
+def may_contain(texts: pa.Array, character: str) -> bool:
     """Whether any text may contain this ASCII character. It scans the whole buffer, even for a slice."""
     characters = texts.buffers()[2]
     return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(character)).any())
@@ -67,21 +67,21 @@ def as_text(column: Column) -> pa.Array:
         if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))).as_py():
             column = column.cast(pa.int64())  # pandas makes floats of whole-number ids that have a gap
     if pa.types.is_dictionary(column.type):
-        column = whole(column)
+        column = as_array(column)
         return as_text(column.dictionary).take(column.indices)
-    text = whole(pc.utf8_trim_whitespace(column.cast(pa.string())))
+    text = as_array(pc.utf8_trim_whitespace(column.cast(pa.string())))
     empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(empty, None, text) if empty.true_count else text
 
 
 def as_names(column: Column) -> pa.Array:
     """The column as class or category names: trimmed text in which `1.0` is `1` and accents are composed."""
-    encoded = (whole(column) if pa.types.is_integer(column.type) else as_text(column)).dictionary_encode()
+    encoded = (as_array(column) if pa.types.is_integer(column.type) else as_text(column)).dictionary_encode()
     names = pc.replace_substring_regex(encoded.dictionary.cast(pa.string()), r"^(-?\d+)[.,]0+$", r"\1")
-    return composed(names).take(encoded.indices)
+    return as_nfc(names).take(encoded.indices)
 
 
-def in_one_case(names: pa.Array) -> pa.Array:
+def unify_case(names: pa.Array) -> pa.Array:
     """The names, with one spelling for those that differ only in letter case."""
     encoded = names.dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
@@ -89,7 +89,7 @@ def in_one_case(names: pa.Array) -> pa.Array:
     return pa.array([spelling[name.lower()] for name in distinct], pa.string()).take(encoded.indices)
 
 
-def composed(texts: pa.Array) -> pa.Array:
+def as_nfc(texts: pa.Array) -> pa.Array:
     """The texts in Unicode's NFC form. macOS stores accents decomposed, and Arrow's normalisation leaves them so."""
     accented = pc.match_substring_regex(texts, r"\pM").fill_null(False)
     joined = [unicodedata.normalize("NFC", text) for text in texts.filter(accented).to_pylist()]
@@ -99,7 +99,7 @@ def composed(texts: pa.Array) -> pa.Array:
 def as_numbers(column: Column) -> Floats:
     """The column as floats, with NaN for missing values. Raises CellError at the first value that is not a number."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
-        return np.asarray(whole(column.cast(pa.float64(), safe=False)).to_numpy(zero_copy_only=False))
+        return np.asarray(as_array(column.cast(pa.float64(), safe=False)).to_numpy(zero_copy_only=False))
     if pa.types.is_nested(column.type):
         raise CellError(0, "it holds several values, not a number")
     text = as_text(column)

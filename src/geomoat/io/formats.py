@@ -12,10 +12,12 @@ import pyarrow as pa
 from geomoat.io.cells import as_text, find_column
 from geomoat.io.datasets import AnyDataset
 from geomoat.io.source import Source
+from geomoat.io.storage import Address
+from geomoat.io.tables.dataframes import DataFrameSource
 from geomoat.io.tables.delimited import DelimitedSource
 from geomoat.io.tables.geojson import GeoJsonSource
 from geomoat.io.tables.json_lines import JsonLinesSource
-from geomoat.io.tables.memory import MemorySource
+from geomoat.io.tables.parquet import SUFFIXES as PARQUET_SUFFIXES
 from geomoat.io.tables.parquet import ParquetSource
 from geomoat.io.tables.vector import SheetSource, VectorSource
 from geomoat.model.diagnostics import listing, suggestion
@@ -43,10 +45,8 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
     if isinstance(thing, Source):
         return thing
     if not isinstance(thing, str | os.PathLike):
-        return MemorySource(thing)
+        return DataFrameSource(thing)
     if is_address(thing):
-        from geomoat.io.tables.addressed import open_address
-
         return open_address(str(thing))
     path = Path(thing).expanduser()
     file, _, layer = path.name.partition(":")
@@ -79,6 +79,24 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
 def is_address(thing: object) -> bool:
     """Whether this is a URI, such as s3://bucket/tiles."""
     return isinstance(thing, str) and re.match(r"[\w+.-]{2,}://", thing) is not None
+
+
+def open_address(uri: str) -> ParquetSource:
+    """The Parquet file or the folder of shards at a URI, such as s3://bucket/tiles."""
+    from geomoat.io.datasets.hub import HubFolder
+
+    try:
+        address = Address.parse(uri)
+        if address.is_file():
+            stored = ParquetSource(address) if address.path.lower().endswith(PARQUET_SUFFIXES) else None
+        else:
+            shards = [path for path in address.files() if path.lower().endswith(".parquet")]
+            stored = HubFolder.of_shards(address, shards) if shards else None
+    except (pa.ArrowException, OSError, ImportError) as error:
+        raise InputError(f"{uri} cannot be opened ({error}). Check the address, or copy the files here.") from error
+    if stored is None:
+        raise InputError(f"{address} is not Parquet, which is all that is read from an address. Give a local path.")
+    return stored
 
 
 def read_table(thing: object, expected: Sequence[str] = ()) -> pa.Table:

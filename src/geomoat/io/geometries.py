@@ -40,7 +40,7 @@ def read_geometries(column: Column) -> NDArray[Any]:
             parse, depth = shapely.from_geojson, _text_depth
         elif pc.match_substring_regex(column, WKT).true_count:
             parse, depth = shapely.from_wkt, _text_depth
-            if cells.holds(column, ";"):  # PostGIS puts a code in front, which GEOS cannot read
+            if cells.may_contain(column, ";"):  # PostGIS puts a code in front, which GEOS cannot read
                 column = pc.replace_substring_regex(column, r"(?i)^SRID=\d+;", "")
     elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
         raise CellError(0, "it holds no geometries in WKT or WKB; name another column")

@@ -88,7 +88,7 @@ def safe_path(name: str) -> str:
     return "/".join(part for part in parts if part.strip(". ")) or "_"
 
 
-def distinct(names: Sequence[str]) -> list[str]:
+def unique_names(names: Sequence[str]) -> list[str]:
     """The names made unique in any letter case: a repeat gets '2_', '3_' and so on before its last part."""
     given = {name.casefold() for name in names}
     seen: Counter[str] = Counter()
@@ -109,4 +109,4 @@ def flat_stems(ids: Sequence[str]) -> list[str]:
     """A stem for each id in a single folder. Ids that share one keep their folders in it: 'batch_1_0006'."""
     paths = [safe_path(without_suffix(name)) for name in ids]
     uses = Counter(base_name(path).casefold() for path in paths)
-    return distinct([base_name(p) if uses[base_name(p).casefold()] == 1 else p.replace("/", "_") for p in paths])
+    return unique_names([base_name(p) if uses[base_name(p).casefold()] == 1 else p.replace("/", "_") for p in paths])

@@ -75,7 +75,7 @@ def exclusions(catalog: Catalog, partition: Partition) -> pa.Table:
     return pa.table({"fold": pa.array(list(excluded)).take(folds), "id": catalog.ids.take(items)})
 
 
-def rows(catalog: Catalog, partition: Partition) -> list[dict[str, Ints]]:
+def rows_by_split(catalog: Catalog, partition: Partition) -> list[dict[str, Ints]]:
     """For each source, the rows that belong to each split, or to each side of a fold."""
     chosen = partition.subsets().items()
     return [

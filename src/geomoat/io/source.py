@@ -16,7 +16,7 @@ HEAD_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """What a format declares about the columns of its table, so that their roles need not be inferred."""
 
     options: Mapping[str, object] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Source(ABC):
     path: Path | None
     columns: tuple[str, ...]
     """The names exactly as the user has them."""
-    layout: Layout = Layout()
+    layout: TableLayout = TableLayout()
     by_column: ClassVar[bool] = True
     """Whether reading some columns costs less than reading them all."""
 

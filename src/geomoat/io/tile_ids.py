@@ -13,7 +13,7 @@ NAME_END = r"(?:_[a-zA-Z]{3,4}\.rf\.\w+)?(?:\.[a-zA-Z][a-zA-Z0-9]*)?"
 _SEPARATOR = r"(?:[-_/\\,]\s*|\s+)"
 _THREE_NUMBERS = rf"(?:^|\D)(?P<a>\d{{1,10}}){_SEPARATOR}(?P<b>\d{{1,10}}){_SEPARATOR}(?P<c>\d{{1,10}})\)?{NAME_END}$"
 _QUADKEY = rf"(?:^|[/\\])(?P<key>[0-3]{{1,{MOST_ZOOM}}}){NAME_END}$"
-HOT_TILE = rf"(?:^|[/\\])OAM-\d+-\d+-\d+{NAME_END}$"
+OAM_TILE = rf"(?:^|[/\\])OAM-\d+-\d+-\d+{NAME_END}$"
 
 Tiles = tuple[Ints, Ints, Ints]
 """Columns, rows and zooms."""
@@ -56,7 +56,7 @@ def _numbered_tiles(texts: pa.Array) -> Tiles | None:
     if parts is None:
         return None
     a, b, c = (pc.cast(part, pa.int64()).to_numpy() for part in parts)
-    orders = [(a, b, c)] if all_match(texts, HOT_TILE) else [(b, c, a), (a, b, c)]
+    orders = [(a, b, c)] if all_match(texts, OAM_TILE) else [(b, c, a), (a, b, c)]
     possible = [(x, y, z) for x, y, z in orders if z.max() <= MOST_ZOOM and not (np.maximum(x, y) >> z).any()]
     if len(possible) < 2:
         return possible[0] if possible else None

@@ -21,7 +21,7 @@ _SPLIT_FOLDER = re.compile(rf"{_SPLIT}(?:[_-]?(?:\d+|set|data|images))?", re.IGN
 _SPLIT_WORD = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])", re.IGNORECASE)
 
 
-class Tree:
+class FileTree:
     """Every visible file under a folder, listed once."""
 
     def __init__(self, root: Path) -> None:
@@ -99,7 +99,7 @@ def split_of_file(name: str) -> str | None:
     return found[-1].lower() if found else None
 
 
-class Finder:
+class FileFinder:
     """An index that finds a file by its name, whatever folders precede either and whatever their suffixes."""
 
     def __init__(self, paths: Iterable[str], ending: str | None = None, preferred: Collection[str] = ()) -> None:
@@ -132,7 +132,7 @@ def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) 
     """The image below the folder for each name, or None. No two names may match one file."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds the files.")
-    finder = Finder(Tree(folder).having(*IMAGE_SUFFIXES), ending, TIFF_SUFFIXES)
+    finder = FileFinder(FileTree(folder).having(*IMAGE_SUFFIXES), ending, TIFF_SUFFIXES)
     found = [finder.find(name) for name in names]
     owners: dict[str, str] = {}
     for name, path in zip(names, found, strict=True):

@@ -14,7 +14,7 @@ from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 from geomoat.model.stages import GoalOptions
 from geomoat.model.values import split_names
-from geomoat.problem.goal import SIZE_TOLERANCE, hold_size, proportional_targets, require_coverage
+from geomoat.problem.goal import SIZE_TOLERANCE, proportional_targets, require_coverage, set_size_band
 from geomoat.problem.histograms import histograms, membership, quantile_histogram
 from geomoat.problem.problem import ITEMS, Goal, Problem
 from geomoat.problem.separation import Separation
@@ -43,9 +43,9 @@ def build_problem(
     if given is not None:
         target[:, : classes.stop] = np.where(np.isnan(given), target[:, : classes.stop], given)
     goal = Goal.of_totals(target)
-    hold_size(goal, ITEMS, ratios * len(catalog), 1)
+    set_size_band(goal, ITEMS, ratios * len(catalog), 1)
     for measure in sizes:
-        hold_size(goal, measure, ratios * totals[measure], SIZE_TOLERANCE * ratios.min() * totals[measure])
+        set_size_band(goal, measure, ratios * totals[measure], SIZE_TOLERANCE * ratios.min() * totals[measure])
     folds, projects = options.folds or 0, None
     if catalog.projects is not None:
         projects = pc.rank(catalog.projects, tiebreaker="dense").to_numpy().astype(int) - 1

@@ -33,7 +33,7 @@ def proportional_targets(totals: Floats, shares: Floats) -> Floats:
     return target
 
 
-def hold_size(goal: Goal, measure: int, ideal: Floats, slack: float) -> None:
+def set_size_band(goal: Goal, measure: int, ideal: Floats, slack: float) -> None:
     """Keep a measure within the size tolerance of `ideal`, or within `slack` of it."""
     goal.low[:, measure], goal.high[:, measure] = ideal * (1 - SIZE_TOLERANCE), ideal * (1 + SIZE_TOLERANCE)
     goal.slack[measure] = slack

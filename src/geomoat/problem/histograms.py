@@ -39,12 +39,12 @@ def histograms(attributes: Mapping[str, pa.Array], specs: Sequence[str]) -> list
         if spec in attributes:
             found.append(_histogram(spec, attributes[spec]))
         else:
-            sides = (_histogram(side, attributes[side], BINS_IN_INTERACTION) for side in sides_of(spec))
+            sides = (_histogram(side, attributes[side], BINS_IN_INTERACTION) for side in interaction_columns(spec))
             found.append(reduce(_interaction, sides))
     return found
 
 
-def sides_of(spec: str) -> list[str]:
+def interaction_columns(spec: str) -> list[str]:
     """The columns of an interaction such as `A*B`."""
     return [side.strip() for side in spec.split("*")]
 

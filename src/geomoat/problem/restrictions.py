@@ -113,7 +113,7 @@ class Restrictions:
         return pc.if_else(is_chosen, reason, pa.scalar(None, pa.string()) if self.reasons is None else self.reasons)
 
 
-def linking_two_splits(links: Links, groups: Ints, restrictions: Restrictions) -> Flags:
+def items_linking_splits(links: Links, groups: Ints, restrictions: Restrictions) -> Flags:
     """The items to drop, so that every group that remains has a split open to all its members.
 
     An item with one split open acts as a pin, unless it is linked directly to a pin of another split.

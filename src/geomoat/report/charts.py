@@ -11,7 +11,7 @@ import numpy as np
 
 from geomoat.model.arrays import Floats
 from geomoat.model.outcome import Outcome
-from geomoat.report.wording import SERIES, split_colours
+from geomoat.report.style import SERIES, split_colours
 
 if TYPE_CHECKING:
     from geomoat.geometry.variogram import Curve

@@ -13,7 +13,7 @@ from geomoat.report import charts, tables
 from geomoat.report.item_map import map_of
 from geomoat.report.map_data import map_data
 from geomoat.report.methods import ReportKind
-from geomoat.report.wording import Headline, number, percent, split_colours
+from geomoat.report.style import Headline, number, percent, split_colours
 from geomoat.version import __version__
 
 TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms")

@@ -11,8 +11,8 @@ from geomoat.model.outcome import Outcome
 from geomoat.report.charts import Chart, variogram_charts
 from geomoat.report.item_map import ItemMap, MapLayer, map_of
 from geomoat.report.marks import Marks
+from geomoat.report.style import INK, split_colours
 from geomoat.report.tables import MOST_ROWS
-from geomoat.report.wording import INK, split_colours
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,7 @@ from geomoat.model.outcome import Outcome
 from geomoat.report.marks import Marks, marks_of
 from geomoat.report.projection import Projection, projection_for
 from geomoat.report.sites import Site, sites_of
-from geomoat.report.wording import DROPPED_GREY, LEAK_RED, SERIES, split_colours
+from geomoat.report.style import DROPPED_GREY, LEAK_RED, SERIES, split_colours
 
 
 class MapLayer(NamedTuple):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from geomoat.geometry.earth import MEAN_RADIUS
 from geomoat.model.arrays import Floats, Ints
 from geomoat.report.item_map import ItemMap
-from geomoat.report.wording import DROPPED_GREY
+from geomoat.report.style import DROPPED_GREY
 
 MOST_ID_CHARACTERS = 500_000
 MOST_EXCLUDED = 100_000

@@ -10,7 +10,7 @@ from geomoat.model.figures import Figures
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import RestrictionOptions, SeparationOptions
 from geomoat.problem.goal import SIZE_TOLERANCE
-from geomoat.report.wording import Headline, percent
+from geomoat.report.style import Headline, percent
 from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"

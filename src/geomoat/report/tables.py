@@ -15,7 +15,7 @@ from geomoat.geometry.variogram import curve_figures
 from geomoat.model.diagnostics import as_flag
 from geomoat.model.outcome import Outcome
 from geomoat.report.charts import WITHOUT_RANGE, ranked_curves
-from geomoat.report.wording import brief, number, percent
+from geomoat.report.style import brief, number, percent
 
 MOST_ROWS = 20
 MOST_ACROSS = 5

@@ -15,7 +15,7 @@ from geomoat.solve.candidate import Candidate
 MOST_CLASSES_NAMED = 5
 
 
-def links_named(catalog: Catalog, options: SeparationOptions) -> str:
+def describe_links(catalog: Catalog, options: SeparationOptions) -> str:
     """What made the groups, as the subject of a sentence."""
     names = [option("group", column) for column in catalog.options.group]
     if catalog.options.group_pattern:
@@ -25,7 +25,7 @@ def links_named(catalog: Catalog, options: SeparationOptions) -> str:
     return " with ".join(names) or "Linking copies"
 
 
-def refuse_hopeless(problem: Problem, links: str) -> None:
+def refuse_impossible(problem: Problem, links: str) -> None:
     """Raise if no search could succeed: too few items or groups, or `regions` without locations."""
     if problem.regions > 1 and problem.separation.footprints is None:
         raise needs_locations(option("regions"))

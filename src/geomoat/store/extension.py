@@ -17,7 +17,7 @@ from geomoat.model.stages import RestrictionOptions
 from geomoat.model.stored import HISTORY, VANISHED
 from geomoat.problem import Restrictions, Separation
 from geomoat.problem.pins import EarlierItems
-from geomoat.problem.restrictions import linking_two_splits
+from geomoat.problem.restrictions import items_linking_splits
 from geomoat.problem.separation import Links
 from geomoat.store import history, recognition
 from geomoat.store.record import StoredSplit
@@ -90,11 +90,11 @@ class Extension:
         if "reason" in table.column_names:
             is_pinned = np.asarray(pc.is_in(table["reason"], pa.array(["pinned"])))
         dropped_by_pin = items[rows][is_pinned & (items[rows] >= 0) & (published == DROPPED)]
-        used_keep = bool(split.record and split.record.settings.get("keep"))
+        used_keep = bool(split.record and split.record.options.get("keep"))
         found = EarlierItems(assignment, bound, dropped_by_pin, vanished["id"].combine_chunks(), used_keep)
         return cls(catalog, source, options, splits, folds, found, vanished, missing, copies, len(rows))
 
-    def reserving(
+    def reserve(
         self, separation: Separation, restrictions: Restrictions, links: Links
     ) -> tuple[Separation, Restrictions]:
         """The separation and the restrictions, with what the vanished items reserve.
@@ -102,7 +102,7 @@ class Extension:
         A new item that would link two splits is dropped, and links nothing.
         """
         restrictions = self._reserved(restrictions, max(separation.buffer, links.distance or 0))
-        is_dropped = linking_two_splits(links, separation.groups, restrictions)
+        is_dropped = items_linking_splits(links, separation.groups, restrictions)
         if is_dropped.any():
             restrictions = restrictions.limit(np.flatnonzero(is_dropped), False, "links_two_splits", "a link")
             separation = replace(separation, groups=links.groups(np.flatnonzero(~is_dropped)))

@@ -45,10 +45,10 @@ _BATCH_ROWS = 1 << 20
 
 def entries(**columns: object) -> pa.Table:
     """Rows of a history, null in the columns that are not given."""
-    return complete(pa.table(columns))
+    return with_all_columns(pa.table(columns))
 
 
-def complete(table: pa.Table) -> pa.Table:
+def with_all_columns(table: pa.Table) -> pa.Table:
     """The table with every column of the schema, and no other."""
     known = table.select([name for name in table.column_names if name in SCHEMA.names])
     return pa.concat_tables([SCHEMA.empty_table(), _typed(known)], promote_options="default")
@@ -96,7 +96,7 @@ def read_history(folder: Path) -> pa.Table:
     if not (folder / HISTORY).exists():
         return SCHEMA.empty_table()
     try:
-        return complete(pa.ipc.open_file((folder / HISTORY).read_bytes()).read_all())
+        return with_all_columns(pa.ipc.open_file((folder / HISTORY).read_bytes()).read_all())
     except (pa.ArrowException, ValueError, OSError) as error:
         raise InputError(f"{folder / HISTORY} is damaged ({error}). Restore it from a copy of the folder.") from error
 

@@ -25,14 +25,14 @@ ALTERNATIVES = (
 """Giving one of a set takes the place of the stored others."""
 
 
-def inherited(record: Record, request: Request) -> dict[str, Any]:
+def inherited_options(record: Record, request: Request) -> dict[str, Any]:
     """The stored options that apply to this command, and that the user has not given anew."""
     given = set(request.given)
     if request.options(SeparationOptions).buffer is None:
         given.discard("buffer")
     replaced = given.union(*(names for names in ALTERNATIVES if names & given))
     inheritable = {name for name, each in request.command.options.items() if each.is_inherited} - replaced
-    found = {name: value for name, value in record.settings.items() if name in inheritable}
+    found = {name: value for name, value in record.options.items() if name in inheritable}
     if str(found.get("buffer")).lower() == "auto":
         del found["buffer"]
     for name in [name for name, value in found.items() if value in (IN_MEMORY, [IN_MEMORY])]:
@@ -41,31 +41,31 @@ def inherited(record: Record, request: Request) -> dict[str, Any]:
     return found
 
 
-def auditing(request: Request, record: Record, without: Collection[str] = ()) -> Request:
+def audit_request(request: Request, record: Record, without: Collection[str] = ()) -> Request:
     """The request for an audit of one of geomoat's own splits, under the rules that it was made with."""
     skipped = {"seed", "effort", *without}
     if record.folds:
         skipped.add("ratios")  # they do not name the folds
-    found = {name: value for name, value in inherited(record, request).items() if name not in skipped}
+    found = {name: value for name, value in inherited_options(record, request).items() if name not in skipped}
     if record.buffer and _leaves_buffer_open(request):
         found["buffer"] = record.buffer
     return request.changed(**found)
 
 
-def extending(request: Request, earlier: StoredSplit) -> Request:
+def extension_request(request: Request, earlier: StoredSplit) -> Request:
     """The request, with the options of the run that it extends in place of those that were not given."""
     record, known = earlier.record, request.command.options
-    found = inherited(record, request) if record else {}
+    found = inherited_options(record, request) if record else {}
     if record is None:
         tell(f"{earlier.name} comes without a split.json, so only the buffer and links that you give apply.")
     if "ratios" in known:  # a command that has no ratios takes neither its buffer nor its sizes from a result
         if record and record.buffer and _leaves_buffer_open(request):
             found.setdefault("buffer", record.buffer)
-        had_default_ratios = record and record.command == request.command.name and "targets" not in record.settings
+        had_default_ratios = record and record.command == request.command.name and "targets" not in record.options
         if not (had_default_ratios or (found.keys() | request.given.keys()) & {"ratios", "targets", "folds"}):
             found |= _size_options(earlier, request.options(ReadOptions).encoding)
     if record and (groups := request.options(ReadOptions).group):
-        before = request.changed(group=record.settings.get("group")).options(ReadOptions).group
+        before = request.changed(group=record.options.get("group")).options(ReadOptions).group
         found["group"] = list(dict.fromkeys([*before, *groups]))
     if chosen := {name: value for name, value in found.items() if value != known[name].default}:
         origin = earlier.manifest if isinstance(earlier.manifest, Path) else "the earlier result"

@@ -18,7 +18,7 @@ from geomoat.io.datasets import AnyDataset
 from geomoat.io.datasets.dataset import Dataset
 from geomoat.io.links import Sidecars
 from geomoat.io.source import HEAD_ROWS, Source
-from geomoat.io.tables.memory import MemorySource
+from geomoat.io.tables.dataframes import DataFrameSource
 from geomoat.io.tree import IMAGE_SUFFIXES, is_output, suffix_of
 from geomoat.model.catalog import Catalog
 from geomoat.model.errors import InputError
@@ -127,7 +127,7 @@ def _named_images(source: Source) -> Iterator[str]:
     homes: list[str | Path] = [""]
     if source.layout.image_file or source.layout.known:
         table = source.read([source.layout.image_file] if source.layout.image_file else [])
-    elif isinstance(source, MemorySource):
+    elif isinstance(source, DataFrameSource):
         table = source.table.flatten()  # Hugging Face keeps an image's path in a struct
         table = table.select(_image_columns(table.slice(0, HEAD_ROWS)))
     else:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.ingest import match_ids, spelling
-from geomoat.ingest.copies import originals
 from geomoat.ingest.items import tally
+from geomoat.ingest.links import originals
 from geomoat.io.tree import IMAGE_SUFFIXES
 from geomoat.model.arrays import Flags, Ints
 from geomoat.model.catalog import Catalog

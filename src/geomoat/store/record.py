@@ -89,7 +89,7 @@ class Record:
     folder: Path
     content: dict[str, Any]
     command: str
-    settings: dict[str, Any]
+    options: dict[str, Any]
     """What the user chose. What was inferred is left out, to be inferred again from the input in hand."""
     splits: tuple[str, ...]
     folds: tuple[str, ...]

@@ -36,7 +36,7 @@ def write_splits(outcome: Outcome, options: OutputOptions, folder: Path) -> None
     # Training comes first, which tells a format with fixed roles what a split of another name is for.
     rows = (
         dict(sorted(each.items(), key=lambda part: part[0] not in partition.training))
-        for each in tables.rows(catalog, partition)
+        for each in tables.rows_by_split(catalog, partition)
     )
     parts = list(zip(catalog.sources, rows, strict=True))
     for kind in dict.fromkeys(type(source) for source in catalog.sources):

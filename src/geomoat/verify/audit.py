@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from geomoat.geometry.variogram import RangeEstimate
 from geomoat.ingest.assignments import GivenSplit
-from geomoat.ingest.repeats import repeated_rows
+from geomoat.ingest.hashes import repeated_rows
 from geomoat.model.arrays import DROPPED
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, listing, option, working
@@ -21,8 +21,8 @@ from geomoat.problem import Problem
 from geomoat.problem.conflicts import TooNear
 from geomoat.verify.balance import check_balance
 from geomoat.verify.baseline import baseline_scores
+from geomoat.verify.check import clean_verdict, measure
 from geomoat.verify.leaks import MOST_NAMED, find_leaks
-from geomoat.verify.promises import clean_verdict, measure
 
 
 def audit_split(

@@ -23,12 +23,12 @@ from geomoat.report.methods import AUDIT_REPORT, REPAIR_REPORT
 from geomoat.solve import repair
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
-from geomoat.store.inheritance import auditing
+from geomoat.store.inheritance import audit_request
 from geomoat.store.record import record_beside
 from geomoat.store.writing import Contents, write_tables
 from geomoat.verify.audit import audit_split
 from geomoat.verify.balance import check_balance
-from geomoat.verify.promises import check
+from geomoat.verify.check import check
 from geomoat.workflows import withhold
 from geomoat.workflows.commands import WITHHOLD
 from geomoat.workflows.inputs import read_inputs
@@ -45,7 +45,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     if record and record.command == WITHHOLD.name:
         catalog, request = withhold.read_for_audit(inputs, request, record)
     else:
-        request = auditing(request, record) if record else request
+        request = audit_request(request, record) if record else request
         catalog = read(inputs, request)
     given = read_given_split(catalog, request.options(GivenSplitOptions), record.exclusions(catalog) if record else {})
     shares = _shares(given.partition.sizes, request)

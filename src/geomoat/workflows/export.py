@@ -11,7 +11,7 @@ from geomoat.model.figures import Figures
 from geomoat.model.options import Request
 from geomoat.model.outcome import Origin, Outcome
 from geomoat.model.stages import EXPORTS, GivenSplitOptions, Needs, OutputOptions
-from geomoat.store.inheritance import inherited
+from geomoat.store.inheritance import inherited_options
 from geomoat.store.record import Record, record_beside
 from geomoat.store.writing import Contents, write_splits
 from geomoat.workflows.commands import METHODS, SPLIT, WITHHOLD
@@ -33,7 +33,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         raise InputError(f"export needs {option('manifest')}: an output folder, or a file of ids and their splits.")
     record = record_beside(manifest)
     if record and record.command != WITHHOLD.name:  # whose options describe its plots, not any file of its
-        request = request.changed(**inherited(record, request))
+        request = request.changed(**inherited_options(record, request))
     needs_locations = any(EXPORTS[name] for name in request.options(OutputOptions).to)
     catalog = read_inputs(inputs, request, Needs(separation=False, locations=needs_locations))
     table = of_one_kind(read_manifest(manifest, catalog.options.encoding, catalog.ids), catalog)
@@ -56,5 +56,5 @@ def run(inputs: Sequence[object], request: Request) -> Result:
 
 
 def _origin(record: Record | None) -> Origin:
-    chosen = record.settings if record and record.command == SPLIT.name else {}
+    chosen = record.options if record and record.command == SPLIT.name else {}
     return Origin(METHODS.get(str(chosen.get("method"))), chosen.get("seed"), record.figures if record else None)

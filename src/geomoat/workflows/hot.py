@@ -19,10 +19,9 @@ from geomoat.recipes.hot.card import write_dataset
 from geomoat.recipes.hot.config import SPLIT_KEYS, HotConfig
 from geomoat.recipes.hot.folder import updating
 from geomoat.recipes.hot.options import RegionOptions, StepOptions, as_config_key
-from geomoat.recipes.hot.records import check_chips
-from geomoat.recipes.hot.selection import published_splits
+from geomoat.recipes.hot.records import check_chips, published_splits
 from geomoat.recipes.hot.splits_file import MAKE_AGAIN, SPLITS_FILE, Splits, read_splits
-from geomoat.recipes.hot.stac import created, write_catalogue
+from geomoat.recipes.hot.stac import creation_date, write_catalogue
 from geomoat.recipes.hot.tiles import SPLITS
 from geomoat.workflows import audit, split
 from geomoat.workflows.commands import AUDIT, METHODS, REGIONS, SPLIT, method_of
@@ -68,7 +67,7 @@ def _check_inputs(build: HotBuild, steps: StepOptions) -> None:
         check_chips(build)
     if steps.generate_stac:
         for project in build.projects:
-            created(project)
+            creation_date(project)
 
 
 def _new_split(build: HotBuild, config: HotConfig, request: Request) -> tuple[Splits, Outcome]:

@@ -7,8 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from geomoat.geometry import Footprints
-from geomoat.geometry.variogram import Curve, RangeEstimate, curve_figures, estimate
-from geomoat.geometry.variogram.survey import FEWEST_ITEMS
+from geomoat.geometry.variogram import FEWEST_ITEMS, Curve, RangeEstimate, curve_figures, estimate
 from geomoat.model.diagnostics import Diagnostic, option, working
 from geomoat.model.errors import InputError, needs_locations
 from geomoat.model.figures import Figures

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from geomoat.compute.workers import cluster
+from geomoat.compute.workers import using_scheduler
 from geomoat.io import manifest as tables
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
@@ -20,7 +20,7 @@ from geomoat.model.outcome import Outcome
 from geomoat.model.partition import Partition
 from geomoat.model.stages import OutputOptions
 from geomoat.report.methods import ReportKind
-from geomoat.store.history import complete, history_of
+from geomoat.store.history import history_of, with_all_columns
 from geomoat.store.record import Record, StoredSplit
 from geomoat.store.writing import Contents, write_folder
 
@@ -61,7 +61,7 @@ class Result:
         A fold has two entries, as in 'fold_1_train' and 'fold_1_test'. The rows of dropped items are in none.
         """
         catalog = self.outcome.catalog
-        sources = tables.rows(catalog, self._partition)
+        sources = tables.rows_by_split(catalog, self._partition)
         starts = np.cumsum([0, *map(len, catalog.row_items[:-1])])
         return {
             name: np.concatenate([rows[name] + start for rows, start in zip(sources, starts, strict=True)])
@@ -101,7 +101,7 @@ class Result:
         given = {"overwrite": overwrite, "to": to, "copy": copy, "no_report": no_report}
         options = self.outcome.request.options(OutputOptions)
         options = options.adopting({name: value for name, value in given.items() if value is not None})
-        with cluster(options.scheduler):
+        with using_scheduler(options.scheduler):
             write_folder(self.outcome, self.contents, options, path := Path(folder).expanduser())
         return path
 
@@ -114,7 +114,7 @@ class Result:
     def as_stored(self) -> StoredSplit:
         """What the output folder would hand on to a run that extends it."""
         history = partial(history_of, self.outcome, self.contents.vanished, self.contents.dropped_as)
-        return StoredSplit(self.manifest, Record.of(self.outcome), lambda: complete(history()))
+        return StoredSplit(self.manifest, Record.of(self.outcome), lambda: with_all_columns(history()))
 
     @property
     def _partition(self) -> Partition:

@@ -31,11 +31,11 @@ from geomoat.solve import shortfalls
 from geomoat.solve.buffer import BufferSearch, Choice, choose_buffer, default_max_drop
 from geomoat.solve.solver import Solver
 from geomoat.store.extension import Extension
-from geomoat.store.inheritance import extending
+from geomoat.store.inheritance import extension_request
 from geomoat.store.record import StoredSplit
 from geomoat.store.writing import Contents
 from geomoat.verify.balance import check_balance
-from geomoat.verify.promises import check
+from geomoat.verify.check import check
 from geomoat.workflows.commands import SEARCH, method_of
 from geomoat.workflows.inputs import read_inputs, split_to_extend
 from geomoat.workflows.result import Result, with_report
@@ -44,7 +44,7 @@ from geomoat.workflows.result import Result, with_report
 def run(inputs: Sequence[object], request: Request) -> Result:
     earlier = split_to_extend(request)
     if earlier:
-        request = extending(request, earlier)
+        request = extension_request(request, earlier)
     return plan(read(inputs, request), request, earlier).saved()
 
 
@@ -65,7 +65,7 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
     def rules_at(buffer: float) -> tuple[Separation, Restrictions]:
         """What vanished items reserve depends on the buffer, and so does whether two pins conflict."""
         found = separation.with_buffer(buffer), restrictions
-        found = extension.reserving(*found, links) if extension else found
+        found = extension.reserve(*found, links) if extension else found
         found[1].refuse_conflicting_pins(found[0], folds)
         return found
 
@@ -83,7 +83,7 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
 
     method, search = method_of(request), request.options(SearchOptions)
     solver = Solver.of(method, search, request.options(method.options) if method.options else None)
-    shortfalls.refuse_hopeless(problem, shortfalls.links_named(catalog, apart))
+    shortfalls.refuse_impossible(problem, shortfalls.describe_links(catalog, apart))
     choice = _solve(usable, request, pose(separation.buffer), BufferSearch(pose, solver, problem.max_drop))
 
     working("Checking the split")
@@ -132,7 +132,7 @@ def _solve(catalog: Catalog, request: Request, problem: Problem, search: BufferS
             )
         choice = match_area(problem, read_footprints(apart.target_area, request.options(ReadOptions)), search.solver)
     elif catalog.footprints is None or apart.buffer is not None:
-        return shortfalls.at_given_buffer(problem, search, shortfalls.links_named(catalog, apart))
+        return shortfalls.at_given_buffer(problem, search, shortfalls.describe_links(catalog, apart))
     else:
         search = replace(search, max_drop=default_max_drop(problem) if max_drop is None else max_drop)
         choice = choose_buffer(catalog, problem, search)

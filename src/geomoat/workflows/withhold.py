@@ -28,10 +28,10 @@ from geomoat.recipes.ofo.roles import read_roles
 from geomoat.recipes.ofo.trees import read_stands
 from geomoat.solve.solver import Solver
 from geomoat.store.extension import Extension
-from geomoat.store.inheritance import auditing, extending, inherited
+from geomoat.store.inheritance import audit_request, extension_request, inherited_options
 from geomoat.store.record import Record, StoredSplit
 from geomoat.store.writing import Contents, check_destination, write_tables
-from geomoat.verify.promises import check
+from geomoat.verify.check import check
 from geomoat.workflows.commands import WITHHOLD, method_of
 from geomoat.workflows.inputs import split_to_extend
 from geomoat.workflows.result import Result, with_report
@@ -41,7 +41,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     method_of(request)
     earlier = split_to_extend(request)
     if earlier:
-        request = extending(request, earlier)
+        request = extension_request(request, earlier)
     check_destination(request)
     inventory = read_inventory(inputs, request.options(WithholdOptions))
     check_destination(request, inventory.catalog)
@@ -67,7 +67,7 @@ def plan(inventory: Inventory, request: Request, earlier: StoredSplit | None = N
         restrictions_of(catalog, fixed, SPLITS, 0, extension.items if extension else None),
     )
     if extension:
-        alone, asked = extension.reserving(alone, asked, Links.of(catalog, apart))
+        alone, asked = extension.reserve(alone, asked, Links.of(catalog, apart))
     asked.refuse_conflicting_pins(alone)
     constrained = constrain(links, roles, asked, extension is not None)
     groups, limits, is_dropped = constrained.groups, constrained.for_solver, constrained.dropped
@@ -117,11 +117,11 @@ def read_for_audit(inputs: Sequence[object], audit: Request, record: Record) -> 
     """
     if audit.options(GivenSplitOptions).repair:
         raise InputError(f"To mend a split of plots and missions, run geomoat withhold again with {option('extend')}.")
-    audit = auditing(audit, record, without=["link_within"])  # which was a buffer there, and is stored as that
+    audit = audit_request(audit, record, without=["link_within"])  # which was a buffer there, and is stored as that
     check_destination(audit, writes_manifest=False)
-    options = inherited(record, Request.parse(WITHHOLD, {}))
+    options = inherited_options(record, Request.parse(WITHHOLD, {}))
     options |= {name: value for name, value in audit.given.items() if name in WITHHOLD.options}
-    if len(inputs) == 2 and "missions" in record.settings:
+    if len(inputs) == 2 and "missions" in record.options:
         inputs, options["missions"] = inputs[:1], inputs[1]
     elif [str(each) for each in inputs] == [options.get("missions")]:
         inputs = []

@@ -11,10 +11,9 @@ from PIL import Image
 from support.trainer_datasets import chip, picture, put, raster
 
 from geomoat import geometry
-from geomoat.ingest.copies import copy_links
-from geomoat.ingest.images import find_images, image_footprints, implied_footprints
+from geomoat.ingest.images import crop_footprints, find_images, image_footprints, implied_footprints
+from geomoat.ingest.links import copy_links
 from geomoat.ingest.masks import mask_counts
-from geomoat.ingest.names import crop_footprints
 from geomoat.io.fingerprints import Fingerprints
 from geomoat.io.tile_ids import tile_bounds
 from geomoat.model.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from geomoat.report.wording import brief
+from geomoat.report.style import brief
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0.5), (0, 1e-6), (-9, 3), (-30, -20), (10, 500)])

@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from geomoat.io.source import Source
-from geomoat.io.tree import Tree
+from geomoat.io.tree import FileTree
 
 # Each `module:class`, with the suffixes of the single files that its `in_file` takes. Every format takes a folder.
 # They are tried in order, and imported only when reached.
@@ -31,7 +31,7 @@ class AnyDataset:
     @staticmethod
     def open(path: Path) -> Source | None:
         """The dataset at a path, in the first format that recognises it. A folder is listed only once."""
-        tree = Tree(path) if path.is_dir() else None
+        tree = FileTree(path) if path.is_dir() else None
         for entry, suffixes in FORMATS.items():
             if tree or (path.suffix.lower() in suffixes and path.is_file()):
                 kind = resolve_name(f"{__name__}.{entry}")

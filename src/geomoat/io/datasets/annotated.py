@@ -11,8 +11,16 @@ import numpy as np
 from geomoat.io.datasets.dataset import Columns, Dataset, ImageTable, ObjectTable, output_splits, texts
 from geomoat.io.datasets.documents import Record, as_text, plain_columns
 from geomoat.io.datasets.pairing import folder_of, splits_of
-from geomoat.io.links import distinct, safe_path
-from geomoat.io.tree import Tree, base_name, is_output, split_of_file, split_of_folder, split_of_path, without_suffix
+from geomoat.io.links import safe_path, unique_names
+from geomoat.io.tree import (
+    FileTree,
+    base_name,
+    is_output,
+    split_of_file,
+    split_of_folder,
+    split_of_path,
+    without_suffix,
+)
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import listing, tell
 from geomoat.model.errors import InputError
@@ -121,7 +129,7 @@ def _with_distinct_names(outputs: Sequence[OutputEntry]) -> tuple[list[OutputEnt
     """The entries with a distinct name for each image, and each file's name. A companion takes its image's number."""
     keys = [each.entry.file or f"{each.source}/{each.entry.id}" for each in outputs]
     wanted = {key: each.name for key, each in zip(keys, outputs, strict=True)}
-    stems = distinct(list(map(without_suffix, wanted.values())))  # tools match images by stem
+    stems = unique_names(list(map(without_suffix, wanted.values())))  # tools match images by stem
     numbered = {
         key: stem + name.removeprefix(without_suffix(name))
         for (key, name), stem in zip(wanted.items(), stems, strict=True)
@@ -130,7 +138,7 @@ def _with_distinct_names(outputs: Sequence[OutputEntry]) -> tuple[list[OutputEnt
         number = base_name(numbered[key]).removesuffix(base_name(wanted[key]))
         for file, name in each.entry.companions.items():
             numbered.setdefault(file, safe_path(f"{folder_of(name)}/{number}{base_name(name)}"))
-    names = dict(zip(numbered, distinct(list(numbered.values())), strict=True))
+    names = dict(zip(numbered, unique_names(list(numbered.values())), strict=True))
     files = (file for each in outputs for file in (each.entry.file, *each.entry.companions) if file)
     renamed = [each._replace(name=names[key]) for key, each in zip(keys, outputs, strict=True)]
     return renamed, {file: names[file] for file in files}
@@ -150,7 +158,7 @@ def own_split(fields: Record, name: str = "split") -> str | None:
     return split_of_folder(found.strip()) or found.strip() or None
 
 
-def with_splits(tree: Tree, entries: Sequence[Entry]) -> list[Entry]:
+def with_splits(tree: FileTree, entries: Sequence[Entry]) -> list[Entry]:
     """The entries, each with the split that its record names, or else the path of its annotation or its image."""
     by_image = {at: split for split, members in splits_of(tree, [e.id for e in entries]).items() for at in members}
     in_output = is_output(tree.root)  # where a field may still name the earlier split
@@ -166,7 +174,7 @@ def with_splits(tree: Tree, entries: Sequence[Entry]) -> list[Entry]:
     return placed
 
 
-def with_unlabelled(tree: Tree, entries: Sequence[Entry], images: Iterable[str]) -> list[Entry]:
+def with_unlabelled(tree: FileTree, entries: Sequence[Entry], images: Iterable[str]) -> list[Entry]:
     """The entries in their splits, and the images of any split that has no records, such as a test set."""
     described = {file for entry in entries for file in (entry.file, *entry.companions)}
     others = [Entry(image, base_name(image), tree.full(image)) for image in images if tree.full(image) not in described]

@@ -15,7 +15,7 @@ from geomoat.io.datasets.image_search import image_file
 from geomoat.io.datasets.pairing import LABEL_FOLDER, folder_of, is_in
 from geomoat.io.documents import too_deep
 from geomoat.io.links import place_files
-from geomoat.io.tree import Tree, base_name, split_of_file
+from geomoat.io.tree import FileTree, base_name, split_of_file
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import listing
 from geomoat.model.errors import InputError
@@ -64,7 +64,7 @@ class Coco(Dataset):
         return cls(path, [part]) if part else None
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         paths = [path for path in tree.having("json") if path.count("/") < 3 and path != "split.json"]
         if any(base_name(path).startswith("instances") for path in paths):
             paths = [path for path in paths if base_name(path).startswith(("instances", "image_info"))]
@@ -111,7 +111,7 @@ def _boxes(annotations: Sequence[Record], path: Path) -> pa.Array:
     return pa.array(boxes, pa.list_(pa.float64()))
 
 
-def _has_other_labels(tree: Tree) -> bool:
+def _has_other_labels(tree: FileTree) -> bool:
     return any(is_in(LABEL_FOLDER, folder_of(path)) for path in tree.having("txt", "xml"))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from geomoat.io.datasets.documents import Record, as_text, mentions, read_document, records
 from geomoat.io.datasets.image_search import image_file
-from geomoat.io.links import distinct, safe_path
+from geomoat.io.links import safe_path, unique_names
 from geomoat.io.tree import split_of_file, split_of_folder
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
@@ -121,7 +121,7 @@ class MergedCoco:
         """A name in one folder for each image file: its own file_name, wherever that is safe and free."""
         names = (name for part in self.parts for name in part.names)
         wanted = {file: safe_path(name) for file, name in zip(files, names, strict=True) if file}
-        return dict(zip(wanted, distinct(list(wanted.values())), strict=True))
+        return dict(zip(wanted, unique_names(list(wanted.values())), strict=True))
 
     def subset(self, images: Mapping[int, str | None], annotations: Iterable[int]) -> Record:
         """The document for some images, each with its new file_name if it has one."""

@@ -11,7 +11,7 @@ from geomoat.io.datasets.documents import Record, folders_mentioning, mentions, 
 from geomoat.io.datasets.image_search import find_images, image_id, images_near
 from geomoat.io.datasets.pairing import item_images
 from geomoat.io.links import place_files
-from geomoat.io.tree import Tree, suffix_of, without_suffix
+from geomoat.io.tree import FileTree, suffix_of, without_suffix
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -38,7 +38,7 @@ class Cvat(RecordDataset):
         return cls(path, documents, list(_entries(Path(file).parent, file, root, images)))
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         for path in tree.named("annotations.xml"):
             if not (tree.root / path).stat().st_size:
                 raise InputError(f"{tree.root / path} is empty. Copy or export it again.")

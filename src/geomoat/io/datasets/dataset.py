@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from geomoat.io.source import HEAD_ROWS, Layout, Source
-from geomoat.io.tree import Tree, split_of_file
+from geomoat.io.source import HEAD_ROWS, Source, TableLayout
+from geomoat.io.tree import FileTree, split_of_file
 from geomoat.model.arrays import Flags, Ints
 from geomoat.model.errors import InputError
 
@@ -85,10 +85,12 @@ class Dataset(Source):
         self._of_images |= _renamed(images.columns, taken, "image")
         self._of_objects |= _renamed({} if objects is None else objects.columns, taken, "object")
         self.columns = (*self._of_images, *self._of_objects, *(["split"] if images.splits else []))
-        self._layout = Layout(options, True, tuple(dict.fromkeys(classes)), None, "image_file" if has_files else None)
+        self._layout = TableLayout(
+            options, True, tuple(dict.fromkeys(classes)), None, "image_file" if has_files else None
+        )
 
     @cached_property
-    def layout(self) -> Layout:  # type: ignore[override]
+    def layout(self) -> TableLayout:  # type: ignore[override]
         """What is known of the table. Only a dataset with labels names the column `unlabelled`.
 
         That column is then read from every input.
@@ -108,11 +110,11 @@ class Dataset(Source):
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
-        return cls.in_folder(Tree(path)) if path.is_dir() else cls.in_file(path)
+        return cls.in_folder(FileTree(path)) if path.is_dir() else cls.in_file(path)
 
     @classmethod
     @abstractmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         """The dataset in a folder, or None if the folder is not in this format."""
 
     @classmethod

@@ -16,7 +16,7 @@ from geomoat.io.datasets.dataset import Columns, texts
 from geomoat.io.datasets.pairing import folder_of
 from geomoat.io.documents import MOST_NESTING, read_json, too_deep
 from geomoat.io.geometries import read_geometries
-from geomoat.io.tree import Tree
+from geomoat.io.tree import FileTree
 from geomoat.model.errors import InputError
 
 Record = dict[str, Any]
@@ -29,7 +29,7 @@ def mentions(path: Path, pattern: bytes) -> bool:
         return re.search(pattern, file.read(1 << 16).replace(b"\0", b"")) is not None
 
 
-def folders_mentioning(tree: Tree, suffix: str, pattern: bytes) -> list[str]:
+def folders_mentioning(tree: FileTree, suffix: str, pattern: bytes) -> list[str]:
     """All the files with a suffix, in each folder where some of them match. Large folders are sampled."""
     found = []
     for _, group in groupby(sorted(tree.having(suffix), key=folder_of), folder_of):

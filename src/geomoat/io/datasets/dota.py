@@ -9,7 +9,7 @@ from geomoat.io.datasets.dataset import Dataset, ObjectTable
 from geomoat.io.datasets.label_files import NUMBER, Lines, any_starts_like
 from geomoat.io.datasets.pairing import folder_of, images_of, item_images, pair_up
 from geomoat.io.datasets.versions import newest_version
-from geomoat.io.tree import Tree
+from geomoat.io.tree import FileTree
 
 _LINE = rf"(?:{NUMBER}\s+){{8}}(?P<label>[^\s\d.+-].*?|\S+)(?:\s+(?P<difficult>\d+))?$"
 _HEADER = r"(?i)^(imagesource|gsd|acquisition dates?):"
@@ -19,7 +19,7 @@ class Dota(Dataset):
     format = "DOTA"
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         by_folder: dict[str, list[str]] = {}
         for file in tree.having("txt"):
             by_folder.setdefault(folder_of(file), []).append(file)

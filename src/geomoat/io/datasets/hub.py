@@ -14,9 +14,9 @@ from geomoat.io.cells import find_column
 from geomoat.io.datasets.hub_card import DatasetCard, accepted_names
 from geomoat.io.source import HEAD_ROWS
 from geomoat.io.storage import Stored
-from geomoat.io.tables.hub_features import class_names, named
+from geomoat.io.tables.hub_features import class_names, with_class_names
 from geomoat.io.tables.parquet import ParquetSource, write_sharded
-from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, split_of_file, split_of_folder, split_of_path
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, split_of_file, split_of_folder, split_of_path
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import listing
 from geomoat.model.errors import InputError
@@ -49,10 +49,10 @@ class HubFolder(ParquetSource):
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
-        return cls.in_folder(Tree(path)) if path.is_dir() else None
+        return cls.in_folder(FileTree(path)) if path.is_dir() else None
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         paths = _data_files(tree.having("parquet"))
         is_beside_images = len(tree.having(*IMAGE_SUFFIXES)) > len(paths) and not any(map(_split_of, paths))
         return cls.of_shards(tree.root, tree.having("parquet")) if paths and not is_beside_images else None
@@ -94,7 +94,7 @@ class HubFolder(ParquetSource):
         return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | derived)
 
     def _with_class_names(self, table: pa.Table) -> pa.Table:
-        return pa.table({name: named(table[name], self.schema, name) for name in table.column_names})
+        return pa.table({name: with_class_names(table[name], self.schema, name) for name in table.column_names})
 
     @classmethod
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from geomoat.compute.workers import on_threads
 from geomoat.io.documents import parse_yaml
-from geomoat.io.links import distinct
+from geomoat.io.links import unique_names
 from geomoat.io.storage import Stored, as_path, checksum
 from geomoat.model.diagnostics import listing, tell
 from geomoat.model.errors import InputError
@@ -114,7 +114,7 @@ def accepted_names(splits: Iterable[str]) -> dict[str, str]:
     """For each split, a name that `datasets` accepts."""
     special = {"val": "validation", "all": "all_"}
     given = list(splits)
-    names = distinct([special.get(split.lower(), re.sub(r"\W", "_", split)) for split in given])
+    names = unique_names([special.get(split.lower(), re.sub(r"\W", "_", split)) for split in given])
     return dict(zip(given, names, strict=True))
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from geomoat.io.datasets.dataset import Dataset, ImageTable, ObjectTable, OutputImage, images_by_split, texts
 from geomoat.io.datasets.pairing import IMAGE_FOLDER, folder_of, item_images, splits_of
-from geomoat.io.links import distinct, place_files
+from geomoat.io.links import place_files, unique_names
 from geomoat.io.tree import (
     IMAGE_SUFFIXES,
     MASK_ENDING,
-    Tree,
+    FileTree,
     base_name,
     is_output,
     split_of_folder,
@@ -30,7 +30,7 @@ _LABEL_SUFFIXES = ("json", "geojson", "xml", "txt", "csv", "gpkg")
 class ImageFolder(Dataset):
     format = "image folder"
 
-    def __init__(self, tree: Tree, ids: list[str]) -> None:
+    def __init__(self, tree: FileTree, ids: list[str]) -> None:
         self.tree = tree
         folders = list(map(folder_of, ids))
         found = set(map(split_of_path, set(folders)))
@@ -47,7 +47,7 @@ class ImageFolder(Dataset):
         self.companions = self._companions()
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         ids = images_without_masks(tree)
         return cls(tree, ids) if ids else None
 
@@ -96,12 +96,12 @@ class ImageFolder(Dataset):
     def write(cls, parts: Sequence[tuple[Self, Mapping[str, Ints]]], folder: Path, *, copy: bool) -> None:
         for split, members in images_by_split(parts):
             (folder / split).mkdir()
-            stems = distinct([without_suffix(member.source._without_split(member.id)) for member in members])
+            stems = unique_names([without_suffix(member.source._without_split(member.id)) for member in members])
             files = (file for member, stem in zip(members, stems, strict=True) for file in _files(member, stem))
             place_files(files, folder / split, copy=copy)
 
 
-def images_without_masks(tree: Tree) -> list[str]:
+def images_without_masks(tree: FileTree) -> list[str]:
     """The images, without masks such as 'a_mask.png' beside 'a.png'."""
     ids = item_images(tree)
     stems = set(map(without_suffix, ids))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from geomoat.io.datasets.pairing import IMAGE_FOLDER, LABEL_FOLDER, folder_of
-from geomoat.io.tree import IMAGE_SUFFIXES, Finder, Tree, suffix_of, without_suffix
+from geomoat.io.tree import IMAGE_SUFFIXES, FileFinder, FileTree, suffix_of, without_suffix
 from geomoat.model.diagnostics import tell
 
 _MEDIA_FOLDERS = ("media", "upload", "uploads", "files", "photos", "frames", "data")
@@ -39,7 +39,7 @@ def images_near(export: Path, names: Sequence[str]) -> list[str]:
             if suffix_of(path.name) in IMAGE_SUFFIXES and path.is_file():
                 found.append(str(path))
             elif (IMAGE_FOLDER.fullmatch(path.name) or path.name.lower() in named) and path.is_dir():
-                tree = Tree(path)
+                tree = FileTree(path)
                 found += map(tree.full, tree.having(*IMAGE_SUFFIXES))
     return sorted(set(found))
 
@@ -49,7 +49,7 @@ def find_images(
 ) -> list[str | None]:
     """The file for each name, or else for its other name. Files below the export's own folder come first."""
     home = f"{export.absolute().parent}/"
-    known, finder = set(files), Finder([file for file in files if file.startswith(home)] or files)
+    known, finder = set(files), FileFinder([file for file in files if file.startswith(home)] or files)
     found = {}
     for name, other in zip(names, other_names or names, strict=True):
         usual = next((file for file in (f"{home}images/{name}", f"{home}{name}") if file in known), None)

@@ -53,7 +53,7 @@ def read_utf8(file: str) -> bytes:
     if content.isascii():  # nearly every file, and much cheaper than decoding
         return content
     try:
-        return content.decode("utf-8-sig").encode()
+        return content.decode("utf-8-sig").replace("\ufeff", " ").encode()  # joining files leaves marks within
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
 

@@ -16,7 +16,7 @@ from geomoat.io.datasets.documents import (
     records,
 )
 from geomoat.io.datasets.pairing import splits_of
-from geomoat.io.tree import Tree
+from geomoat.io.tree import FileTree
 from geomoat.model.errors import InputError
 
 _USUAL_LABELS = ("class", "label", "class_name", "classname", "category")
@@ -26,7 +26,7 @@ class LabelFolder(Dataset):
     format = "folder of GeoJSON labels"
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         ids, path = tree.having("json", "geojson"), tree.root
         if not any(mentions(path / name, rb'"FeatureCollection"') for name in ids[:20]):
             return None

@@ -23,7 +23,7 @@ from geomoat.io.datasets.image_search import find_images, image_id, images_near
 from geomoat.io.datasets.pairing import item_images
 from geomoat.io.documents import read_json
 from geomoat.io.links import place_files, safe_path
-from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, suffix_of
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, suffix_of
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -70,7 +70,7 @@ class LabelStudio(RecordDataset):
         return cls(path, list(_entries(path.absolute().parent, path.absolute(), tasks, images)))
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         files = (tree.root / path for path in folders_mentioning(tree, "json", _KEYS))
         if not (exports := {file: tasks for file in files if (tasks := _tasks(file))}):
             return None

@@ -21,7 +21,7 @@ from geomoat.io.datasets.documents import (
 from geomoat.io.datasets.image_search import image_at
 from geomoat.io.datasets.pairing import folder_of, item_images, pair_up
 from geomoat.io.links import place_files
-from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, without_suffix
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, without_suffix
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -45,7 +45,7 @@ class LabelMe(RecordDataset):
         return cls(path, [_with_image(entry, entry.file or next(filter(None, beside), None), f"{path.parent}/")])
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         found = {path: entry for path in folders_mentioning(tree, "json", _KEYS) if (entry := _entry(tree.full(path)))}
         if not found:
             return None

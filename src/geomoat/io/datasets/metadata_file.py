@@ -13,12 +13,12 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from geomoat.io.cells import whole
+from geomoat.io.cells import as_array
 from geomoat.io.datasets.documents import Record
 from geomoat.io.datasets.pairing import read_lines
 from geomoat.io.formats import open_source
 from geomoat.io.tables.batches import pooled_schema
-from geomoat.io.tables.hub_features import class_names, named, object_classes
+from geomoat.io.tables.hub_features import class_names, object_classes, with_class_names
 from geomoat.model.diagnostics import tell
 
 SUFFIXES = ("jsonl", "csv", "parquet")
@@ -39,7 +39,7 @@ class MetadataFile:
         """One column, with a ClassLabel's names in place of its numbers; all null if the file lacks it."""
         if name not in self.source.columns:
             return pa.nulls(len(self.source.read(self.source.columns[:1])))
-        return whole(named(self.source.read([name])[name], self.schema, name))
+        return as_array(with_class_names(self.source.read([name])[name], self.schema, name))
 
     def rows(self) -> list[Record]:
         """The rows, with every value as it is stored."""

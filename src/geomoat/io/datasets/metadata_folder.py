@@ -19,7 +19,7 @@ from geomoat.io.datasets.image_search import image_at
 from geomoat.io.datasets.metadata_file import SUFFIXES, MetadataFile, pooled_column, write_metadata
 from geomoat.io.datasets.pairing import folder_of
 from geomoat.io.links import place_files
-from geomoat.io.tree import Tree, base_name, split_of_folder
+from geomoat.io.tree import FileTree, base_name, split_of_folder
 from geomoat.model.arrays import Flags, Ints
 from geomoat.model.errors import InputError
 
@@ -49,7 +49,7 @@ class MetadataFolder(RecordDataset):
         return has_class if has_class.any() else np.array([bool(entry.annotation) for entry in self.entries])
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         splits = _metadata_paths(tree)
         found = {path: MetadataFile(tree.root / path) for path in splits}
         files = {path: file for path, file in found.items() if any(map(_FILE_NAMES.fullmatch, file.source.columns))}
@@ -76,7 +76,7 @@ class MetadataFolder(RecordDataset):
         write_metadata(rows, [file for source, _ in parts for file in source.metadata])
 
 
-def _metadata_paths(tree: Tree) -> dict[str, str | None]:
+def _metadata_paths(tree: FileTree) -> dict[str, str | None]:
     """The metadata files, each with any split that the card gives it. If the card has configs, only those of one."""
     paths = [path for path in tree.having(*SUFFIXES) if base_name(path).lower().rpartition(".")[0] == "metadata"]
     declared = DatasetCard.read(tree.root / "README.md").for_files(paths).files(paths) if paths else []
@@ -93,7 +93,7 @@ def _without_splits(name: str) -> str:
     return "/".join(part for part in name.split("/") if not split_of_folder(part))
 
 
-def _entry(tree: Tree, metadata: MetadataFile, number: int, row: Record, split: str | None) -> Entry:
+def _entry(tree: FileTree, metadata: MetadataFile, number: int, row: Record, split: str | None) -> Entry:
     path = metadata.path
     given = (as_text(name) or "" for key in _file_keys(row) for name in as_list(row[key]))
     if not (names := [name.strip().replace("\\", "/") for name in given if name.strip()]):
@@ -106,7 +106,9 @@ def _entry(tree: Tree, metadata: MetadataFile, number: int, row: Record, split: 
     return Entry(image, _without_splits(name), file, str(path), row, own_split(row) or split, row, objects, companions)
 
 
-def _as_image_folder(tree: Tree, entries: Sequence[Entry], images: Sequence[str], with_classes: bool) -> list[Entry]:
+def _as_image_folder(
+    tree: FileTree, entries: Sequence[Entry], images: Sequence[str], with_classes: bool
+) -> list[Entry]:
     """The entries with what a plain image folder would give them: masks, label files and their folder's class."""
     named = {file for entry in entries for file in entry.companions}
     ids = [image for image in images if tree.full(image) not in named]

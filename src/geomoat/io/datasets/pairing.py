@@ -8,8 +8,8 @@ from pathlib import Path
 from geomoat.io.datasets.dataset import ImageTable
 from geomoat.io.tree import (
     IMAGE_SUFFIXES,
-    Finder,
-    Tree,
+    FileFinder,
+    FileTree,
     base_name,
     is_output,
     split_of_folder,
@@ -51,7 +51,7 @@ def pairing_key(path: str) -> str:
     return _common_part(folder) + without_suffix(name)
 
 
-def item_images(tree: Tree) -> list[str]:
+def item_images(tree: FileTree) -> list[str]:
     """The images that are not masks."""
     images = tree.having(*IMAGE_SUFFIXES)
     folders = set(map(folder_of, images))
@@ -112,13 +112,13 @@ def _pair_by_name(images: Sequence[str], found: list[str | None], unpaired: set[
     return used
 
 
-def images_of(tree: Tree, pairs: Sequence[Pair]) -> ImageTable:
+def images_of(tree: FileTree, pairs: Sequence[Pair]) -> ImageTable:
     ids = [image or annotation or "" for image, annotation in pairs]
     files = [image and tree.full(image) for image, _ in pairs]
     return ImageTable(ids, files, splits_of(tree, ids), {}, [path and tree.full(path) for _, path in pairs])
 
 
-def splits_of(tree: Tree, ids: Sequence[str]) -> dict[str, list[int]]:
+def splits_of(tree: FileTree, ids: Sequence[str]) -> dict[str, list[int]]:
     """The dataset's own splits: by its lists if it has any, otherwise by its folders."""
     lists = split_lists(tree)
     return splits_from_lists(ids, lists) or splits_from_folders(tree.root, ids)
@@ -140,7 +140,7 @@ def splits_from_folders(root: Path, ids: Sequence[str]) -> dict[str, list[int]]:
     return splits
 
 
-def split_lists(tree: Tree) -> dict[str, list[str]]:
+def split_lists(tree: FileTree) -> dict[str, list[str]]:
     """The names in train.txt and its like, at the root or in VOC's ImageSets/Main."""
     lists: dict[str, list[str]] = {}
     if is_output(tree.root):
@@ -162,7 +162,7 @@ def splits_from_lists(ids: Sequence[str], lists: Mapping[str, Iterable[str]]) ->
     by_key: dict[str, list[int]] = {}
     for at, name in enumerate(ids):
         by_key.setdefault(pairing_key(name), []).append(at)
-    finder = Finder(by_key)
+    finder = FileFinder(by_key)
     splits = {
         split: [at for name in names for at in by_key.get(finder.find(pairing_key(name)) or "", ())]
         for split, names in lists.items()

@@ -23,7 +23,7 @@ from geomoat.io.datasets.documents import (
     record,
     records,
 )
-from geomoat.io.tree import Tree
+from geomoat.io.tree import FileTree
 from geomoat.model.arrays import Flags
 from geomoat.model.errors import InputError
 
@@ -67,7 +67,7 @@ class Stac(Dataset):
         return self._is_label
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         return next((cls.in_file(tree.root / name) for name in _ROOTS if (tree.root / name).is_file()), None)
 
     @classmethod

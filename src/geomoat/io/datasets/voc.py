@@ -23,7 +23,7 @@ from geomoat.io.datasets.label_files import any_starts_like, read_small, write_s
 from geomoat.io.datasets.pairing import folder_of, images_of, item_images, pair_up, pairing_key
 from geomoat.io.datasets.versions import usual_version
 from geomoat.io.links import flat_stems, place_files
-from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, without_suffix
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, without_suffix
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -74,7 +74,7 @@ class Voc(Dataset):
         return cls(path, ImageTable([(image or path).name], [str(image) if image else None], {}, {}, [str(path)]), {})
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         files = [file for file in tree.having("xml") if not file.endswith(".aux.xml")]
         if not any_starts_like(map(tree.full, files), _START):
             return None

@@ -29,7 +29,7 @@ from geomoat.io.datasets.versions import usual_version
 from geomoat.io.datasets.yolo_config import MASKS, MOST_CLASSES, YoloConfig
 from geomoat.io.datasets.yolo_masks import mask_classes, mask_files
 from geomoat.io.links import flat_stems, place_files
-from geomoat.io.tree import IMAGE_SUFFIXES, Tree, base_name, is_output, split_of_file, suffix_of, without_suffix
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, is_output, split_of_file, suffix_of, without_suffix
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -59,7 +59,7 @@ class Yolo(Dataset):
         self.companions = {images.ids[at]: [file] for at, file in masks.items()}
 
     @classmethod
-    def in_folder(cls, tree: Tree) -> Self | None:
+    def in_folder(cls, tree: FileTree) -> Self | None:
         config = _config_in(tree)
         pairs = _pairs(tree, has_config=bool(config.entries))
         places = filter(None, (_locate(entry, config) for entries in config.entries.values() for entry in entries))
@@ -155,7 +155,7 @@ def _class_numbers(lines: Lines, config: YoloConfig) -> tuple[list[int], pa.Arra
     return numbers, encoded.indices
 
 
-def _pairs(tree: Tree, *, has_config: bool) -> list[Pair]:
+def _pairs(tree: FileTree, *, has_config: bool) -> list[Pair]:
     """The folder's images with their label files; none unless its text files are YOLO's."""
     files = tree.having("txt")
     present = set(map(folder_of, files))
@@ -174,7 +174,7 @@ def _pairs(tree: Tree, *, has_config: bool) -> list[Pair]:
     return pair_up(tree.root, images, usual_version(tree.root, images, files))
 
 
-def _config_in(tree: Tree) -> YoloConfig:
+def _config_in(tree: FileTree) -> YoloConfig:
     """The config of a folder, or its class list if no data.yaml names the classes."""
     config = _config_near(tree.root)
     lists = [] if config.names else tree.having("names", "labels") + tree.named("classes.txt")
@@ -233,7 +233,7 @@ def _entry_pairs(entry: str, config: YoloConfig) -> list[Pair]:
         return [_line_pair(line, Path(place)) for line in read_list(Path(place))]
     folders = [f"{place}/", _label_path(f"{place}/")]
     images, labels = (
-        [folder + file for file in Tree(Path(folder)).having(*suffixes)] if Path(folder).is_dir() else []
+        [folder + file for file in FileTree(Path(folder)).having(*suffixes)] if Path(folder).is_dir() else []
         for folder, suffixes in zip(folders, (IMAGE_SUFFIXES, ["txt"]), strict=True)
     )
     by_stem = {without_suffix(label): label for label in labels if base_name(label) != "classes.txt"}

@@ -15,7 +15,7 @@ from geomoat.version import __version__
 MOST_MEASURES = 100
 
 
-def plain(text: object) -> str:
+def escape(text: object) -> str:
     """The text on one line, escaped so that Markdown shows it as it is."""
     escaped = re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", " ".join(str(text).split()))
     return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= ))", r"\1\\\2", escaped)
@@ -23,7 +23,7 @@ def plain(text: object) -> str:
 
 def table(rows: Sequence[Sequence[object]]) -> str:
     """A Markdown table, whose header is the first row."""
-    lines = ["| " + " | ".join(map(plain, row)) + " |" for row in rows]
+    lines = ["| " + " | ".join(map(escape, row)) + " |" for row in rows]
     return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
 
 
@@ -48,7 +48,7 @@ def about_split(outcome: Outcome, method: str) -> list[str]:
     summary = manifest.summary(outcome.catalog, outcome.partition, None)
     counts = [["", *summary["split"].to_pylist()]]
     counts += [[name, *(f"{n:,}" for n in summary[name].to_pylist())] for name in summary.column_names[1:]]
-    blocks = ["## Splits", plain(method), *map(plain, (*outcome.sentences(outcome.misses), outcome.verdict_text))]
+    blocks = ["## Splits", escape(method), *map(escape, (*outcome.sentences(outcome.misses), outcome.verdict_text))]
     blocks.append(table(counts[: MOST_MEASURES + 1]))
     if len(counts) > MOST_MEASURES + 1:
         blocks.append(f"{len(counts) - MOST_MEASURES - 1:,} more classes are not shown.")

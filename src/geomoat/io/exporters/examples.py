@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.io.cells import find_column, is_text, numbers_or_none, whole
+from geomoat.io.cells import as_array, find_column, is_text, numbers_or_none
 from geomoat.io.datasets.dataset import Dataset
 from geomoat.io.exporters.layer import json_counts
 from geomoat.io.source import Source
-from geomoat.io.tables.embedded import IMAGE, declaring_images, embedded
 from geomoat.io.tables.geoparquet import GeometryColumn, reprojected
+from geomoat.io.tables.hub_features import IMAGE, embed_images, with_image_features
 from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
 from geomoat.io.tree import IMAGE_SUFFIXES, MASK_ENDING, find_rasters, suffix_of
 from geomoat.model.arrays import Ints
@@ -89,7 +89,7 @@ def _as_stored(outcome: Outcome, source: ParquetSource) -> BatchSource:
                 batch = batch.set_column(batch.schema.get_field_index(name), name, _with_bytes(batch[name], home))
             yield batch
 
-    return BatchSource(declaring_images(schema, images), batches, source.geometry)
+    return BatchSource(with_image_features(schema, images), batches, source.geometry)
 
 
 def _with_bytes(images: pa.Array, home: Path) -> pa.Array:
@@ -106,7 +106,7 @@ def _with_bytes(images: pa.Array, home: Path) -> pa.Array:
     files = [home / path if path else None for path in pc.if_else(elsewhere, paths, None).to_pylist()]
     if missing := [file for file in files if file and not _is_image(file)]:
         raise InputError(f"The input refers to {missing[0]}, which is not an image file. Put the image there.")
-    return pc.if_else(elsewhere, embedded(files), whole_images)
+    return pc.if_else(elsewhere, embed_images(files), whole_images)
 
 
 def _assemble(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[BatchSource, Ints]:
@@ -124,7 +124,7 @@ def _assemble(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[B
     table, items = _by_item(outcome, table, items, _column_for("label", outcome, sources[0]))
     table = _with_counts(outcome, table, items)
     table = table.rename_columns([f"{name}_name" if name in images else name for name in table.column_names])
-    schema = declaring_images(pa.schema([*((name, IMAGE) for name in images), *table.schema]), images)
+    schema = with_image_features(pa.schema([*((name, IMAGE) for name in images), *table.schema]), images)
     files = {name: [found[item] for item in items.tolist()] for name, found in images.items()}
     geometry = geometry if geometry and geometry.name in schema.names else None
     return BatchSource(schema, partial(_with_images, table, files), geometry), items
@@ -214,14 +214,14 @@ def _by_item(outcome: Outcome, table: pa.Table, row_items: Ints, label: str | No
     rows = np.argsort(row_items, kind="stable")[np.count_nonzero(row_items < 0) :]
     items, first, owners = np.unique(row_items[rows], return_index=True, return_inverse=True)
     table = table.take(rows)
-    varying = [name for name in table.column_names if name == label or _varies(whole(table[name]), first[owners])]
+    varying = [name for name in table.column_names if name == label or _varies(as_array(table[name]), first[owners])]
     if len(items) == len(rows) or not varying:
         return table.take(first), items
     is_object = np.ones(len(rows), bool)
     if label:  # an image without objects still has a row
         is_object = np.asarray(table[label].is_valid()) & (outcome.catalog.counts.sum(axis=1)[items] > 0)[owners]
     offsets = np.append(0, np.cumsum(np.bincount(owners[is_object], minlength=len(items))))
-    lists = [pa.ListArray.from_arrays(offsets, whole(table[name].filter(is_object))) for name in varying]
+    lists = [pa.ListArray.from_arrays(offsets, as_array(table[name].filter(is_object))) for name in varying]
     alike = table.drop_columns(varying).take(first)
     alike = alike.rename_columns(["objects_given" if name == "objects" else name for name in alike.column_names])
     return alike.append_column("objects", pa.StructArray.from_arrays(lists, varying)), items
@@ -239,5 +239,5 @@ def _with_images(table: pa.Table, files: Mapping[str, Files]) -> Iterator[pa.Rec
     for start, end in zip(starts, [*starts[1:], len(table)], strict=True):
         piece = table.slice(start, end - start)
         for name, column in files.items():
-            piece = piece.append_column(name, embedded(column[start:end]))
+            piece = piece.append_column(name, embed_images(column[start:end]))
         yield from piece.to_batches()

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from geomoat.io.exporters.layer import GEOMETRY, Layer, item_layer
+from geomoat.io.exporters.layer import GEOMETRY, FeatureLayer, item_layer
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import OutputOptions
 
@@ -19,7 +19,7 @@ def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
     write_geoparquet(item_layer(outcome), folder / "footprints.parquet")
 
 
-def write_geoparquet(layer: Layer, path: Path) -> None:
+def write_geoparquet(layer: FeatureLayer, path: Path) -> None:
     covering = {"bbox": {side: ["bbox", side] for side in _SIDES}}
     column: dict[str, Any] = {"encoding": "WKB", "geometry_types": layer.geometry_types, "covering": covering}
     if not layer.on_earth:

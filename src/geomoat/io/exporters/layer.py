@@ -25,7 +25,7 @@ CHUNK_ITEMS = 100_000
 """Shapely's objects are several times the size of their WKB, so only this many exist at once."""
 
 
-class Layer(NamedTuple):
+class FeatureLayer(NamedTuple):
     """A table of features, with the bounds of each."""
 
     table: pa.Table
@@ -34,11 +34,11 @@ class Layer(NamedTuple):
     geometry_types: tuple[str, ...]
     on_earth: bool
 
-    def filter(self, chosen: Flags) -> "Layer":
+    def filter(self, chosen: Flags) -> "FeatureLayer":
         return self._replace(table=self.table.filter(chosen), bounds=self.bounds[chosen])
 
 
-def layer_of(table: pa.Table, pieces: Iterable[Shapes], *, on_earth: bool = True) -> Layer:
+def layer_of(table: pa.Table, pieces: Iterable[Shapes], *, on_earth: bool = True) -> FeatureLayer:
     """A layer from a table and its rows' geometries, which come in chunks."""
     chunks, bounds, kinds = [], [], set[str]()
     for shapes in pieces:
@@ -47,10 +47,10 @@ def layer_of(table: pa.Table, pieces: Iterable[Shapes], *, on_earth: bool = True
         one_of_each = shapes[np.unique(shapely.get_type_id(shapes), return_index=True)[1]]
         kinds.update(shape.geom_type for shape in one_of_each if shape is not None)
     table = table.append_column(GEOMETRY, pa.chunked_array(chunks))
-    return Layer(table, np.concatenate(bounds), tuple(sorted(kinds)), on_earth)
+    return FeatureLayer(table, np.concatenate(bounds), tuple(sorted(kinds)), on_earth)
 
 
-def item_layer(outcome: Outcome) -> Layer:
+def item_layer(outcome: Outcome) -> FeatureLayer:
     """A layer with a feature for each item of the manifest, dropped ones included."""
     catalog, footprints = outcome.catalog, outcome.catalog.footprints
     assert outcome.partition and footprints
@@ -83,7 +83,7 @@ def _footprint_shapes(footprints: Footprints) -> Shapes:
     return shapes
 
 
-def write_with_gdal(layer: Layer, path: Path, driver: str) -> None:
+def write_with_gdal(layer: FeatureLayer, path: Path, driver: str) -> None:
     kind = layer.geometry_types[0] if len(layer.geometry_types) == 1 else "Unknown"
     crs = "EPSG:4326" if layer.on_earth else None
     write_layer(layer.table, path, driver, GEOMETRY, geometry_type=kind, crs=crs)

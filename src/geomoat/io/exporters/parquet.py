@@ -26,6 +26,6 @@ def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
     write_pooled(streams, {split: folder / file for split, (_, file) in shards.items()})
 
     names = [source.path.name for source in outcome.catalog.sources if source.path]
-    title = f"# {card.plain(', '.join(names[:3]) or 'Dataset')}"
-    blocks = [title, card.plain(outcome.catalog.description), *card.about_split(outcome, card.made_by(outcome.origin))]
+    title = f"# {card.escape(', '.join(names[:3]) or 'Dataset')}"
+    blocks = [title, card.escape(outcome.catalog.description), *card.about_split(outcome, card.made_by(outcome.origin))]
     card.write_card({"tags": ["geomoat"]}, dict(shards.values()), blocks, folder / "README.md")

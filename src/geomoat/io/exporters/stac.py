@@ -43,7 +43,7 @@ def write(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
             items.append(stac_documents.item(name, members, periods[name], fields, own))
     collection = {
         "id": "splits",
-        "description": card.plain(
+        "description": card.escape(
             " ".join([card.made_by(outcome.origin), *outcome.sentences(outcome.misses), outcome.verdict_text])
         ),
         "stac_extensions": [stac_documents.LABEL, ML_AOI],
@@ -60,7 +60,7 @@ def _split_fields(outcome: Outcome, name: str, chosen: Flags) -> Document:
     catalog = outcome.catalog
     counts = dict(zip(catalog.classes, (catalog.counts.T @ chosen.astype(float)).tolist(), strict=True))
     properties = ["class_counts", *catalog.values] if counts else list(catalog.values)
-    description = card.plain(f"The footprints and labels of {name}.")
+    description = card.escape(f"The footprints and labels of {name}.")
     fields = stac_documents.label_fields(description, properties or ["split"], counts)
     if role := split_of_folder(name.rpartition("_")[2]):  # a fold's sides end with _train and _test
         fields["ml-aoi:split"] = "validate" if role == "val" else role

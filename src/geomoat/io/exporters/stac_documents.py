@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import shapely
 
-from geomoat.io.exporters.layer import GEOMETRY, Layer
+from geomoat.io.exporters.layer import GEOMETRY, FeatureLayer
 from geomoat.model.arrays import Floats
 
 Document = dict[str, Any]
@@ -64,7 +64,7 @@ def label_fields(description: str, properties: Sequence[str], counts: Mapping[st
     return fields
 
 
-def item(name: str, layer: Layer, period: Period, properties: Document, assets: Document) -> Document:
+def item(name: str, layer: FeatureLayer, period: Period, properties: Document, assets: Document) -> Document:
     """A STAC item for a layer. `write_collection` adds its version and links."""
     start, end = period.texts()
     when = {"datetime": start} if start == end else {"datetime": None, "start_datetime": start, "end_datetime": end}
@@ -82,7 +82,7 @@ def bbox(bounds: Floats) -> list[float]:
     return [*bounds[:, :2].min(axis=0).tolist(), *bounds[:, 2:].max(axis=0).tolist()]
 
 
-def _outline(layer: Layer) -> Any:
+def _outline(layer: FeatureLayer) -> Any:
     """The footprints' union. Their bounding box, where they are very many or of mixed kinds, which STAC forbids."""
     if len(layer.table) <= MOST_OUTLINED:
         shapes = shapely.make_valid(shapely.from_wkb(layer.table[GEOMETRY].to_numpy()))

@@ -10,17 +10,17 @@ from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
 
-def dealt(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterator[tuple[str, pa.RecordBatch]]:
+def split_batches(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterator[tuple[str, pa.RecordBatch]]:
     """Yield (split, its rows of a batch), given the ascending rows that each split takes from the whole stream."""
     start = 0
     for batch in batches:
         for split, taken in rows.items():
-            if len(own := within(taken, slice(start, start + len(batch)))):
+            if len(own := rows_within(taken, slice(start, start + len(batch)))):
                 yield split, batch.take(own)
         start += len(batch)
 
 
-def within(rows: Ints, span: slice) -> Ints:
+def rows_within(rows: Ints, span: slice) -> Ints:
     """The ascending rows that lie in a span, counted from its start."""
     first, last = np.searchsorted(rows, np.array([span.start, span.stop], rows.dtype))
     return rows[first:last] - int(span.start)

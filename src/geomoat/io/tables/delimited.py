@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from geomoat.io import text
-from geomoat.io.cells import holds
+from geomoat.io.cells import may_contain
 from geomoat.io.source import Source
-from geomoat.io.tables.batches import conformed, dealt, pooled_schema, with_columns
+from geomoat.io.tables.batches import conformed, pooled_schema, split_batches, with_columns
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -125,7 +125,7 @@ class DelimitedSource(Source):
         separator = re.escape(self.separator)
         row = rf"([^{separator}\n]*{separator}){{{min(len(self.columns) - 1, 50)}}}[^\n]*\n"
         for column in batch.columns:
-            if holds(column, "\n"):
+            if may_contain(column, "\n"):
                 merged_rows = column.filter(pc.match_substring_regex(column, rf"^[^\n]*\n({row})+[^\n]*$"))
                 if len(merged_rows):
                     raise InputError(
@@ -157,7 +157,7 @@ class DelimitedSource(Source):
                 for split in {split for _, rows in parts for split in rows}
             }
             for source, rows in parts:
-                for split, batch in dealt(source.batches(), rows):
+                for split, batch in split_batches(source.batches(), rows):
                     writers[split](conformed(batch, schema).columns)
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
@@ -212,7 +212,7 @@ def _csv_lines(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
 
 def _quoted(column: pa.Array, separator: str) -> pa.Array:
     specials = separator + '"\n\r'
-    if not any(holds(column, character) for character in specials):
+    if not any(may_contain(column, character) for character in specials):
         return column
     needs_quotes = pc.match_substring_regex(column, f"[{specials}]")
     inner = pc.replace_substring(column, '"', '""')

@@ -15,7 +15,7 @@ from geomoat.io import text
 from geomoat.io.cells import CellError
 from geomoat.io.documents import too_deep
 from geomoat.io.geometries import read_geometries
-from geomoat.io.source import HEAD_ROWS, Layout, Source, plain_columns
+from geomoat.io.source import HEAD_ROWS, Source, TableLayout, plain_columns
 from geomoat.io.tables.geoparquet import LON_LAT, reprojected
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
@@ -92,7 +92,7 @@ class GeoJsonSource(JsonSource):
         self.texts = pa.array(texts or map(_compact, features), pa.large_string())
         self.stored = sparse_columns(map(_properties, features))
         self.stored["geometry"] = np.arange(len(features)), self._wkb(features)
-        self.columns, self.layout = tuple(self.stored), Layout({"geometry": "geometry", "crs": self.crs})
+        self.columns, self.layout = tuple(self.stored), TableLayout({"geometry": "geometry", "crs": self.crs})
 
     @classmethod
     def open(cls, path: Path) -> Self | None:

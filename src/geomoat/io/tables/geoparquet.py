@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from geomoat.io.cells import CellError, Column, whole
+from geomoat.io.cells import CellError, Column, as_array
 from geomoat.io.geometries import read_geometries
 from geomoat.model.errors import InputError
 
@@ -67,7 +67,7 @@ def as_wkb(column: Column, encoding: str) -> Column:
         return column
     import shapely
 
-    nested, offsets = whole(column), list[np.ndarray[Any, Any]]()
+    nested, offsets = as_array(column), list[np.ndarray[Any, Any]]()
     missing = nested.is_null().to_numpy(zero_copy_only=False)
     while pa.types.is_list(nested.type) or pa.types.is_large_list(nested.type):
         offsets.insert(0, np.append(0, np.cumsum(nested.value_lengths().fill_null(0).to_numpy())))

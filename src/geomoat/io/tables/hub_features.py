@@ -1,7 +1,8 @@
-"""Hugging Face's features in Arrow: class labels and each image's objects."""
+"""Hugging Face's features in Arrow: class labels, each image's objects, and embedded images."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from geomoat.io.cells import find_column
 
+IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 _OBJECT_COLUMNS = ("objects", "annotations")
 _CLASS_FIELDS = (
     *("category", "categories", "label", "labels", "category_id", "class"),
@@ -29,7 +31,7 @@ def class_names(schema: pa.Schema, column: Sequence[str]) -> list[str]:
         return []
 
 
-def named(numbers: Any, schema: pa.Schema, *column: str) -> Any:
+def with_class_names(numbers: Any, schema: pa.Schema, *column: str) -> Any:
     """Class names in place of a ClassLabel's numbers, of which -1 stands for no label."""
     names = class_names(schema, column) if pa.types.is_integer(numbers.type) else []
     if not names or (pc.max(numbers).as_py() or 0) >= len(names):
@@ -58,7 +60,7 @@ def object_counts(objects: pa.Array, schema: pa.Schema, column: str, field: str)
     else:
         lists = pc.struct_field(objects, [field])
         classes = lists.flatten()
-    classes = named(classes, schema, column, field)
+    classes = with_class_names(classes, schema, column, field)
     owners = np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0))[np.asarray(classes.is_valid())]
     encoded = classes.drop_null().dictionary_encode()
     codes = np.asarray(encoded.indices)
@@ -70,3 +72,17 @@ def object_counts(objects: pa.Array, schema: pa.Schema, column: str, field: str)
 
 def _is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not pa.types.is_map(kind)
+
+
+def embed_images(files: Sequence[Path | None]) -> pa.Array:
+    """The files as a column of images. Only the base name goes with the bytes, so that no local path is published."""
+    return pa.array([{"bytes": file.read_bytes(), "path": file.name} if file else None for file in files], IMAGE)
+
+
+def with_image_features(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    """The schema with these columns declared as images, unless it already says what they are."""
+    metadata = schema.metadata or {}
+    declared = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features") or {}
+    features = {name: {"_type": "Image"} for name in names} | declared
+    kept = {name: features[name] for name in schema.names if name in features}
+    return schema.with_metadata(metadata | {b"huggingface": json.dumps({"info": {"features": kept}})})

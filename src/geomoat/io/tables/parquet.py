@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from geomoat.compute.workers import Answer, Piece, on_workers
-from geomoat.io.cells import whole
-from geomoat.io.source import HEAD_ROWS, Layout, Source, plain_columns
+from geomoat.io.cells import as_array
+from geomoat.io.source import HEAD_ROWS, Source, TableLayout, plain_columns
 from geomoat.io.storage import Stored, as_path, checksum, open_file
 from geomoat.io.tables import geoparquet
-from geomoat.io.tables.batches import conformed, dealt, pooled_schema, with_columns, within
+from geomoat.io.tables.batches import conformed, pooled_schema, rows_within, split_batches, with_columns
 from geomoat.io.tables.geoparquet import GeometryColumn
 from geomoat.io.tables.hive import PartitionValues, partitions, with_partition
 from geomoat.io.tables.hub_features import object_classes, object_counts
@@ -30,7 +30,7 @@ BUFFER_BYTES = 96 << 20
 
 
 @contextmanager
-def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
+def open_parquet(shard: Stored) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. A failure while it is open becomes an InputError."""
     try:
         with open_file(shard) as file:
@@ -42,7 +42,7 @@ def opened(shard: Stored) -> Iterator[pq.ParquetFile]:
 def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, PartitionValues]) -> pa.Table:
     """Read the schema's columns from a shard, with nulls for those that it lacks."""
     shard, partition = partitioned
-    with opened(shard) as file:
+    with open_parquet(shard) as file:
         table = file.read([name for name in schema.names if name in file.schema_arrow.names], use_threads=False)
     table = with_partition(table, {name: value for name, value in partition.items() if name in schema.names})
     if table.schema == schema:
@@ -52,7 +52,7 @@ def _read_shard(schema: pa.Schema, partitioned: tuple[Stored, PartitionValues]) 
 
 def _read_field(column: str, field: str, shard: Stored) -> pa.Table:
     """Read one field of a nested column, and not the others, which may be images."""
-    with opened(shard) as file:
+    with open_parquet(shard) as file:
         leaves = (leaf.path for leaf in file.schema if leaf.path.startswith(f"{column}."))
         wanted = [path for path in leaves if field in path.split(".")[1:]]
         return file.read(wanted, use_threads=False)
@@ -60,7 +60,7 @@ def _read_field(column: str, field: str, shard: Stored) -> pa.Table:
 
 def _shard_batches(shard: Stored) -> Iterator[pa.RecordBatch]:
     """Every column of every row, some megabytes at a time, however large the images and the row groups are."""
-    with opened(shard) as file:
+    with open_parquet(shard) as file:
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             size = min(1 << 17, max(1, group.num_rows * BATCH_BYTES // max(1, group.total_byte_size)))
@@ -130,22 +130,22 @@ class ParquetSource(Source):
         return tuple(dict.fromkeys([*self.schema.names, *self.derived]))
 
     @cached_property
-    def layout(self) -> Layout:  # type: ignore[override]
+    def layout(self) -> TableLayout:  # type: ignore[override]
         options = self.geometry.options() if self.geometry else {}
         if (found := object_classes(self.schema)) and self.derived:
             options["counts"] = (f"{found[0]}.*",)
-        return Layout(options)
+        return TableLayout(options)
 
     def _nested(self, column: str, field: str) -> pa.Array:
         """A nested column with at least this field, which is null in the shards that lack it."""
         if not self.shards:
-            return whole(self._stored([column])[column])
+            return as_array(self._stored([column])[column])
         tables = _map_shards(partial(_read_field, column, field), self.shards)
         filled = [
             table if table.num_columns else pa.table({column: pa.nulls(size)})
             for table, size in zip(tables, self.sizes, strict=True)
         ]
-        return whole(pa.concat_tables(filled, promote_options="permissive")[column])
+        return as_array(pa.concat_tables(filled, promote_options="permissive")[column])
 
     @classmethod
     def open(cls, path: Path) -> Self | None:
@@ -171,7 +171,7 @@ class ParquetSource(Source):
 
     def head(self) -> pa.Table:
         for shard, partition in self._partitioned():
-            with opened(shard) as file:
+            with open_parquet(shard) as file:
                 plain = plain_columns(file.schema_arrow)
                 for batch in file.iter_batches(HEAD_ROWS, columns=plain, use_threads=False):
                     return pa.table(with_partition(batch.select(plain), partition))
@@ -220,7 +220,7 @@ def write_pooled(parts: Sequence[SourceRows], targets: Mapping[str, Path]) -> No
 def write_sharded(parts: Sequence[SourceRows], folder: Path, stems: Mapping[str, str]) -> dict[str, list[str]]:
     """Write a file for each input shard and each split that takes rows from it. Returns the files' names by split."""
     pieces = (
-        (piece, {split: own for split, taken in rows.items() if len(own := within(taken, span))})
+        (piece, {split: own for split, taken in rows.items() if len(own := rows_within(taken, span))})
         for source, rows in parts
         for piece, span in source.pieces()
     )
@@ -258,7 +258,7 @@ def _write_parts(
     pieces = (
         (split, _with_target_geometry(batch, source, geometry))
         for source, rows in parts
-        for split, batch in dealt(source.batches(), rows)
+        for split, batch in split_batches(source.batches(), rows)
     )
     write_shards(pieces, schema, targets)
 
@@ -282,7 +282,7 @@ def _map_shards(work: Callable[[Piece], Answer], shards: Sequence[Piece]) -> lis
 
 def _describe_shard(shard: Stored) -> tuple[pa.Schema, GeometryColumn | None, int]:
     """A shard's schema, geometry column and number of rows."""
-    with opened(shard) as file:
+    with open_parquet(shard) as file:
         try:
             geometry = geoparquet.declared_geometry(file.schema_arrow) or geoparquet.typed_geometry(file)
             return file.schema_arrow, geometry, file.metadata.num_rows

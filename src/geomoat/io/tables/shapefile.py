@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.io.cells import is_text, whole
+from geomoat.io.cells import as_array, is_text
 from geomoat.io.text import ASCII, UTF_8, Encoding, detect_encoding, unencodable_error
 from geomoat.model.errors import InputError
 
@@ -118,7 +118,7 @@ def _recoded(table: pa.Table, source: str, target: str) -> pa.Table:
     def recoded(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
         if not is_text(column) or pc.all(pc.string_is_ascii(column), min_count=0).as_py():
             return column
-        distinct = whole(column).dictionary_encode()
+        distinct = as_array(column).dictionary_encode()
         texts = [text.encode(source).decode(target) for text in distinct.dictionary.to_pylist()]
         return pa.array(texts, column.type).take(distinct.indices)
 

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from geomoat.io import text
 from geomoat.io.cells import as_text
 from geomoat.io.gdal import using_gdal, write_layer
-from geomoat.io.source import HEAD_ROWS, Layout, Source
+from geomoat.io.source import HEAD_ROWS, Source, TableLayout
 from geomoat.io.tables import shapefile
-from geomoat.io.tables.batches import conformed, dealt, pooled_schema, with_columns
+from geomoat.io.tables.batches import conformed, pooled_schema, split_batches, with_columns
 from geomoat.io.tables.delimited import distinct_names, header_position
 from geomoat.io.tables.geoparquet import GeometryColumn, reprojected
 from geomoat.model.arrays import Ints
@@ -91,7 +91,7 @@ class VectorSource(Source):
                 self.linearised = self.table.set_column(place, self.table.field(place), lines)
         # A GeoPackage's feature ids are written back but not offered: they change when the layer is sorted and saved.
         self.columns = tuple(name for name in self.table.column_names if name != self.fid or name.lower() != "fid")
-        self.layout = Layout(self.geometry.options())
+        self.layout = TableLayout(self.geometry.options())
 
     @classmethod
     def open(cls, path: Path, encoding: str | None = None) -> Self | None:
@@ -115,7 +115,7 @@ class VectorSource(Source):
         schema = pooled_schema([table.schema for table in tables])
         pieces: dict[str, list[pa.RecordBatch]] = {split: [] for _, rows in parts for split in rows}
         for table, (source, rows) in zip(tables, parts, strict=True):
-            for split, batch in dealt(table.to_batches(), rows):
+            for split, batch in split_batches(table.to_batches(), rows):
                 pieces[split].append(conformed(reprojected(batch, name, source.geometry.crs, crs), schema))
         geometry_type = (
             first.geometry_type

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from geomoat.io.datasets.documents import Record, as_text, read_document, record
 from geomoat.io.links import place_files
-from geomoat.io.source import Layout, Source
+from geomoat.io.source import Source, TableLayout
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import listing, option, working
 from geomoat.model.errors import InputError
@@ -80,7 +80,7 @@ class HotBuild(Source):
             raise InputError(f"{path} has two folders for project {repeated[0]}. Move one of them away.")
         split = {"split_column": "split"} if stored_split and (path / SPLITS_FILE).is_file() else {}
         self.columns = (*self._tile_columns.column_names, *_LABEL_COLUMNS, *split.values())
-        self.layout = Layout({**tiles.OPTIONS, "feature_id": tiles.OSM_FEATURES, **split}, known=True)
+        self.layout = TableLayout({**tiles.OPTIONS, "feature_id": tiles.OSM_FEATURES, **split}, known=True)
 
     @classmethod
     def open(cls, path: Path) -> Self | None:

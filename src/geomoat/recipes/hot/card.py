@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.io.exporters import card
-from geomoat.io.tables.batches import dealt
+from geomoat.io.tables.batches import split_batches
 from geomoat.io.tables.parquet import write_shards
 from geomoat.model.outcome import Outcome
 from geomoat.recipes.hot import records
@@ -30,7 +30,7 @@ def write_dataset(
     shards = {split: f"{PARQUET}/{split}.parquet" for split in rows}
     (folder / PARQUET).mkdir()
     targets = {split: folder / shard for split, shard in shards.items()}
-    write_shards(dealt(records.batches(build), rows), records.SCHEMA, targets)
+    write_shards(split_batches(records.batches(build), rows), records.SCHEMA, targets)
 
     licenses = (credit.license.lower() for credit in (OPENAERIALMAP, config.label_source))
     osm_tags = ["openstreetmap"] if config.label_source.name == OPENSTREETMAP.name else []
@@ -49,7 +49,7 @@ def title_of(build: HotBuild, config: HotConfig) -> str:
 def _blocks(build: HotBuild, splits: Splits, published: pa.Array, outcome: Outcome, config: HotConfig) -> Iterator[str]:
     """The card's headings, paragraphs and tables, as Markdown."""
     texts = config.card
-    yield f"# {card.plain(title_of(build, config))}"
+    yield f"# {card.escape(title_of(build, config))}"
     yield from _paragraphs(texts.get("summary"))
     yield from _contents(build, splits, published, config)
     yield from card.about_split(outcome, card.made_by(outcome.origin))
@@ -93,5 +93,5 @@ def _paragraphs(text: object) -> list[str]:
     if isinstance(text, Mapping):
         text = [f"{key}: {value}" for key, value in text.items()]
     if isinstance(text, list):
-        return ["\n".join(f"- {card.plain(entry)}" for entry in text)]
-    return [card.plain(paragraph) for paragraph in str(text or "").split("\n\n") if paragraph.strip()]
+        return ["\n".join(f"- {card.escape(entry)}" for entry in text)]
+    return [card.escape(paragraph) for paragraph in str(text or "").split("\n\n") if paragraph.strip()]

@@ -12,7 +12,7 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
     is_address = formats.is_address(thing)
     if not is_address and not _may_be_hot(thing):
         return formats.open_source(thing, encoding)
-    from geomoat.io.tables.addressed import open_address
+    from geomoat.io.formats import open_address
     from geomoat.recipes.hot.build import HotBuild
     from geomoat.recipes.hot.published import HotParquet
 

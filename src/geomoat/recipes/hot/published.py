@@ -14,7 +14,7 @@ from geomoat.compute.workers import on_workers
 from geomoat.io.cells import as_numbers, as_text
 from geomoat.io.datasets.hub import HubFolder
 from geomoat.io.storage import Stored
-from geomoat.io.tables.parquet import ParquetSource, opened
+from geomoat.io.tables.parquet import ParquetSource, open_parquet
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
@@ -87,7 +87,7 @@ class HotParquet(ParquetSource):
 def _features(shard: Stored) -> list[pa.Array]:
     """The OSM ids of the features on each tile of a shard, in batches."""
     chunks = []
-    with opened(shard) as file:
+    with open_parquet(shard) as file:
         for batch in file.iter_batches(_BATCH_TILES, columns=["tile_id", LABELS], use_threads=False):
             names = [_osm_names(row.get(LABELS), row["tile_id"], shard) for row in batch.to_pylist()]
             chunks.append(pa.array(names, pa.list_(pa.string())))

@@ -12,7 +12,7 @@ import shapely
 from geomoat.io.datasets.documents import Record, as_text, geometries, read_document, record
 from geomoat.io.exporters import card, geoparquet
 from geomoat.io.exporters import stac_documents as documents
-from geomoat.io.exporters.layer import Layer, layer_of
+from geomoat.io.exporters.layer import FeatureLayer, layer_of
 from geomoat.io.exporters.stac_documents import Document, Period
 from geomoat.model.errors import InputError
 from geomoat.recipes.hot.build import HotBuild, Project, Tile
@@ -30,7 +30,7 @@ _ASSETS = {
 }
 
 
-def created(project: Project) -> Period:
+def creation_date(project: Project) -> Period:
     """The date of a project's creation, which its STAC item needs."""
     try:
         return Period.parse(project.text("created") or "")
@@ -51,18 +51,18 @@ def write_catalogue(build: HotBuild, published: pa.Array, config: HotConfig, fol
         if (chosen := kept & (projects == project.id)).any():
             tiles = [build.tiles[row] for row in np.flatnonzero(chosen)]
             items.append(_project_item(project, tiles, layer.filter(chosen), config, folder / STAC))
-            periods.append(created(project))
+            periods.append(creation_date(project))
     title, texts = title_of(build, config), config.card
     credits = {"Imagery": OPENAERIALMAP, "Labels": config.label_source}
     fields = {
         "id": str(texts.get("repo_id") or title).replace("/", "-"),
         "title": title,
-        "description": card.plain(texts.get("summary") or title),
+        "description": card.escape(texts.get("summary") or title),
         "stac_extensions": [documents.LABEL],
         **({"version": config.dataset_version} if config.dataset_version else {}),
         "license": config.label_source.license,
         "providers": [
-            {"name": each.name, "description": card.plain(f"{part} © {each.attribution}"), "roles": ["licensor"]}
+            {"name": each.name, "description": card.escape(f"{part} © {each.attribution}"), "roles": ["licensor"]}
             for part, each in credits.items()
         ],
         "links": [
@@ -77,7 +77,9 @@ def write_catalogue(build: HotBuild, published: pa.Array, config: HotConfig, fol
     documents.write_collection(fields, items, layer.bounds[kept], Period.over(periods), folder / STAC)
 
 
-def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, config: HotConfig, stac: Path) -> Document:
+def _project_item(
+    project: Project, tiles: Sequence[Tile], layer: FeatureLayer, config: HotConfig, stac: Path
+) -> Document:
     """Write a project's assets, and return its STAC item."""
     name = f"project-{project.id}"
     (stac / name).mkdir(parents=True)
@@ -85,14 +87,14 @@ def _project_item(project: Project, tiles: Sequence[Tile], layer: Layer, config:
     splits = layer.table["split"].to_pylist()
     counts, sizes = _write_labels(tiles, splits, stac / name), Counter(splits)
     source, tag = config.label_source.name, project.text("feature_type")
-    description = card.plain(f"{source} features by their {tag} tag, cut to tiles.")
+    description = card.escape(f"{source} features by their {tag} tag, cut to tiles.")
     properties = {
         "title": project.text("name") or name,
         **documents.label_fields(description, ["class"], dict(sorted(counts.items()))),
         **({"label:tasks": config.tasks} if config.tasks else {}),
         **{f"dataset:tiles_{split}": sizes[split] for split in SPLITS},
     }
-    return documents.item(name, layer, created(project), properties, _ASSETS)
+    return documents.item(name, layer, creation_date(project), properties, _ASSETS)
 
 
 def _write_labels(tiles: Sequence[Tile], splits: Sequence[str], folder: Path) -> Counter[str]:

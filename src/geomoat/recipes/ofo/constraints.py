@@ -14,7 +14,7 @@ from geomoat.model.diagnostics import Diagnostic, listing, option
 from geomoat.model.errors import InfeasibleError
 from geomoat.model.stages import SeparationOptions
 from geomoat.problem.conflicts import TooNear
-from geomoat.problem.restrictions import Restrictions, linking_two_splits
+from geomoat.problem.restrictions import Restrictions, items_linking_splits
 from geomoat.problem.separation import Links, Separation, refuse_distances
 from geomoat.recipes.ofo.problem import SPLITS, TRAIN, WITHHELD
 from geomoat.recipes.ofo.roles import ItemRoles
@@ -74,7 +74,7 @@ def constrain(links: Links, roles: ItemRoles, asked: Restrictions, is_extension:
     # While a catalogue grows, a new item between the two splits is dropped. Otherwise it is the user's to settle.
     together = np.arange(len(ids)) if is_extension else groups
     _refuse_clash(ids, together, held | (pins == WITHHELD), pins == TRAIN, roles, "is fixed to train")
-    dropped = linking_two_splits(links, groups, Restrictions(allowed, pins))
+    dropped = items_linking_splits(links, groups, Restrictions(allowed, pins))
     if dropped.any():
         groups = links.groups(np.flatnonzero(~dropped))
     _refuse_clash(ids, groups, pins == WITHHELD, pins == TRAIN, roles, "is fixed to train")

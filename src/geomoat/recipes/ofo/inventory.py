@@ -10,10 +10,9 @@ from scipy.sparse import block_diag, csr_array, hstack
 
 from geomoat.geometry import Footprints
 from geomoat.ingest import properties, spelling
-from geomoat.ingest.inputs import open_inputs
 from geomoat.ingest.items import tally
-from geomoat.ingest.keys import tally_keys
-from geomoat.ingest.rows import Rows
+from geomoat.ingest.links import tally_keys
+from geomoat.ingest.rows import Rows, open_inputs
 from geomoat.ingest.sample import sample_layer
 from geomoat.io.cells import find_column
 from geomoat.io.formats import open_source

@@ -12,7 +12,7 @@ from geomoat.compute.sparse import one_hot
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import listing, option, suggestion
 from geomoat.model.errors import InputError
-from geomoat.problem.histograms import histograms, is_continuous, membership, quantile_histogram, sides_of
+from geomoat.problem.histograms import histograms, interaction_columns, is_continuous, membership, quantile_histogram
 from geomoat.recipes.ofo.inventory import PROJECT, Inventory
 from geomoat.recipes.ofo.layer import MISSION, PLOT, InventoryLayer
 from geomoat.recipes.ofo.options import WithholdOptions
@@ -55,7 +55,7 @@ def populations_of(
             known = {
                 name for kind, layer in inventory.layers.items() for name in (*attributes[kind], *layer.rows.columns)
             }
-            unknown = next((side for side in sides_of(spec) if side not in known), spec)
+            unknown = next((side for side in interaction_columns(spec) if side not in known), spec)
             raise InputError(
                 f"{option('balance', spec)}: no input has {unknown!r}.{suggestion(unknown, known)} "
                 f"They have {listing(sorted(known), 20)}."
@@ -87,7 +87,11 @@ def _memberships(
 def _variable_names(attributes: Mapping[str, pa.Array], options: WithholdOptions) -> list[str]:
     """The variables of `balance` that this file can give; without `balance`, OFO's variables and interactions."""
     if options.balance:
-        return [spec for spec in options.balance if spec in attributes or set(sides_of(spec)) <= attributes.keys()]
+        return [
+            spec
+            for spec in options.balance
+            if spec in attributes or set(interaction_columns(spec)) <= attributes.keys()
+        ]
     sampled = [name for name, _ in options.sample]
     abiotic = [name for name in dict.fromkeys([*sampled, "precipitation", "ecoregion"]) if name in attributes]
     amounts = [name for name in abiotic if is_continuous(attributes[name])]

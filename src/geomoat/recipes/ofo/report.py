@@ -6,7 +6,7 @@ from geomoat.model.diagnostics import counted, joined
 from geomoat.model.outcome import Outcome
 from geomoat.recipes.ofo.representation import WithholdFigures
 from geomoat.report.methods import TOOL, ReportKind, fixed_in_advance, measured_separation
-from geomoat.report.wording import Headline, percent
+from geomoat.report.style import Headline, percent
 
 MOST_HEADLINES = 4
 SPECIAL_CASES = {

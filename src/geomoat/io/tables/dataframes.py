@@ -11,7 +11,7 @@ from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
 from geomoat.model.errors import InputError
 
 
-class MemorySource(ParquetSource):
+class DataFrameSource(ParquetSource):
     def __init__(self, thing: Any) -> None:
         self.path, self.shards = None, ()
         try:
