@@ -14,7 +14,6 @@ import geomoat
 from geomoat.geometry import Footprints
 from geomoat.geometry.earth import lon_lat_of
 from geomoat.geometry.scatter import scatter
-from geomoat.solve.target_area import wasserstein
 
 SIDE = 10_000
 
@@ -36,11 +35,6 @@ def fold_distances(points, result, folds):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def test_w_is_scipys(rng):
-    first, second = rng.exponential(size=50), rng.random(70)
-    assert wasserstein(first, second) == pytest.approx(wasserstein_distance(first, second))
 
 
 def test_an_area_is_sampled_evenly_on_the_ground(rng):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.stats import wasserstein_distance
 
 from geomoat.compute.sparse import join_groupings
 from geomoat.compute.workers import on_threads
@@ -83,13 +84,6 @@ def match_area(problem: Problem, area: Footprints, solver: Solver) -> Choice:
             f"Every held-out split overlaps all the rest. Check the coordinates, or give a smaller {option('size')}."
         )
     return _choice_of(problem, best.assignment, {AREA: wanted} | best.curves, footprints)
-
-
-def wasserstein(first: Floats, second: Floats) -> float:
-    """The area between the cumulative distributions of two samples."""
-    marks = np.sort(np.r_[first, second])
-    below = [np.searchsorted(np.sort(each), marks[:-1], side="right") / len(each) for each in (first, second)]
-    return float(np.sum(np.abs(below[0] - below[1]) * np.diff(marks)))
 
 
 def _comparable_footprints(footprints: Footprints | None, area: Footprints) -> Footprints:
@@ -182,7 +176,8 @@ class _AreaSearch:
             tree = KDTree(points[training], balanced_tree=False)
             parts.setdefault(name, []).append(tree.query(points[fixed_sample(tested, SAMPLE // rounds)])[0])
         curves = {name: np.concatenate(distances) for name, distances in parts.items()}
-        mismatch = np.mean([wasserstein(curve, self.target.wanted) for curve in curves.values()]) / self.target.scale
+        misses = [wasserstein_distance(curve, self.target.wanted) for curve in curves.values()]
+        mismatch = np.mean(misses) / self.target.scale
         too_many = max(0, lost - (default_max_drop(problem) if problem.max_drop == 1 else problem.max_drop))
         return _Proposal(
             float(mismatch + imbalance(problem, assignment) + lost + 1000 * too_many), assignment, curves, cells
@@ -193,7 +188,7 @@ def _choice_of(problem: Problem, assignment: Ints, chords: Mapping[str, Floats],
     """The chosen assignment, with its figures and a note on how well it matches."""
     distances = {name: arcs(curve) if footprints.on_earth else curve for name, curve in chords.items()}
     wanted, *curves = distances.values()
-    w = float(np.mean([wasserstein(curve, wanted) for curve in curves]))
+    w = float(np.mean([wasserstein_distance(curve, wanted) for curve in curves]))
     held_out, target = float(np.mean([curve.mean() for curve in curves])), float(wanted.mean())
     fit: AreaFit = "matched"
     if held_out * MATCH_FACTOR < target:

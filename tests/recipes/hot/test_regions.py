@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
 
 from geomoat import InfeasibleError, InputError
-from geomoat.compute.clusters import k_means
+from geomoat.compute.clustering import k_means
 from geomoat.geometry import Footprints
 from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import SHARED_FEATURE, SharedKey, TooNear

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from geomoat import geometry
-from geomoat.compute.clusters import k_means
+from geomoat.compute.clustering import k_means
 from geomoat.model.arrays import DROPPED, Floats, Ints
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InfeasibleError, InputError

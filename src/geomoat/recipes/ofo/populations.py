@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from geomoat.compute.clusters import k_means
+from geomoat.compute.clustering import k_means
 from geomoat.compute.sparse import one_hot
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import listing, option, suggestion
