@@ -42,6 +42,8 @@ def split(
     group: str | collections.abc.Sequence[str] | None = None,
     group_pattern: str | re.Pattern[str] | None = None,
     feature_id: str | None = None,
+    independent: bool | None = False,
+    match_images: bool | None = False,
     target_area: object = None,
     regions: int | str | None = 1,
     balance: str | collections.abc.Sequence[str] | None = None,
@@ -133,6 +135,10 @@ def split(
         Ids with the same first capture share a split.
     feature_id : str, optional
         An object seen in several items, which may appear in one split only (COL|A*B).
+    independent : bool, default False
+        The items are unrelated: infer nothing from names, columns, cameras or pixels.
+    match_images : bool, default False
+        Compare pixels even though the items have footprints.
     target_area : path or table, optional
         Where the model will be used; chooses the separation in place of a buffer.
     regions : int | str, default 1
@@ -232,6 +238,8 @@ def audit(
     group: str | collections.abc.Sequence[str] | None = None,
     group_pattern: str | re.Pattern[str] | None = None,
     feature_id: str | None = None,
+    independent: bool | None = False,
+    match_images: bool | None = False,
     balance: str | collections.abc.Sequence[str] | None = None,
     sample: str | collections.abc.Mapping[str, object] | collections.abc.Sequence[str] | None = None,
     split_column: str | None = None,
@@ -302,6 +310,10 @@ def audit(
         Ids with the same first capture share a split.
     feature_id : str, optional
         An object seen in several items, which may appear in one split only (COL|A*B).
+    independent : bool, default False
+        The items are unrelated: infer nothing from names, columns, cameras or pixels.
+    match_images : bool, default False
+        Compare pixels even though the items have footprints.
     balance : str | Sequence[str], optional
         A column to distribute alike in every split (COL|A*B).
     sample : str | Mapping[str, object] | Sequence[str], optional
@@ -367,6 +379,7 @@ def estimate_range(
     images: str | os.PathLike[str] | None = None,
     no_locations: bool | None = False,
     ratios: str | collections.abc.Sequence[float] | collections.abc.Mapping[str, float] | None = None,
+    independent: bool | None = False,
     within: str | None = None,
     seed: int | str | None = 0,
     output_dir: str | os.PathLike[str] | None = None,
@@ -419,6 +432,8 @@ def estimate_range(
         Ignore coordinates, and so do not check separation.
     ratios : str | Sequence[float] | Mapping[str, float], optional
         80/10/10 (the default), or train=60,val=20,test=20.
+    independent : bool, default False
+        The items are unrelated: infer nothing from names, columns, cameras or pixels.
     within : str, optional
         The project: each one that is large enough gives to every split.
     seed : int | str, default 0
@@ -468,6 +483,7 @@ def export(
     frame: str | None = None,
     images: str | os.PathLike[str] | None = None,
     no_locations: bool | None = False,
+    independent: bool | None = False,
     manifest: object = None,
     output_dir: str | os.PathLike[str] | None = None,
     to: str | collections.abc.Sequence[str] | None = None,
@@ -521,6 +537,8 @@ def export(
         Take footprints from the headers of these GeoTIFFs.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
+    independent : bool, default False
+        The items are unrelated: infer nothing from names, columns, cameras or pixels.
     manifest : path or table, optional
         Ids with their splits.
     output_dir : str | PathLike[str], optional
@@ -841,6 +859,8 @@ class SpatialKFold(cross_validation.SpatialKFold):
         group: str | collections.abc.Sequence[str] | None = None,
         group_pattern: str | re.Pattern[str] | None = None,
         feature_id: str | None = None,
+        independent: bool | None = False,
+        match_images: bool | None = False,
         target_area: object = None,
         regions: int | str | None = 1,
         balance: str | collections.abc.Sequence[str] | None = None,
@@ -923,6 +943,10 @@ class SpatialKFold(cross_validation.SpatialKFold):
             Ids with the same first capture share a split.
         feature_id : str, optional
             An object seen in several items, which may appear in one split only (COL|A*B).
+        independent : bool, default False
+            The items are unrelated: infer nothing from names, columns, cameras or pixels.
+        match_images : bool, default False
+            Compare pixels even though the items have footprints.
         target_area : path or table, optional
             Where the model will be used; chooses the separation in place of a buffer.
         regions : int | str, default 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
+import numpy as np
 import pyarrow as pa
 
 from geomoat.io.storage import checksum
@@ -66,6 +67,13 @@ class Source(ABC):
         """The first rows of the columns that hold text or numbers, from which their roles are inferred."""
         table = self.read(self.columns).slice(0, HEAD_ROWS)
         return table.select(plain_columns(table.schema))
+
+    def photographs(self, rows: Ints) -> tuple[Ints, Sequence[str | bytes]]:
+        """The photographs of these rows, as paths or as the content of files, and the row of each. Masks are none."""
+        if self.layout.image_file is None:
+            return rows[:0], []
+        files = self.read([self.layout.image_file]).column(0).take(rows)
+        return rows[np.asarray(files.is_valid())], files.drop_null().to_pylist()
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         """Write every row in this format, with these columns added or replaced."""

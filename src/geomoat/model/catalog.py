@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,32 @@ class Keys(NamedTuple):
     items: csr_array
 
 
+class ImagePairs(NamedTuple):
+    """Pairs of images that were found to show the same ground."""
+
+    items: Ints
+    """Pairs by 2."""
+    images: Ints
+    """Pairs by 2, as `load` numbers them. An item may have several."""
+    transforms: Floats
+    """Pairs by 3 by 3: from the first image to the second, with x and y as shares of each one's width and height."""
+    inliers: Ints
+    """How many keypoints agree on the transform; 0 where the images are alike as a whole."""
+    load: Callable[[int], str | bytes]
+    """An image's path, or its file's content."""
+
+
+class Scenes(NamedTuple):
+    """What one kind of evidence says about which items show the same ground. It may have found nothing."""
+
+    keys: csr_array
+    """Items by places in a scene. Items that share one conflict."""
+    basis: Literal["names", "pixels"]
+    evidence: str
+    """Says why two items that share a key are taken to show the same ground, as in 'frames at most 10 apart'."""
+    pairs: ImagePairs | None = None
+
+
 @dataclass(frozen=True)
 class Catalog:
     """Items are sorted by id and classes by name, so that nothing downstream can depend on the order of rows."""
@@ -46,6 +72,7 @@ class Catalog:
     """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
     features: csr_array | None = None
     """Items by the objects of --feature-id."""
+    scenes: tuple[Scenes, ...] = ()
     keys: Mapping[str, Keys] = field(default_factory=dict)
     """Each column of --group and --feature-id, for --extend to remember."""
     fingerprints: Fingerprints | None = None
@@ -67,6 +94,8 @@ class Catalog:
     description: str = ""
     """As in '10,128 rows, 4,438 items by filename, 4 classes, no locations'."""
     notes: tuple[Diagnostic, ...] = ()
+    misses: tuple[Diagnostic, ...] = ()
+    """What should have been checked and could not be."""
 
     def __len__(self) -> int:
         return len(self.ids)

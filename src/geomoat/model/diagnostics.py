@@ -84,9 +84,9 @@ def tell(message: str) -> None:
     logger.info(spell(message, as_keyword), extra={"unspelt": message})
 
 
-def working(step: str) -> None:
-    """Log the step now under way. The command line shows it only while it lasts."""
-    logger.debug(step)
+def working(step: str, done: int = 0, total: int | None = None) -> None:
+    """Log the step now under way, and how far it is. The command line shows it only while it lasts."""
+    logger.debug(step, extra={"done": done, "total": total})
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -24,6 +24,8 @@ class Needs(NamedTuple):
     separation: bool = True
     """Whether columns that could reveal a leak must be used."""
     locations: bool = True
+    scenes: bool = False
+    """Whether to look in names and pixels for items that show the same ground."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class ReadOptions(OptionSet):
     feature_id: str | None = APART.option(
         "COL|A*B", "an object seen in several items, which may appear in one split only"
     )
+    independent: bool = APART.switch("the items are unrelated: infer nothing from names, columns, cameras or pixels")
+    match_images: bool = APART.switch("compare pixels even though the items have footprints")
     balance: tuple[str, ...] = ALIKE.option("COL|A*B", "a column to distribute alike in every split", repeats=True)
     sample: tuple[tuple[str, Path], ...] = ALIKE.option(
         "NAME=FILE",

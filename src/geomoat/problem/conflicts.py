@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from geomoat import geometry
 from geomoat.compute.sparse import components_of_keys
@@ -36,6 +36,13 @@ SHARED_FEATURE = ConflictKind(
     absent="no feature is in two splits",
     dropped="Shows an object that another split shows too",
 )
+SAME_SCENE = ConflictKind(
+    "same_scene",
+    verb="show the same ground as",
+    sought="images of different splits that show the same ground",
+    absent="no two splits were found to show the same ground",
+    dropped="Shows the same ground as an item of another split",
+)
 
 
 def rules_of(catalog: Catalog, buffer: float) -> Iterator["ConflictRule"]:
@@ -44,6 +51,8 @@ def rules_of(catalog: Catalog, buffer: float) -> Iterator["ConflictRule"]:
         yield TooNear(catalog.footprints, buffer)
     if catalog.features is not None:
         yield SharedKey(catalog.features, SHARED_FEATURE)
+    if catalog.scenes:
+        yield SharedKey(hstack([each.keys for each in catalog.scenes], "csr"), SAME_SCENE)
 
 
 class ConflictRule(ABC):

@@ -63,7 +63,7 @@ def audit_split(
         Figures(audit=found, spacing=spacing, balance=balanced.errors, range=range_figures),
         replace(partition, groups=separation.groups),
         balanced.balance,
-        misses=(*_misses(catalog, given, found), *balanced.misses),
+        misses=(*catalog.misses, *_misses(catalog, given, found), *balanced.misses),
         notes=tuple(_notes(catalog, found, range_figures)),
         tables={stem: table for stem, table in tables.items() if len(table)},
         distances=distances,

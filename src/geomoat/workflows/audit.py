@@ -57,7 +57,9 @@ def run(inputs: Sequence[object], request: Request) -> Result:
 
 
 def read(inputs: Sequence[object], request: Request) -> Catalog:
-    return read_inputs(inputs, request, Needs("optional"), writes_manifest=request.options(GivenSplitOptions).repair)
+    return read_inputs(
+        inputs, request, Needs("optional", scenes=True), writes_manifest=request.options(GivenSplitOptions).repair
+    )
 
 
 def _shares(sizes: Mapping[str, int], request: Request) -> dict[str, float]:
@@ -126,7 +128,7 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
         figures=Figures(Tally.of(checked.partition), repair=changed, spacing=checked.spacing, balance=balanced.errors),
         partition=checked.partition,
         balance=balanced.balance,
-        misses=balanced.misses,
+        misses=(*catalog.misses, *balanced.misses),
         notes=(*before, *audited.notes),
         tables={**audited.tables, "changes": changes},
         distances=checked.distances,

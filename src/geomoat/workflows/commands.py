@@ -64,7 +64,9 @@ def _by_topic(*parts: Mapping[str, Option]) -> dict[str, Option]:
     return dict(sorted(options.items(), key=lambda entry: topics.index(entry[1].topic)))
 
 
-_ITEMS = ReadOptions.declared(without="size_by group group_pattern feature_id balance sample within only split_column")
+_ITEMS = ReadOptions.declared(
+    without="size_by group group_pattern feature_id match_images balance sample within only split_column"
+)
 _FOLDER = OutputOptions.declared(only="output_dir no_report json overwrite config")
 
 SPLIT = Command(
@@ -92,7 +94,7 @@ WITHHOLD = Command(
         MethodOptions.declared(),
         SearchOptions.declared(),
         _FOLDER,
-        WithholdOptions.declared(without="feature_id within"),
+        WithholdOptions.declared(without="feature_id independent match_images within"),
     ),
     inputs="*",
     folder="splits",

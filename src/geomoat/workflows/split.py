@@ -49,7 +49,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
 
 
 def read(inputs: Sequence[object], request: Request) -> Catalog:
-    return read_inputs(inputs, request, Needs("optional" if "buffer" in request.given else "or_buffer"))
+    return read_inputs(inputs, request, Needs("optional" if "buffer" in request.given else "or_buffer", scenes=True))
 
 
 def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None) -> Result:
@@ -109,7 +109,7 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
         figures,
         checked.partition,
         balanced.balance,
-        misses=(*_idle_options(catalog, request), *misses),
+        misses=(*catalog.misses, *_idle_options(catalog, request), *misses),
         notes=(*_notes(found.problem, figures), *(extension.notes() if extension else ()), *choice.notes),
         distances=choice.distances or checked.distances,
         conflicts=rules.kinds,
