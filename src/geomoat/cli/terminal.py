@@ -2,12 +2,15 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TextIO
 
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.status import Status
 from rich.table import Table
 from rich.text import Text
@@ -20,32 +23,51 @@ MOST_ROWS = 16
 MOST_SPLITS_ACROSS = 5
 MOST_MEASURES_ACROSS = 3
 QUIET_SECONDS = 5
+REPEAT_SECONDS = 30
 
 
 class _Progress(logging.Handler):
-    """Facts are printed. The current step spins on a terminal; in a log it is printed only if it lasts."""
+    """Facts are printed. The current step spins on a terminal; in a log it is printed only if it lasts.
+
+    A step that has a total gets a bar, and in a log is printed again as it goes on.
+    """
 
     def __init__(self, spelling: Spelling) -> None:
         super().__init__()
         self.spelling = spelling
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.spinner = Status("", console=self.console, spinner="line" if self.console.options.ascii_only else "dots")
-        self.step = ""
+        self.bar = self._new_bar("", 0, None)
         self.done = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.DEBUG:
             self.console.print(spell(getattr(record, "unspelt", record.getMessage()), self.spelling))
+            return
+        name, done, total = record.getMessage(), getattr(record, "done", 0), getattr(record, "total", None)
+        step = self.bar.tasks[0]
+        if (name, total) == (step.description, step.total) and done >= step.completed:
+            self.bar.update(step.id, completed=done)
         else:
-            self.step = record.getMessage()
-            self.spinner.update(Text(self.step))
+            self.bar = self._new_bar(name, done, total)
+            self.spinner.update(self.bar)
+
+    def _new_bar(self, name: str, done: int, total: int | None) -> Progress:
+        counters = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "left") if total else ()
+        name_column = TextColumn("{task.description}", markup=False)
+        bar = Progress(name_column, *counters, console=self.console, speed_estimate_period=600)
+        bar.add_task(name, total=total, completed=done)
+        return bar
 
     def log_long_steps(self) -> None:
-        shown = ""
-        while not self.done.wait(QUIET_SECONDS):
-            if self.step != shown and not self.console.is_terminal:
-                shown = self.step
-                self.console.print(f"{shown}...")
+        shown, due = "", 0.0
+        while not (self.console.is_terminal or self.done.wait(QUIET_SECONDS)):
+            step = self.bar.tasks[0]
+            if step.description != shown or (step.total and time.monotonic() >= due):
+                shown, due = step.description, time.monotonic() + REPEAT_SECONDS
+                share = f" {step.percentage:.0f}% done" if step.total else ""
+                left = f", {timedelta(seconds=seconds)} left" if (seconds := step.time_remaining) else ""
+                self.console.print(f"{shown}...{share}{left}")
 
 
 @contextmanager
@@ -67,7 +89,8 @@ def summarise(outcome: Outcome, folder: Path | None, stream: TextIO) -> None:
     console = Console(file=stream, markup=False, highlight=False, emoji=False)
     for miss in outcome.sentences(outcome.misses):
         console.print(miss, style="yellow", soft_wrap=True)
-    console.print(outcome.verdict_text, style="bold red" if outcome.exit_status else "bold", soft_wrap=True)
+    style = "bold red" if outcome.leaks else "bold yellow" if outcome.exit_status else "bold"
+    console.print(outcome.verdict_text, style=style, soft_wrap=True)
     if outcome.partition and outcome.balance:
         console.print(_balance_table(outcome.partition.splits, outcome.balance))
     for note in (*outcome.sentences(outcome.all_notes), *outcome.listings):
