@@ -43,6 +43,7 @@ CONVENTIONS = """
 | 1 | The audit found a leak |
 | 2 | Bad input or usage |
 | 3 | The request cannot be met |
+| 4 | The audit could check nothing but ids, and `--independent` was not given |
 
 Progress goes to standard error, and with `--json` so does the summary.
 

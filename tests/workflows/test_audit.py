@@ -42,8 +42,8 @@ def test_every_way_of_giving_the_split_finds_the_same_leak(cli):
         run = cli("audit", *way, "--id", "name", *FLAGS, "--json")
         assert (run.status, json.loads(run.out)["leaking"]) == (1, {"test": 1}), run.err
         assert [list(row.values()) for row in pyarrow.csv.read_csv("audit/leaks.csv").to_pylist()] == [
-            ["d", "test", "overlap", "c", "train", 0],
-            ["c", "train", "overlap", "d", "test", 0],
+            ["d", "test", "overlap", "c", "train", 0, None],
+            ["c", "train", "overlap", "d", "test", 0, None],
         ]
 
 

@@ -47,6 +47,8 @@ class Spacing:
     gaps: dict[str, dict[str, float | None]]
     places: dict[str, int] | None = None
     """The number of separate places in each held-out split."""
+    checked: tuple[str, ...] | None = None
+    """What was compared between splits: ids, and any of footprints, features, names, pixels and groups."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,9 @@ from geomoat.model.partition import Partition
 if TYPE_CHECKING:
     from geomoat.geometry.variogram import RangeEstimate
 
+LEAKS, IDS_ONLY = 1, 4
+"""The exit statuses of an audit that found a leak, and of one that could check nothing but ids."""
+
 
 @dataclass(frozen=True)
 class Balance:
@@ -50,7 +53,7 @@ class ConflictKind(NamedTuple):
     sought: str
     """Completes 'We looked for ...'."""
     absent: str
-    """Completes 'No leak: ...'."""
+    """Completes 'No leak: ...'. It may hold {sides}, which are splits, or a fold and its training side."""
     dropped: str
     """Says why an item was dropped."""
 
@@ -90,6 +93,10 @@ class Outcome:
     def sentences(self, diagnostics: Iterable[Diagnostic]) -> list[str]:
         """In the words of the command that was run, as the terminal and every written file show them."""
         return [each.sentence(self.request.command.spelling) for each in diagnostics]
+
+    @property
+    def leaks(self) -> bool:
+        return self.exit_status == LEAKS
 
     @property
     def verdict_text(self) -> str:

@@ -5,18 +5,19 @@ is a `SharedKey` with a key for each pair.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 
 from geomoat import geometry
 from geomoat.compute.sparse import components_of_keys
 from geomoat.model.arrays import NOBODY, Flags, Floats, Ints
-from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import option
+from geomoat.model.catalog import Catalog, ImagePairs, Scenes
+from geomoat.model.diagnostics import joined, option
 from geomoat.model.outcome import ConflictKind
 
 OVERLAP = ConflictKind(
@@ -40,7 +41,7 @@ SAME_SCENE = ConflictKind(
     "same_scene",
     verb="show the same ground as",
     sought="images of different splits that show the same ground",
-    absent="no two splits were found to show the same ground",
+    absent="no shared ground was found between {sides}",
     dropped="Shows the same ground as an item of another split",
 )
 
@@ -52,7 +53,7 @@ def rules_of(catalog: Catalog, buffer: float) -> Iterator["ConflictRule"]:
     if catalog.features is not None:
         yield SharedKey(catalog.features, SHARED_FEATURE)
     if catalog.scenes:
-        yield SharedKey(hstack([each.keys for each in catalog.scenes], "csr"), SAME_SCENE)
+        yield SameScene.of(catalog.scenes)
 
 
 class ConflictRule(ABC):
@@ -89,6 +90,10 @@ class ConflictRule(ABC):
     def describe(self, gap: float) -> str:
         """A clause for a message, saying how two items with this gap conflict."""
         return f"they {self.kind.verb} each other"
+
+    def evidence(self, items: Ints, counterparts: Ints) -> pa.Array:
+        """Why each item is taken to conflict with its counterpart; null where the kind says it all."""
+        return pa.nulls(len(items), pa.string())
 
 
 @dataclass(frozen=True)
@@ -160,3 +165,61 @@ class SharedKey(ConflictRule):
 
     def as_keys(self) -> csr_array:
         return self.keys
+
+
+@dataclass(frozen=True)
+class SameScene(SharedKey):
+    """Items that show the same ground, by their names or their pixels."""
+
+    matches: csr_array
+    """Items by items, where their images were matched directly: one more than the most inliers."""
+    reasons: tuple[str, ...]
+    key_reasons: Ints
+    """For each key, the index of what sharing it says of two items that were not matched directly."""
+
+    @classmethod
+    def of(cls, scenes: Sequence[Scenes]) -> Self:
+        scenes = sorted(scenes, key=lambda each: each.pairs is not None)  # the more direct reason first
+        keys, bases = hstack([each.keys for each in scenes], "csr"), joined(sorted({each.basis for each in scenes}))
+        kind = SAME_SCENE._replace(
+            sought=f"{SAME_SCENE.sought} (by their {bases})", absent=f"{SAME_SCENE.absent} by comparing {bases}"
+        )
+        return cls(
+            keys,
+            kind,
+            _match_matrix([each.pairs for each in scenes if each.pairs is not None], keys.shape[0]),
+            tuple(each.evidence if each.pairs is None else "share ground through other images" for each in scenes),
+            np.repeat(np.arange(len(scenes)), [each.keys.shape[1] for each in scenes]),
+        )
+
+    def counterparts(self, items: Ints, others: Ints) -> tuple[Ints, Floats]:
+        found, gaps = super().counterparts(items, others)
+        direct = self.matches[items][:, others].tocoo()
+        best = np.lexsort((direct.col, -direct.data, direct.row))
+        rows, first = np.unique(direct.row[best], return_index=True)
+        found[rows] = others[direct.col[best[first]]]
+        return found, gaps
+
+    def evidence(self, items: Ints, counterparts: Ints) -> pa.Array:
+        rows, keys = self.keys[items].multiply(self.keys[counterparts]).nonzero()
+        codes = np.full(len(items), len(self.reasons))
+        np.minimum.at(codes, rows, self.key_reasons[keys])
+        strengths, direct = np.unique_inverse(self.matches[items, counterparts])
+        texts = [*self.reasons, None, *(describe_match(each - 1) for each in strengths.tolist())]
+        return pa.array(texts, pa.string()).take(np.where(strengths[direct], len(self.reasons) + 1 + direct, codes))
+
+    def take(self, items: Ints) -> Self:
+        return replace(self, keys=self.keys[items], matches=self.matches[items][:, items])
+
+
+def describe_match(inliers: int) -> str:
+    return f"{inliers:,} keypoints match" if inliers else "the images are alike as a whole"
+
+
+def _match_matrix(found: Sequence[ImagePairs], count: int) -> csr_array:
+    """`SameScene.matches`. Two items with several images each may be listed more than once."""
+    rows = np.concatenate([np.empty((0, 3), np.int64), *(np.c_[each.items, each.inliers + 1] for each in found)])
+    rows = np.concatenate([rows, rows[:, [1, 0, 2]]])
+    rows = rows[np.argsort(-rows[:, 2])]
+    rows = rows[np.unique(rows[:, 0] * count + rows[:, 1], return_index=True)[1]]
+    return csr_array((rows[:, 2], (rows[:, 0], rows[:, 1])), shape=(count, count))

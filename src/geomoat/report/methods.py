@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.model.diagnostics import counted, joined
+from geomoat.model.diagnostics import counted, joined, spell
 from geomoat.model.figures import Figures
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import RestrictionOptions, SeparationOptions
@@ -14,7 +14,6 @@ from geomoat.report.style import Headline, percent
 from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"
-NOT_CHECKED = "Locations were not used, so spatial separation was not checked."
 RESTRICTION_SENTENCES = {
     "extend": "Assignments of an earlier split were kept.",
     "pin": "Some items were fixed to a split in advance.",
@@ -73,10 +72,7 @@ def _audit_methods(outcome: Outcome) -> Iterator[str]:
         counts = {"moving": repair.moved, "leaving out": repair.changes - repair.moved}
         changes = [f"{how} {counted(count, 'item')}" for how, count in counts.items() if count]
         yield f"We repaired it by {joined(changes or ['listing each item once'])}, which gave {_sizes(outcome)}."
-    if not outcome.exit_status:
-        yield from measured_separation(outcome)
-    elif outcome.catalog.footprints is None:
-        yield NOT_CHECKED
+    yield from _unchecked(outcome) if outcome.leaks else measured_separation(outcome)
 
 
 def _leaks_sought(outcome: Outcome) -> list[str]:
@@ -128,6 +124,10 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
         yield "Linked items, such as copies of one image, were kept in one split."
     if catalog.features is not None:
         yield "No object seen in several items appeared on both sides of a split."
+    if catalog.scenes:
+        bases = joined(sorted({each.basis for each in catalog.scenes}))
+        sides = "a fold and its training side" if outcome.partition and outcome.partition.folds else "different splits"
+        yield f"We compared the items' {bases}; no two that were found to show the same ground lay in {sides}."
     yield from fixed_in_advance(outcome)
 
 
@@ -194,13 +194,25 @@ def measured_separation(outcome: Outcome) -> Iterator[str]:
     yield from _caveat(outcome)
 
 
+def _unchecked(outcome: Outcome) -> Iterator[str]:
+    catalog = outcome.catalog
+    yield from (spell(miss.cause, outcome.request.command.spelling) for miss in catalog.misses)
+    if catalog.options.independent:
+        yield "No relation between items was inferred from their names or pixels."
+    if catalog.footprints is None and catalog.scenes:
+        yield "Locations were not used, so items of different splits may still be neighbours, or overlap undetected."
+    elif catalog.footprints is None:
+        yield "Locations were not used, so spatial separation was not checked."
+
+
 def _gap(outcome: Outcome) -> Iterator[str]:
     assert outcome.partition and outcome.figures.spacing
     gap, buffer = outcome.figures.spacing.gap, outcome.figures.spacing.buffer
     sides = "a fold and its training side" if outcome.partition.folds else "different splits"
+    yield from _unchecked(outcome)
     if outcome.catalog.footprints is None:
-        yield NOT_CHECKED
-    elif gap is None and outcome.catalog.footprints.frames is not None:
+        return
+    if gap is None and outcome.catalog.footprints.frames is not None:
         yield "No scene was in two splits; distances between scenes were not known."
     elif gap and gap > 0:
         required = f" (the buffer required was {_distance(outcome, buffer)})" if buffer else ""

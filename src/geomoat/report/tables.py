@@ -156,7 +156,8 @@ def _fullest_bins(bins: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def extra_table(stem: str, table: pa.Table) -> Table:
-    """The top of a table that the run also wrote as a file."""
+    """The top of a table that the run also wrote as a file, less its empty columns."""
+    table = table.select([name for name in table.column_names if table[name].null_count < len(table)])
     columns = [column.to_pylist() for column in table.slice(0, MOST_ROWS // 2).columns]
     rows = [[_text(value) for value in row] for row in zip(*columns, strict=True)]
     numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in table.schema.types]

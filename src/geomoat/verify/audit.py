@@ -15,14 +15,27 @@ from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, listing, option, working
 from geomoat.model.figures import AuditFigures, Figures, RangeFigures
 from geomoat.model.options import Request
-from geomoat.model.outcome import Balance, Outcome
+from geomoat.model.outcome import IDS_ONLY, LEAKS, Balance, Outcome
 from geomoat.model.partition import Partition
 from geomoat.problem import Problem
 from geomoat.problem.conflicts import TooNear
 from geomoat.verify.balance import check_balance
 from geomoat.verify.baseline import baseline_scores
-from geomoat.verify.check import clean_verdict, measure
+from geomoat.verify.check import checkable, clean_verdict, measure
 from geomoat.verify.leaks import MOST_NAMED, find_leaks
+
+NOTHING_BUT_IDS = Diagnostic(
+    "ids_only",
+    "Only ids could be checked. No item is in two splits, but the splits may still show the same ground.",
+    f"To check more, audit the folder that holds the images, or give locations ({option('xy')}, {option('bbox')} or "
+    f"{option('images')}) or groups ({option('group')} or {option('group_pattern')}).",
+    f"If the items are unrelated, say so with {option('independent', True)}.",
+)
+
+
+def lacks_evidence(catalog: Catalog) -> bool:
+    """Whether nothing but ids can be checked, and the user has not said that there is nothing else to find."""
+    return checkable(catalog) == ("ids",) and not catalog.options.independent
 
 
 def audit_split(
@@ -33,6 +46,13 @@ def audit_split(
     working("Looking for leaks")
     leaks = find_leaks(separation, partition)
     spacing, distances = measure(separation, partition)
+    spacing = replace(spacing, checked=checkable(catalog))
+    if len(leaks):
+        verdict, status = leaks.verdict(), LEAKS
+    elif lacks_evidence(catalog):
+        verdict, status = NOTHING_BUT_IDS, IDS_ONLY
+    else:
+        verdict, status = clean_verdict(separation, partition, spacing.gap), 0
     # Every missing class is reported below, however rare.
     goal = problem.goal._replace(needed=np.zeros_like(problem.goal.needed))
     balanced = check_balance(replace(problem, goal=goal), partition.assignment)
@@ -59,7 +79,7 @@ def audit_split(
     return Outcome(
         request,
         catalog,
-        (leaks.verdict() if len(leaks) else clean_verdict(separation, partition, spacing.gap),),
+        (verdict,),
         Figures(audit=found, spacing=spacing, balance=balanced.errors, range=range_figures),
         replace(partition, groups=separation.groups),
         balanced.balance,
@@ -69,7 +89,7 @@ def audit_split(
         distances=distances,
         conflicts=leaks.kinds,
         range=estimate,
-        exit_status=int(len(leaks) > 0),
+        exit_status=status,
     )
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.model.arrays import DROPPED, NOBODY, Flags, Ints
+from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, option
 from geomoat.model.errors import InfeasibleError
 from geomoat.model.figures import Spacing
@@ -66,7 +67,7 @@ def check(
     given = (each for each in (partition.reasons, restrictions.reasons) if each is not None)
     reasons, footprints = pc.coalesce(*given, reasons), separation.footprints
     places = {} if footprints is None else place_counts(footprints, partition, separation.buffer)
-    spacing = replace(spacing, places=places)
+    spacing = replace(spacing, places=places, checked=checkable(links.catalog) if links else None)
     verdict = clean_verdict(separation, partition, spacing.gap)
     return Checked(replace(partition, reasons=reasons), verdict, spacing, distances, needless)
 
@@ -85,17 +86,32 @@ def measure(separation: Separation, partition: Partition) -> tuple[Spacing, tupl
     return spacing, nearest_distances(footprints, partition)
 
 
+def checkable(catalog: Catalog) -> tuple[str, ...]:
+    """What the items have that can be compared between splits, whether or not any two turn out to share it."""
+    bases = {each.basis for each in catalog.scenes}
+    has = {
+        "ids": True,
+        "footprints": catalog.footprints is not None,
+        "features": catalog.features is not None and catalog.features.nnz > 0,
+        "names": "names" in bases,
+        "pixels": "pixels" in bases,
+        "groups": catalog.links is not None,
+    }
+    return tuple(name for name, is_there in has.items() if is_there)
+
+
 def clean_verdict(separation: Separation, partition: Partition, gap: float | None) -> Diagnostic:
     """The verdict on a split in which no leak was found. It says 'No leak' only if the items have locations."""
     footprints = separation.footprints
-    facts = [rule.kind.absent for rule in reversed(separation.rules_and_groups) if not isinstance(rule, TooNear)]
+    sides = "any fold and its training side" if partition.folds else "splits"
+    rules = (rule for rule in reversed(separation.rules_and_groups) if not isinstance(rule, TooNear))
+    facts = [rule.kind.absent.format(sides=sides) for rule in rules]
     if footprints is None and facts:
         template = "{checked}; beyond that, separation not checked, as the items have no locations."
         return Diagnostic("not_checked", template, checked=joined(facts).capitalize())
     if footprints is None:
         template = "Each item is in one split; separation not checked, as the items have no locations or groups."
         return Diagnostic("not_checked", template)
-    sides = "any fold and its training side" if partition.folds else "splits"
     if gap is None:
         apart = "no footprints overlap" if footprints.frames is None else "no scene is in two splits"
     elif gap > 0:

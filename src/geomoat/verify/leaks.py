@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from geomoat.model.arrays import NOBODY, Floats, Ints
 from geomoat.model.diagnostics import Diagnostic, joined
 from geomoat.model.outcome import ConflictKind
 from geomoat.model.partition import Partition
 from geomoat.problem import Separation
+from geomoat.problem.conflicts import ConflictRule
 
 MOST_NAMED = 4
 """The most splits that a summary names."""
@@ -37,8 +39,7 @@ class LeakingItems(NamedTuple):
 @dataclass(frozen=True)
 class Leaks:
     partition: Partition
-    kinds: tuple[ConflictKind, ...]
-    """An item that leaks in several ways is listed under the first."""
+    rules: list[ConflictRule]
     into_training: dict[str, LeakingItems]
     """For each held-out split: its items that leak against what its model trains on."""
     of_split: dict[str, LeakingItems]
@@ -46,6 +47,11 @@ class Leaks:
 
     def __len__(self) -> int:
         return sum(len(each.items) for each in self.of_split.values())
+
+    @property
+    def kinds(self) -> tuple[ConflictKind, ...]:
+        """An item that leaks in several ways is listed under the first."""
+        return (SAME_ID, *(rule.kind for rule in self.rules))
 
     def by_kind(self, leaking: LeakingItems) -> dict[str, int]:
         counts = np.bincount(leaking.kinds, minlength=len(self.kinds))
@@ -79,8 +85,17 @@ class Leaks:
                 "counterpart": ids.take(found.counterparts),
                 "counterpart_split": pa.array(names).take(np.concatenate(list(map(self._counterpart_splits, order)))),
                 f"distance_{unit}".rstrip("_"): pa.array(found.gaps.clip(0).round(3 if unit else 9), from_pandas=True),
+                "evidence": self._evidence(found),
             }
         )
+
+    def _evidence(self, found: LeakingItems) -> pa.Array:
+        evidence = pa.nulls(len(found.items), pa.string())
+        for kind, rule in enumerate(self.rules, 1):
+            if (rows := found.kinds == kind).any():
+                texts = rule.evidence(found.items[rows], found.counterparts[rows])
+                evidence = pc.replace_with_mask(evidence, pa.array(rows), texts)
+        return evidence
 
     def _counterpart_splits(self, name: str) -> Ints:
         """The split of each counterpart of this split's leaks. Of several, a training split is named."""
@@ -115,4 +130,4 @@ def find_leaks(separation: Separation, partition: Partition) -> Leaks:
             items = np.delete(items, np.searchsorted(items, into_training[name].items))
             rest = [other for other in rest if other not in partition.training]
         of_split[name] = LeakingItems.concatenate([*parts, leaking(items, partition.opposite(name, rest))])
-    return Leaks(partition, (SAME_ID, *separation.kinds), into_training, of_split)
+    return Leaks(partition, rules, into_training, of_split)

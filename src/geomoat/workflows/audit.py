@@ -13,7 +13,7 @@ from geomoat.model.diagnostics import Diagnostic, joined, listing, option, worki
 from geomoat.model.errors import InputError
 from geomoat.model.figures import Figures, RepairFigures, Tally
 from geomoat.model.options import Request
-from geomoat.model.outcome import Outcome
+from geomoat.model.outcome import IDS_ONLY, Outcome
 from geomoat.model.partition import training_split
 from geomoat.model.stages import GivenSplitOptions, GoalOptions, Needs, SearchOptions, SeparationOptions
 from geomoat.model.values import split_names
@@ -26,7 +26,7 @@ from geomoat.solve.solver import Solver
 from geomoat.store.inheritance import audit_request
 from geomoat.store.record import record_beside
 from geomoat.store.writing import Contents, write_tables
-from geomoat.verify.audit import audit_split
+from geomoat.verify.audit import NOTHING_BUT_IDS, audit_split, lacks_evidence
 from geomoat.verify.balance import check_balance
 from geomoat.verify.check import check
 from geomoat.workflows import withhold
@@ -86,7 +86,7 @@ def _audit(catalog: Catalog, request: Request, given: GivenSplit, shares: Mappin
 
 def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) -> Outcome:
     """The audit's outcome, with the mended split in place of the given one."""
-    request, catalog, leaks = audited.request, audited.catalog, bool(audited.exit_status)
+    request, catalog, leaks = audited.request, audited.catalog, audited.leaks
     try:
         split_names(list(given.partition.splits))
     except ValueError as error:
@@ -118,13 +118,14 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
     moved = sum(split != "dropped" for split in changes["after"].to_pylist())
     assert audited.figures.audit
     changed = RepairFigures(len(changes), moved, audited.figures.audit.leaking, audited.figures)
-    template = "Repaired: {moved:,} moved, {dropped:,} dropped{untouched}." if leaks else "Nothing needed repair."
+    template = "Repaired: {moved:,} moved, {dropped:,} dropped{untouched}." if leaks else "Found nothing to repair."
     untouched = f"; {frozen} is untouched" if frozen else ""
     done = Diagnostic("repaired", template, moved=moved, dropped=len(changes) - moved, untouched=untouched)
     before = [Diagnostic("before_repair", "Before the repair: {verdict}", verdict=audited.verdict[0].cause)] * leaks
+    verdict, status = (NOTHING_BUT_IDS, IDS_ONLY) if lacks_evidence(catalog) else (checked.verdict, 0)
     return replace(
         audited,
-        verdict=(done, checked.verdict),
+        verdict=(done, verdict),
         figures=Figures(Tally.of(checked.partition), repair=changed, spacing=checked.spacing, balance=balanced.errors),
         partition=checked.partition,
         balance=balanced.balance,
@@ -132,5 +133,5 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
         notes=(*before, *audited.notes),
         tables={**audited.tables, "changes": changes},
         distances=checked.distances,
-        exit_status=0,
+        exit_status=status,
     )

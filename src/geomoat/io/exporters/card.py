@@ -9,6 +9,7 @@ import yaml
 
 from geomoat.io import manifest
 from geomoat.io.datasets.hub_card import configs
+from geomoat.model.diagnostics import joined
 from geomoat.model.outcome import Origin, Outcome
 from geomoat.version import __version__
 
@@ -72,3 +73,5 @@ def _figure_rows(figures: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
     ):
         if figures.get(key) is not None:
             yield title, form.format(figures[key])
+    if bases := [each for each in figures.get("checked", ()) if each in ("names", "pixels")]:
+        yield "Compared to find shared ground", joined(bases)
