@@ -66,6 +66,8 @@ class Catalog:
     attributes: Mapping[str, pa.Array] = field(default_factory=dict)
     """One value per item, null where missing, for each column that the run asked for and under the name it used."""
     footprints: Footprints | None = None
+    by_cameras: bool = False
+    """Whether the footprints are estimated from the tags of photos."""
     frames: pa.Array | None = None
     """The name of each item's frame, where footprints are in pixels."""
     links: csr_array | None = None
@@ -114,6 +116,7 @@ class Catalog:
             {name: values[items] for name, values in self.values.items()},
             {name: values.take(items) for name, values in self.attributes.items()},
             None if self.footprints is None else self.footprints.take(items),
+            by_cameras=self.by_cameras,
             projects=None if self.projects is None else self.projects.take(items),
             options=self.options,
         )

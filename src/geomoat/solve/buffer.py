@@ -123,6 +123,13 @@ def choose_buffer(catalog: Catalog, problem: Problem, search: BufferSearch) -> C
     assert footprints is not None
     working("Measuring the spatial correlation")
     found, show = estimate(catalog, search.solver.seed), footprints.show
+    if found.status == "nothing_to_measure" and catalog.by_cameras:  # a folder of photos needs no flags
+        note = Diagnostic(
+            "overlap_only",
+            "There are too few labels to measure the spatial correlation on, so only overlap is kept apart.",
+            f"{option('buffer')} adds a gap.",
+        )
+        return Choice(search.solve(0.0), notes=(note,))
     if found.status == "nothing_to_measure":
         raise _ask_for_buffer(catalog, problem, footprints, search.solver.seed)
     if found.leader is None:

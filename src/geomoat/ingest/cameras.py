@@ -1,0 +1,129 @@
+"""Footprints of drone photos, from where each camera was and where it looked.
+
+Tags give the height above the take-off point, and the ground may lie far below that. So these footprints are added to
+what names and pixels show, and never take their place.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from geomoat.geometry import Footprints, earth
+from geomoat.ingest.photo_tags import Camera, read_cameras
+from geomoat.io.tree import TIFF_SUFFIXES, suffix_of
+from geomoat.model.arrays import Floats
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import Diagnostic, listing, option, tell
+
+# The usual errors of a small drone without RTK, in metres and degrees. They are independent, so they add as squares.
+POSITION_ERROR = 3.0
+HEIGHT_ERROR = 0.1
+"""As a share of the height: the barometer's drift, the lens's distortion and gentle slopes."""
+HEADING_ERROR = 10.0
+GIMBAL_TILT_ERROR = 2.0
+FIXED_TILT_ERROR = 5.0
+"""An airframe rocks between the reading of its attitude and the exposure."""
+
+LOWEST = 2.0
+"""Below this height, the drone has not taken off, or flies over ground that is lower than where it did."""
+HIGHEST = 10_000.0
+MOST_OBLIQUE = 80.0
+"""Beyond this angle from straight down, a small error moves the far edge of a view almost without limit."""
+MOST_REPEATED = 0.1
+"""The share of the photos that may repeat another's tags. More are taken to be crops."""
+_SUFFIXES = ("jpg", "jpeg", *TIFF_SUFFIXES)
+_FILES_SAMPLED = 100
+_POINTS_PER_CORNER = 12
+
+
+def with_cameras(catalog: Catalog, needs_positions: bool) -> Catalog:
+    """The catalogue with footprints from its photos' tags, if it has none and every photo states its position.
+
+    Crops and photos from the ground are located only if the run `needs_positions`, as to keep a buffer that was given.
+    """
+    options = catalog.options
+    if catalog.footprints is not None or catalog.fingerprints is None or options.independent or options.no_locations:
+        return catalog
+    files = catalog.fingerprints.files.to_pylist()
+    photos = [file for file in files if file and suffix_of(file) in _SUFFIXES]
+    if not photos or not any(read_cameras(photos[:: len(photos) // _FILES_SAMPLED + 1])):
+        return catalog
+    by_file = dict(zip(photos, read_cameras(photos), strict=True))
+    cameras = [camera for file in files if (camera := by_file.get(file))]
+    if missing := [item for item, file in enumerate(files) if not by_file.get(file)]:
+        names = listing(catalog.ids.take(missing[:4]).to_pylist(), 3)
+        return _unlocated(catalog, f"{len(missing):,} of the {len(files):,} images state none ({names})")
+    if not needs_positions:
+        remedy = f"A distance, such as {option('buffer', '100m')}, keeps the cameras apart too."
+        if sum(camera.is_airborne for camera in cameras) * 2 < len(cameras):
+            return _unlocated(catalog, "nothing shows that the photos were taken from the air", remedy)
+        if len(np.unique(np.nan_to_num(cameras), axis=0)) < (1 - MOST_REPEATED) * len(cameras):
+            return _unlocated(catalog, "many images repeat another's tags, as crops of one photo do", remedy)
+    footprints = ground_seen(cameras)
+    tell(f"The photos' tags locate all {len(cameras):,} cameras.")
+    points = int((footprints.bounds[:, 1] == footprints.bounds[:, 3]).sum())
+    template = "{count:,} photos have a footprint from their camera's tags, with a margin for error."
+    if points:
+        template += " {points:,} have only a position: they lack a height or a focal length, or reach the horizon."
+    note = Diagnostic("cameras", template, count=len(cameras) - points, points=points)
+    return replace(
+        catalog,
+        footprints=footprints,
+        by_cameras=True,
+        description=catalog.description.replace("no locations", "located by their cameras"),
+        notes=(*catalog.notes, note),
+    )
+
+
+def _unlocated(catalog: Catalog, reason: str, *remedies: str) -> Catalog:
+    template = "The cameras' positions are not used, as {reason}. The pixels decide what is kept apart."
+    return replace(catalog, notes=(*catalog.notes, Diagnostic("cameras_unused", template, *remedies, reason=reason)))
+
+
+def ground_seen(cameras: Sequence[Camera]) -> Footprints:
+    """The ground that each camera may have seen, or its position alone where that cannot be told."""
+    import shapely
+    from pyproj import Geod
+
+    lon, lat, height, half_width, half_length, yaw, pitch, roll, has_gimbal, _ = np.array(cameras, float).T
+    corners = _corners(half_width, half_length, np.nan_to_num(np.column_stack([yaw, pitch, roll])), has_gimbal)
+    border = _with_margin(corners, height, np.where(has_gimbal, GIMBAL_TILT_ERROR, FIXED_TILT_ERROR))
+    disc = np.abs(border).max(axis=1, keepdims=True) * _circle(border.shape[1])
+    border = np.where(np.isnan(yaw)[:, None], disc, border)
+    border[~(np.isfinite(border).all(axis=1) & (height >= LOWEST) & (height <= HIGHEST))] = 0
+    shapes = shapely.convex_hull(shapely.linestrings(border.real, border.imag))
+    metres, owners = shapely.get_coordinates(shapes, return_index=True)
+    placed = Geod(ellps="WGS84").fwd(lon[owners], lat[owners], np.degrees(np.arctan2(*metres.T)), np.hypot(*metres.T))
+    return Footprints.from_geometries(shapely.set_coordinates(shapes, np.column_stack(placed[:2])), earth.LON_LAT)
+
+
+def _corners(half_width: Floats, half_length: Floats, yaw_pitch_roll: Floats, has_gimbal: Floats) -> Any:
+    """Cameras by corners: where each meets the ground from a height of 1, as east + i north. NaN near the horizon."""
+    from scipy.spatial.transform import Rotation
+
+    up, right = half_length[:, None] * [1, 1, -1, -1], half_width[:, None] * [1, -1, -1, 1]
+    # An aircraft's axes point forward, right and down. At a pitch of 0, a gimbal looks forward, and any other down.
+    ahead = np.ones_like(up)
+    rays = np.where(has_gimbal[:, None], [ahead, right, -up], [up, right, ahead])
+    attitudes = Rotation.from_euler("ZYX", yaw_pitch_roll, degrees=True).as_matrix()
+    north, east, down = np.einsum("cij,jck->ick", attitudes, rays)
+    meets_ground = down > np.hypot(north, east) / np.tan(np.radians(MOST_OBLIQUE))
+    return (east + 1j * north) * (1 / np.where(meets_ground, down, np.nan))
+
+
+def _with_margin(corners: Any, height: Floats, tilt_error: Floats) -> Any:
+    """Cameras by points, in metres: an ellipse of error about each corner."""
+    height, tilt = height[:, None], np.radians(tilt_error)[:, None]
+    reach = np.abs(corners)
+    slant = np.hypot(1, reach)
+    along = np.hypot(POSITION_ERROR, height * np.hypot(reach * HEIGHT_ERROR, slant**2 * tilt))
+    across = np.hypot(POSITION_ERROR, height * np.hypot(reach * np.radians(HEADING_ERROR), slant * tilt))
+    circle = _circle(_POINTS_PER_CORNER)
+    ellipses = (height * reach)[..., None] + along[..., None] * circle.real + 1j * across[..., None] * circle.imag
+    return (ellipses * np.exp(1j * np.angle(corners))[..., None]).reshape(len(corners), -1)
+
+
+def _circle(points: int) -> Any:
+    return np.exp(2j * np.pi * np.arange(points) / points)
