@@ -13,6 +13,9 @@ from geomoat.model.stored import HIDDEN
 TIFF_SUFFIXES = frozenset({"tif", "tiff"})
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {"jpg", "jpeg", "png", "bmp", "webp", "jp2", "gif", "avif", "heic", "dng", "mpo"}
 _KNOWN_SUFFIXES = IMAGE_SUFFIXES | {"txt", "xml", "json", "geojson", "gpkg", "shp", "csv"}
+# Left to choose, GDAL would follow a virtual raster under any of these suffixes to other files, or to the network.
+IMAGE_DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "jp2": "JP2OpenJPEG"}
+IMAGE_DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
 MOST_DEPTH = 32
 MASK_ENDING = r"[-_.](?i:masks?|labels?|gt|seg)"
 
@@ -48,6 +51,10 @@ class FileTree:
                 self._by_suffix.setdefault(name.rpartition(".")[2].lower(), []).append(folder + name)
             elif name != "__MACOSX":
                 self._walk(f"{folder}{name}/", (*ancestors, real))
+
+    def files(self) -> list[str]:
+        """The paths below the root of all files, sorted."""
+        return self.having(*self._by_suffix)
 
     def having(self, *suffixes: str) -> list[str]:
         """The paths below the root of files with these suffixes, sorted."""

@@ -16,7 +16,8 @@ from geomoat.io.tree import FileTree, split_of_file
 from geomoat.model.arrays import Flags, Ints
 from geomoat.model.errors import InputError
 
-_SHAPES = ("bbox", "coordinates", "geometry")
+MASK_PIXELS = "mask_pixels"
+_COSTLY_COLUMNS = ("bbox", "coordinates", "geometry", MASK_PIXELS)
 _BACKGROUND = re.compile(r"(?i)background|negative|empty")
 
 Columns = Mapping[str, Callable[[], pa.Array]]
@@ -138,7 +139,7 @@ class Dataset(Source):
         return pa.table({name: self._column(name) for name in columns})
 
     def head(self) -> pa.Table:
-        return self.read([name for name in self.columns if name not in _SHAPES]).slice(0, HEAD_ROWS)
+        return self.read([name for name in self.columns if name not in _COSTLY_COLUMNS]).slice(0, HEAD_ROWS)
 
     def _column(self, name: str) -> pa.Array:
         if name in self._of_images:

@@ -14,10 +14,11 @@ from geomoat.io.cells import find_column, header_key
 from geomoat.io.datasets.annotated import Entry, EntryObject, OutputEntry, RecordDataset, own_split, with_unlabelled
 from geomoat.io.datasets.documents import Record, as_list, as_text
 from geomoat.io.datasets.hub_card import DatasetCard
-from geomoat.io.datasets.image_folder import ImageFolder, images_without_masks
+from geomoat.io.datasets.image_folder import ImageFolder
 from geomoat.io.datasets.image_search import image_at
 from geomoat.io.datasets.metadata_file import SUFFIXES, MetadataFile, pooled_column, write_metadata
 from geomoat.io.datasets.pairing import folder_of
+from geomoat.io.datasets.samples import Samples
 from geomoat.io.links import place_files
 from geomoat.io.tree import FileTree, base_name, split_of_folder
 from geomoat.model.arrays import Flags, Ints
@@ -62,8 +63,10 @@ class MetadataFolder(RecordDataset):
             return None
         columns = {name for file in files.values() for name in file.source.columns}
         has_classes = any(find_column(columns, name) for name in (*_OBJECTS, *_CLASSES))
-        images = images_without_masks(tree)
-        entries = _as_image_folder(tree, entries, images, with_classes=not has_classes)
+        named = {file for entry in entries for file in entry.companions}
+        plain = ImageFolder(Samples(tree, named))
+        entries = _as_image_folder(plain, entries, with_classes=not has_classes)
+        images = [name.path for sample in plain.samples for name in sample.photographs]
         return cls(tree.root, list(files.values()), with_unlabelled(tree, entries, images))
 
     @classmethod
@@ -106,18 +109,23 @@ def _entry(tree: FileTree, metadata: MetadataFile, number: int, row: Record, spl
     return Entry(image, _without_splits(name), file, str(path), row, own_split(row) or split, row, objects, companions)
 
 
-def _as_image_folder(
-    tree: FileTree, entries: Sequence[Entry], images: Sequence[str], with_classes: bool
-) -> list[Entry]:
-    """The entries with what a plain image folder would give them: masks, label files and their folder's class."""
-    named = {file for entry in entries for file in entry.companions}
-    ids = [image for image in images if tree.full(image) not in named]
-    plain = ImageFolder(tree, ids)
-    classes = {ids[at]: name for at, name in plain.classes.items() if with_classes}
+def _as_image_folder(plain: ImageFolder, entries: Sequence[Entry], with_classes: bool) -> list[Entry]:
+    """The entries with what a plain image folder would give them: their other files and their folder's class."""
+    tree, listed = plain.tree, {entry.id for entry in entries}
+    classes = {
+        name.path: label
+        for at, label in plain.classes.items()
+        if with_classes
+        for name in plain.samples[at].photographs
+    }
+    unlisted = {}
+    for sample in plain.samples:
+        if first := next((name.path for name in sample.photographs if name.path in listed), None):
+            unlisted[first] = [name.path for name in sample.files if name.path not in listed]
     completed = []
     for entry in entries:
         home = folder_of(str(entry.annotation).removeprefix(tree.full("")))
-        paths = plain.companions.get(entry.id, ())
+        paths = unlisted.get(entry.id, ())
         companions = {tree.full(path): _without_splits(path.removeprefix(f"{home}/")) for path in paths}
         if label := classes.get(entry.id):
             name = f"{label}/{entry.name}" if split_of_folder(label) else entry.name  # a class named 'train'
