@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from geomoat.compute.dask_cluster import DaskCluster, connected
+
+PIECES_A_CORE = 8
 
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
@@ -39,10 +42,18 @@ def on_threads(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list
 
 def on_workers(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> list[Answer]:
     """As `on_threads`, but on the cluster if there is one. Then all of it is pickled, and a piece may be done twice."""
-    if _this_thread.cluster is None:
-        return on_threads(work, pieces)
-    tasks = (partial(_as_worker, work, piece) for piece in pieces)
-    return list(_this_thread.cluster.answers(getattr(work, "func", work).__name__.strip("_"), tasks, checkpoint))
+    return list(streamed(work, pieces, remote=True)) if has_scheduler() else on_threads(work, pieces)
+
+
+def streamed(work: Callable[[Piece], Answer], pieces: Iterable[Piece], *, remote: bool) -> Iterator[Answer]:
+    """Each piece's answer, in order, with only a few pieces and answers held at a time. `remote` allows the cluster."""
+    if remote and _this_thread.cluster is not None:
+        tasks = (partial(_as_worker, work, piece) for piece in pieces)
+        yield from _this_thread.cluster.answers(getattr(work, "func", work).__name__.strip("_"), tasks, checkpoint)
+        return
+    rest = iter(pieces)
+    while some := list(islice(rest, PIECES_A_CORE * (os.cpu_count() or 1))):
+        yield from on_threads(work, some)
 
 
 def has_scheduler() -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from geomoat.geometry import Footprints
-from geomoat.ingest import ambiguity, columns, counts, description, images, links, properties, sql
+from geomoat.ingest import ambiguity, columns, counts, description, images, links, pixels, properties, sql
 from geomoat.ingest.columns import is_none
 from geomoat.ingest.coordinates import crs_code
 from geomoat.ingest.hashes import row_hashes
@@ -58,6 +58,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
     summary = description.describe(rows, items, len(classes), footprints, options)
     tell(summary)
     description.offer_counts(rows, options)
+    scenes, misses = pixels.pixel_scenes(rows, items, footprints, options)
     row_items = _row_items(rows, items)
     return Catalog(
         ids=items.ids,
@@ -69,6 +70,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         frames=properties.frames(rows, items, footprints, options),
         links=link_matrix,
         features=None if features is None else features.items,
+        scenes=scenes,
         keys=groups if features is None else {str(options.feature_id): features, **groups},
         fingerprints=fingerprints,
         projects=properties.projects(rows, items, options.within),
@@ -81,6 +83,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         inferred=inferred,
         description=summary,
         notes=tuple(description.notes(items, objects, footprints, options)),
+        misses=misses,
     )
 
 

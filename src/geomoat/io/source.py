@@ -1,5 +1,6 @@
 """The interface of every input format: it is read as a table, and written back by split."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from geomoat.io.storage import checksum
+from geomoat.io.tree import IMAGE_SUFFIXES, suffix_of
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
 HEAD_ROWS = 1000
+IDS_SAMPLED = 200
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,13 @@ class Source(ABC):
         table = self.read(self.columns).slice(0, HEAD_ROWS)
         return table.select(plain_columns(table.schema))
 
+    @property
+    def has_photographs(self) -> bool:
+        return self.layout.image_file is not None
+
     def photographs(self, rows: Ints) -> tuple[Ints, Sequence[str | bytes]]:
         """The photographs of these rows, as paths or as the content of files, and the row of each. Masks are none."""
-        if self.layout.image_file is None:
-            return rows[:0], []
-        files = self.read([self.layout.image_file]).column(0).take(rows)
+        files = self.read([str(self.layout.image_file)]).column(0).take(rows)
         return rows[np.asarray(files.is_valid())], files.drop_null().to_pylist()
 
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
@@ -100,6 +105,20 @@ class Source(ABC):
     def pieces(self) -> "Sequence[tuple[Source, slice]]":
         """Each shard as a source that a worker can read, with its rows; nothing for a format that has no shards."""
         return ()
+
+
+def images_beside(table: Path | None, ids: pa.Array, items: Ints) -> tuple[Ints, list[str]]:
+    """Those of the items whose id names an image file beside the table or in images/ there, and the files."""
+
+    def find(name: str) -> str | None:
+        homes = [table.parent / "images", table.parent] if table and suffix_of(name) in IMAGE_SUFFIXES else []
+        return next(filter(os.path.isfile, (str(home / name.replace("\\", "/")) for home in homes)), None)
+
+    if not any(map(find, ids.take(items[:: len(items) // IDS_SAMPLED + 1]).to_pylist())):
+        return items[:0], []
+    items = np.unique(items)
+    files = list(map(find, ids.take(items).to_pylist()))
+    return items[np.flatnonzero(list(map(bool, files)))], list(filter(None, files))
 
 
 def plain_columns(schema: pa.Schema) -> list[str]:

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from geomoat.io.cells import as_array, find_column, is_text, numbers_or_none
 from geomoat.io.datasets.dataset import Dataset
 from geomoat.io.exporters.layer import json_counts
-from geomoat.io.source import Source
+from geomoat.io.source import Source, images_beside
+from geomoat.io.tables.embedded_images import image_columns
 from geomoat.io.tables.geoparquet import GeometryColumn, reprojected
 from geomoat.io.tables.hub_features import IMAGE, embed_images, with_image_features
 from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
@@ -52,9 +53,7 @@ def examples(outcome: Outcome) -> list[tuple[BatchSource, Ints]]:
 
 def _is_complete(outcome: Outcome, source: ParquetSource) -> bool:
     """Whether a Parquet input's rows can be written as they are, with nothing to add from other files."""
-    return bool(_image_columns(source.schema)) or not (
-        outcome.catalog.options.labels or _find_images(outcome, [source])
-    )
+    return bool(image_columns(source.schema)) or not (outcome.catalog.options.labels or _find_images(outcome, [source]))
 
 
 def _column_for(role: str, outcome: Outcome, source: Source) -> str | None:
@@ -66,18 +65,9 @@ def _column_for(role: str, outcome: Outcome, source: Source) -> str | None:
     return find_column(source.columns, str(name)) if name else None
 
 
-def _image_columns(schema: pa.Schema) -> list[str]:
-    def holds_images(column: pa.Field) -> bool:
-        if pa.types.is_struct(column.type):
-            return {member.name for member in column.type} == {"bytes", "path"}
-        return column.type in (pa.binary(), pa.large_binary()) and column.name.lower() in ("image", "img", "mask")
-
-    return [column.name for column in schema if holds_images(column)]
-
-
 def _as_stored(outcome: Outcome, source: ParquetSource) -> BatchSource:
     """A Parquet input's own rows with their images embedded, and without the column of their earlier split."""
-    images, old_split_column = _image_columns(source.schema), _column_for("split_column", outcome, source)
+    images, old_split_column = image_columns(source.schema), _column_for("split_column", outcome, source)
     fields = [column.with_type(IMAGE) if column.name in images else column for column in source.schema]
     schema = pa.schema([column for column in fields if column.name != old_split_column], source.schema.metadata)
     path = source.path or Path()
@@ -197,12 +187,8 @@ def _image_files(source: Source, row_items: Ints, ids: pa.Array) -> dict[int, Pa
     if source.layout.image_file:
         named = source.read([source.layout.image_file])[0].take(rows).to_pylist()
         return {item: Path(file) for item, file in zip(items.tolist(), named, strict=True) if file}
-    if source.path is None or suffix_of(ids[0].as_py()) not in IMAGE_SUFFIXES:
-        return {}
-    homes = (source.path.parent / "images", source.path.parent)
-    names = zip(items.tolist(), ids.take(items).to_pylist(), strict=True)
-    places = ((item, home / name.replace("\\", "/")) for item, name in names for home in homes)
-    return {item: file for item, file in places if _is_image(file)}
+    items, files = images_beside(source.path, ids, items)
+    return dict(zip(items.tolist(), map(Path, files), strict=True))
 
 
 def _is_image(file: Path) -> bool:

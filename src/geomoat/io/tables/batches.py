@@ -12,12 +12,10 @@ from geomoat.model.errors import InputError
 
 def split_batches(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -> Iterator[tuple[str, pa.RecordBatch]]:
     """Yield (split, its rows of a batch), given the ascending rows that each split takes from the whole stream."""
-    start = 0
-    for batch in batches:
+    for start, batch in numbered(batches):
         for split, taken in rows.items():
             if len(own := rows_within(taken, slice(start, start + len(batch)))):
                 yield split, batch.take(own)
-        start += len(batch)
 
 
 def rows_within(rows: Ints, span: slice) -> Ints:
@@ -64,4 +62,11 @@ def with_columns(batches: Iterable[pa.RecordBatch], columns: Mapping[str, pa.Arr
             part, place = values.slice(start, len(batch)), batch.schema.get_field_index(name)
             batch = batch.append_column(name, part) if place < 0 else batch.set_column(place, name, part)
         yield batch
+        start += len(batch)
+
+
+def numbered(batches: Iterable[pa.RecordBatch], start: int = 0) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Each batch with the number of its first row."""
+    for batch in batches:
+        yield start, batch
         start += len(batch)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from geomoat.io.source import HEAD_ROWS, plain_columns
 from geomoat.io.tables import geoparquet
+from geomoat.io.tables.batches import numbered
 from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
 from geomoat.model.errors import InputError
 
@@ -36,6 +37,9 @@ class DataFrameSource(ParquetSource):
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         yield from self.table.to_batches(max(1, len(self.table) * BATCH_BYTES // max(1, self.table.nbytes)))
+
+    def _batches_from(self, row: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+        return numbered(self.table[row:].to_batches(), row)
 
 
 def _arrow_table(thing: Any) -> pa.Table:

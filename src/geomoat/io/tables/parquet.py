@@ -1,5 +1,6 @@
 """Reading and writing Parquet and GeoParquet. The work on a shard is a plain function, so that a worker can do it."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -17,7 +19,8 @@ from geomoat.io.cells import as_array
 from geomoat.io.source import HEAD_ROWS, Source, TableLayout, plain_columns
 from geomoat.io.storage import Stored, as_path, checksum, open_file
 from geomoat.io.tables import geoparquet
-from geomoat.io.tables.batches import conformed, pooled_schema, rows_within, split_batches, with_columns
+from geomoat.io.tables.batches import conformed, numbered, pooled_schema, rows_within, split_batches, with_columns
+from geomoat.io.tables.embedded_images import EmbeddedImages, photograph_columns
 from geomoat.io.tables.geoparquet import GeometryColumn
 from geomoat.io.tables.hive import PartitionValues, partitions, with_partition
 from geomoat.io.tables.hub_features import object_classes, object_counts
@@ -58,10 +61,10 @@ def _read_field(column: str, field: str, shard: Stored) -> pa.Table:
         return file.read(wanted, use_threads=False)
 
 
-def _shard_batches(shard: Stored) -> Iterator[pa.RecordBatch]:
+def _shard_batches(shard: Stored, first_group: int = 0) -> Iterator[pa.RecordBatch]:
     """Every column of every row, some megabytes at a time, however large the images and the row groups are."""
     with open_parquet(shard) as file:
-        for number in range(file.num_row_groups):
+        for number in range(first_group, file.num_row_groups):
             group = file.metadata.row_group(number)
             size = min(1 << 17, max(1, group.num_rows * BATCH_BYTES // max(1, group.total_byte_size)))
             yield from file.iter_batches(size, [number], use_threads=False)
@@ -180,6 +183,25 @@ class ParquetSource(Source):
     def batches(self) -> Iterator[pa.RecordBatch]:
         for shard, partition in self._partitioned():
             yield from (with_partition(batch, partition) for batch in _shard_batches(shard))
+
+    def _batches_from(self, row: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """The batches from the row group that holds this row to the end, each with the number of its first row."""
+        for shard, end, size in zip(self.shards, accumulate(self.sizes), self.sizes, strict=True):
+            if end > row:
+                with open_parquet(shard) as file:
+                    groups = (file.metadata.row_group(number).num_rows for number in range(file.num_row_groups))
+                    starts = list(accumulate(groups, initial=end - size))
+                first = max(0, bisect_right(starts, row) - 1)
+                yield from numbered(_shard_batches(shard, first), starts[first])
+
+    @property
+    def has_photographs(self) -> bool:
+        return bool(photograph_columns(self.schema))
+
+    def photographs(self, rows: Ints) -> tuple[Ints, EmbeddedImages]:
+        columns, rows, path = photograph_columns(self.schema), np.sort(rows), self.path or Path()
+        home = path if path.is_dir() else path.parent
+        return rows.repeat(len(columns)), EmbeddedImages(self._batches_from, columns, rows, home)
 
     def checksums(self) -> list[str]:
         return _map_shards(checksum, self.shards)
