@@ -36,7 +36,7 @@ def by_pixels(*sets, matches=()):
     items = np.array([["abcdefgh".index(item) for item in pair] for pair, _ in matches], int).reshape(-1, 2)
     inliers = np.array([count for _, count in matches], int)
     pairs = ImagePairs(items, items, np.tile(np.eye(3), (len(items), 1, 1)), inliers, str)
-    return Scenes(keys_of(*sets), "pixels", "pixels match", pairs)
+    return Scenes(keys_of(*sets), "pixels", "share ground through other images", pairs)
 
 
 def audited(*scenes, misses=()):
@@ -96,7 +96,9 @@ def test_the_methods_admit_what_could_not_be_compared():
 
 def test_each_leak_has_its_evidence_and_the_strongest_counterpart():
     matches = [("ea", 9), ("be", 40), ("eb", 12), ("ec", 30), ("fc", 0), ("gf", 80)]
-    leaks = audited(by_pixels("abce", "cfg", "dh", matches=matches), by_names("dh")).tables["leaks"]
+    outcome = audited(by_pixels("abce", "cfg", "dh", matches=matches), by_names("dh"))
+    assert outcome.verdict_text.endswith("the same ground as train items. Checked: ids, names and pixels.")
+    leaks = outcome.tables["leaks"]
     assert leaks.column_names[-1] == "evidence"
     assert [(row["id"], row["counterpart"], row["evidence"]) for row in leaks.to_pylist()] == [
         ("e", "b", "40 keypoints match"),

@@ -188,7 +188,7 @@ class SameScene(SharedKey):
             keys,
             kind,
             _match_matrix([each.pairs for each in scenes if each.pairs is not None], keys.shape[0]),
-            tuple(each.evidence if each.pairs is None else "share ground through other images" for each in scenes),
+            tuple(each.evidence for each in scenes),
             np.repeat(np.arange(len(scenes)), [each.keys.shape[1] for each in scenes]),
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 from geomoat.model.outcome import Outcome
 from geomoat.model.stored import REPORT
 from geomoat.report import charts, tables
+from geomoat.report.image_pairs import leaking_pairs
 from geomoat.report.item_map import map_of
 from geomoat.report.map_data import map_data
 from geomoat.report.methods import ReportKind
@@ -46,6 +47,7 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         "inputs": [source.path.absolute().name for source in outcome.catalog.sources if source.path],
         "headlines": _headlines(outcome, kind),
         "colours": split_colours(outcome.partition.splits if outcome.partition else ()),
+        "pairs": list(leaking_pairs(outcome)),
         "balance": tables.balance_table(outcome),
         "distances": charts.distance_chart(outcome),
         "gaps": tables.gap_table(outcome),

@@ -198,7 +198,7 @@ def _unchecked(outcome: Outcome) -> Iterator[str]:
     catalog = outcome.catalog
     yield from (spell(miss.cause, outcome.request.command.spelling) for miss in catalog.misses)
     if catalog.options.independent:
-        yield "No relation between items was inferred from their names or pixels."
+        yield "The items were declared unrelated, so their names and pixels were not searched for shared ground."
     if catalog.footprints is None and catalog.scenes:
         yield "Locations were not used, so items of different splits may still be neighbours, or overlap undetected."
     elif catalog.footprints is None:

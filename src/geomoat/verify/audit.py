@@ -12,7 +12,7 @@ from geomoat.ingest.assignments import GivenSplit
 from geomoat.ingest.hashes import repeated_rows
 from geomoat.model.arrays import DROPPED
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, listing, option, working
+from geomoat.model.diagnostics import Diagnostic, joined, listing, option, working
 from geomoat.model.figures import AuditFigures, Figures, RangeFigures
 from geomoat.model.options import Request
 from geomoat.model.outcome import IDS_ONLY, LEAKS, Balance, Outcome
@@ -48,11 +48,12 @@ def audit_split(
     spacing, distances = measure(separation, partition)
     spacing = replace(spacing, checked=checkable(catalog))
     if len(leaks):
-        verdict, status = leaks.verdict(), LEAKS
+        compared = Diagnostic("checked", "Checked: {what}.", what=joined(checkable(catalog)))
+        verdict, status = [leaks.verdict(), *([compared] if catalog.scenes else [])], LEAKS
     elif lacks_evidence(catalog):
-        verdict, status = NOTHING_BUT_IDS, IDS_ONLY
+        verdict, status = [NOTHING_BUT_IDS], IDS_ONLY
     else:
-        verdict, status = clean_verdict(separation, partition, spacing.gap), 0
+        verdict, status = [clean_verdict(separation, partition, spacing.gap)], 0
     # Every missing class is reported below, however rare.
     goal = problem.goal._replace(needed=np.zeros_like(problem.goal.needed))
     balanced = check_balance(replace(problem, goal=goal), partition.assignment)
@@ -79,7 +80,7 @@ def audit_split(
     return Outcome(
         request,
         catalog,
-        (verdict,),
+        tuple(verdict),
         Figures(audit=found, spacing=spacing, balance=balanced.errors, range=range_figures),
         replace(partition, groups=separation.groups),
         balanced.balance,

@@ -1,0 +1,36 @@
+"""A step that has a total shows how far it is and the time left."""
+
+import re
+import time
+
+from geomoat.cli import terminal
+from geomoat.model.diagnostics import as_flag, working
+
+
+def shown_during_step(capsys, until):
+    """What is printed while a step goes from a tenth to four tenths, once it matches the pattern."""
+    shown = ""
+    with terminal.showing_progress(as_flag):
+        for done in (10, 20, 30, 40):
+            working("Reading [red] images", done, 100)
+            time.sleep(0.02)
+        for _ in range(500):
+            shown += re.sub(r"\x1b\[[\d;?]*\w", "", capsys.readouterr().err)
+            if re.search(until, shown):
+                return shown
+            time.sleep(0.02)
+    raise AssertionError(shown)
+
+
+def test_a_terminal_gets_a_bar(capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    shown_during_step(capsys, until=r"Reading \[red\] images ━.* 40% \d:\d\d:\d\d left")
+
+
+def test_a_log_gets_a_line_now_and_then(capsys, monkeypatch):
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setattr(terminal, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(terminal, "REPEAT_SECONDS", 0.05)
+    shown = shown_during_step(capsys, until=r"(Reading \[red\] images\.\.\. 40% done, \d:\d\d:\d\d left\n){2}")
+    assert "━" not in shown
