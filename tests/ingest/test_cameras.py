@@ -222,3 +222,10 @@ def test_without_pillow_the_run_stops_with_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     with pytest.raises(geomoat.InputError, match=r"pip install '\.\[images\]'"):
         geomoat.split("photos")
+
+
+def test_pixels_are_compared_too_as_the_ground_may_lie_below_the_take_off_point():
+    flight()
+    catalog = geomoat.split("photos").outcome.catalog
+    assert catalog.by_cameras
+    assert "pixels" in [scenes.basis for scenes in catalog.scenes]
