@@ -1,5 +1,6 @@
 """A step that has a total shows how far it is and the time left."""
 
+import logging
 import re
 import time
 
@@ -26,6 +27,14 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     shown_during_step(capsys, until=r"Reading \[red\] images ━.* 40% \d:\d\d:\d\d left")
+
+
+def test_the_time_left_counts_the_wait_for_the_first_results():
+    progress, clock = terminal._Progress(as_flag), [0]
+    progress.console.get_time = lambda: clock[0]
+    for clock[0], done in ((0, 0), (59, 25), (60, 50)):
+        progress.emit(logging.makeLogRecord({"msg": "Reading", "levelno": logging.DEBUG, "done": done, "total": 100}))
+    assert progress.bar.tasks[0].time_remaining == 60
 
 
 def test_a_log_gets_a_line_now_and_then(capsys, monkeypatch):

@@ -56,7 +56,8 @@ class _Progress(logging.Handler):
         counters = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "left") if total else ()
         name_column = TextColumn("{task.description}", markup=False)
         bar = Progress(name_column, *counters, console=self.console, speed_estimate_period=600)
-        bar.add_task(name, total=total, completed=done)
+        # Rich measures speed from the first advance, which would leave out the wait for the first piece of work.
+        bar.advance(bar.add_task(name, total=total, completed=done), 0)
         return bar
 
     def log_long_steps(self) -> None:
