@@ -74,7 +74,7 @@ def test_an_image_in_two_files_is_a_leak(cli):
     write_json(Path("set/annotations/captions_train2017.json"), {"images": [], "annotations": [{"caption": ""}]})
     second = Path("set/annotations/instances_val2017.json")
     write_json(second, coco(range(10, 14)))
-    assert audit(cli, "set").status == 0
+    assert audit(cli, "set").status == 4
     write_json(second, coco(range(9, 14)))
     assert audit(cli, "set", "--overwrite").status == 1
     assert audit(cli, second.with_name("instances_train2017.json"), second, "--overwrite").status == 1
@@ -155,7 +155,7 @@ def test_taco_keeps_images_that_share_a_base_name(cli, data):
     original = json.loads((data / "taco-coco/annotations.json").read_bytes())
     for key in ("images", "annotations", "scene_annotations"):
         assert sorted(repr(each) for part in parts for each in part[key]) == sorted(map(repr, original[key]))
-    assert audit(cli, *(f"splits/{name}.json" for name in splits)).status == 0
+    assert audit(cli, *(f"splits/{name}.json" for name in splits)).status == 4
 
 
 def test_hot_tile_names_locate_a_coco_file(cli, data):
