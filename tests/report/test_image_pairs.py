@@ -30,9 +30,9 @@ def leaky(images):
     pairs = ImagePairs(items, items, np.tile(TOP_RIGHT_QUARTER, (len(items), 1, 1)), inliers, images.__getitem__)
     rows = [
         {"id": ids[pair[own]], "split": SPLITS[own], "counterpart": ids[pair[1 - own]]}
-        | {"counterpart_split": SPLITS[1 - own], "leak": "same_scene", "evidence": f"{count} keypoints match"}
+        | {"counterpart_split": SPLITS[1 - own], "leak": "overlap"}
         for own in (0, 1)
-        for pair, count in zip(items, inliers, strict=True)
+        for pair in items
     ]
     catalog = replace(outcome.catalog, scenes=(Scenes(None, "pixels", "", pairs),))
     return replace(outcome, catalog=catalog, tables={"leaks": pa.Table.from_pylist(rows)})

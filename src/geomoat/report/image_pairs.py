@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.catalog import ImagePairs
 from geomoat.model.outcome import Outcome
-from geomoat.problem.conflicts import SAME_SCENE
+from geomoat.problem.conflicts import describe_match
 
 # Even pictures of pure noise then take under 4 MB.
 MOST_PAIRS = 24
@@ -35,12 +35,12 @@ class LeakingPair(NamedTuple):
 
 
 def leaking_pairs(outcome: Outcome) -> Iterator[LeakingPair]:
-    """Held-out items and their direct matches, at even steps from the strongest match to the weakest."""
+    """Held-out items that match their counterpart, at even steps from the strongest match to the weakest."""
     leaks, ids = outcome.tables.get("leaks"), outcome.catalog.ids
     pairs = next((each.pairs for each in outcome.catalog.scenes if each.pairs is not None), None)
     if leaks is None or pairs is None or outcome.partition is None:
         return
-    leaks = leaks.filter((pc.field("leak") == SAME_SCENE.reason) & pc.field("split").isin(outcome.partition.held_out))
+    leaks = leaks.filter(pc.field("split").isin(outcome.partition.held_out))
     items = np.c_[pc.index_in(leaks["id"], ids), pc.index_in(leaks["counterpart"], ids)]
     strongest = np.argsort(-pairs.inliers, kind="stable")
     # Of a pair of items that is listed several times, this finds the first: the strongest.
@@ -61,7 +61,7 @@ def _pair(row: pa.Table, pairs: ImagePairs, pair: int, *, is_reversed: bool) -> 
     sides = [(_url(pairs.load(image)), outline) for image, outline in zip(pairs.images[pair], outlines, strict=True)]
     own, other = reversed(sides) if is_reversed else sides
     pictures = Picture(leak["id"], leak["split"], *own), Picture(leak["counterpart"], leak["counterpart_split"], *other)
-    return LeakingPair(pictures, leak["evidence"])
+    return LeakingPair(pictures, describe_match(int(pairs.inliers[pair])))
 
 
 def _shared_outlines(transform: Floats) -> tuple[Floats, Floats]:
