@@ -132,7 +132,7 @@ def _look_alike(first: Features, second: Features, transform: Floats, *, may_rep
         for each in (_detail_signs(ours) * counts, _detail_signs(theirs) * counts, counts.astype(np.float32))
     )
     products, areas = _correlated(our_spectrum, their_spectrum), _correlated(area_spectrum, area_spectrum)
-    correlation = np.where(areas > counts.sum() / 2, products / areas.clip(1), 0)
+    correlation = np.where(areas > counts.sum() / 4, products / areas.clip(1), 0)
     peak, rival = correlation[_SHIFTS <= 1].max(), correlation[(_SHIFTS > 4) & (_SHIFTS <= LONGEST_SHIFT)].max()
     return bool(peak >= LEAST_CORRELATION and (rival < RIVAL_PEAK * peak or not may_repeat))
 
