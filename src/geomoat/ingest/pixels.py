@@ -22,7 +22,7 @@ from geomoat.model.stages import ReadOptions
 
 Images = Sequence[str | bytes]
 """Paths, or the contents of files."""
-LIBRARIES = ("cv2", "diskcache", "faiss", "PIL", "platformdirs", "rasterio")
+LIBRARIES = ("cv2", "diskcache", "faiss", "PIL", "platformdirs", "rasterio", "threadpoolctl")
 
 
 def pixel_scenes(

@@ -32,7 +32,6 @@ class KeypointIndex:
     """Finds images that show part of the same ground, at any angle, scale or handedness."""
 
     def __init__(self, images: Sequence[Features]) -> None:
-        faiss.omp_set_num_threads(1)
         sample = [images[at] for at in np.unique(np.linspace(0, len(images) - 1, TRAINING_IMAGES).astype(int))]
         self.per_image = MOST_INDEXED // len(images)
         changing = np.concatenate([each.descriptors[1] for each in sample]).astype(float)
@@ -92,7 +91,6 @@ class HashIndex:
     """Finds images that nearly coincide, flipped or turned by quarters."""
 
     def __init__(self, images: Sequence[Features]) -> None:
-        faiss.omp_set_num_threads(1)
         hashes, bits = np.array([_hashes(each)[0] for each in images]), HASH_SIDE**2
         self.index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, len(images) // HASHES_IN_LIST + 1)
         self.index.nprobe, self.index.cp.min_points_per_centroid = HASH_PROBES, 1

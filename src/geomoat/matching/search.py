@@ -8,9 +8,9 @@ from tempfile import TemporaryFile
 from typing import NamedTuple, TypeVar
 
 import cv2
-import faiss
 import numpy as np
 from scipy.sparse import csr_array, hstack
+from threadpoolctl import threadpool_limits
 
 from geomoat.compute.sparse import one_hot
 from geomoat.compute.workers import streamed
@@ -142,10 +142,10 @@ def _each(
 @contextmanager
 def _one_thread_each() -> Iterator[None]:
     """The libraries' own threads would only contend with ours. The caller gets its settings back."""
-    opencv_threads, faiss_threads = cv2.getNumThreads(), faiss.omp_get_max_threads()
+    opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        yield
+        with threadpool_limits(1):
+            yield
     finally:
         cv2.setNumThreads(opencv_threads)
-        faiss.omp_set_num_threads(faiss_threads)
