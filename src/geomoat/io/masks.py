@@ -90,17 +90,18 @@ def content_of(files: Sequence[str]) -> Content:
 
 def _some_rows(raster: Any) -> NDArray[Any]:
     bands = [1, 2, 3] if raster.count >= 3 and raster.dtypes[0] == "uint8" else [1]
-    return np.nan_to_num(
-        raster.read(bands, out_shape=(len(bands), min(raster.height, _ROWS_SAMPLED), raster.width)).real
-    )
+    shape = len(bands), min(raster.height, _ROWS_SAMPLED), raster.width
+    pixels: NDArray[Any] = raster.read(bands, out_shape=shape).real
+    return np.nan_to_num(pixels)
 
 
 def _codes(pixels: NDArray[Any]) -> NDArray[Any]:
     """One number for each pixel of one band, or of red, green and blue."""
-    if len(pixels) == 1:
-        return np.asarray(pixels[0])
-    red, green, blue = pixels.astype(np.uint32)
-    return np.asarray(red << 16 | green << 8 | blue)
+    codes: NDArray[Any] = pixels[0]
+    if len(pixels) > 1:
+        red, green, blue = pixels.astype(np.uint32)
+        codes = red << 16 | green << 8 | blue
+    return codes
 
 
 def _is_black_and_white(pixels: NDArray[Any]) -> bool:

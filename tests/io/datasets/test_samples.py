@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support.trainer_datasets import audit, chip, picture, put, raster, rows, split
+from support.trainer_datasets import audit, chip, coco, picture, put, raster, rows, split
 
 from geomoat.io.formats import open_source
 
@@ -66,6 +66,13 @@ LAYOUTS = {
     "years as endings": "plot{n}_2016.png plot{n}_2020.png",
     "years as folders": "2016/{n}.png 2020/{n}.png *change/{n}.png",
     "numbers as endings": "{n}_1.png {n}_2.png *{n}_mask.png",
+    "years as prefixes": "2016_{n}.png 2020_{n}.png *mask_{n}.png",
+    "days as endings": "plot{n}_2020-05-01.png plot{n}_2020-06-11.png",
+    "many dates": "{n}_t1.png {n}_t2.png {n}_t3.png",
+    "endings with digits": "left/a_{n}_leftImg8bit.png *gtFine/a_{n}_gtFine_labelIds.png",
+    "two formats": "images/{n}.tif pictures/{n}.jpg",
+    "a folder of masks each": "images/{n}.png *masks/{n}/road.png *masks/{n}/roof.png",
+    "numbers in sample folders": "{city}/1.png {city}/2.png",
     "no separator": "image{n}.png *mask{n}.png",
     "one stem": "{n}.jpg *{n}.png {n}.npy",
     "sample folders": "{split}/site{k}/after.png {split}/site{k}/before.png *{split}/site{k}/mask.png",
@@ -234,3 +241,10 @@ def test_files_that_are_not_written_or_not_read_are_named(cli):
     assert run.status == 0
     assert "'README.md', 'masks/99.png'" in said
     assert "1 mask: 'masks/4.png'" in said
+
+
+def test_masks_beside_a_coco_file_are_said_to_be_left_out(cli):
+    write("images/P{n}.png *Semantic_masks/P{n}_color.png")
+    put(Path("set/annotations/all.json"), json.dumps(coco(range(SAMPLES), "P{}.png")))
+    run = cli("split", "set", "--independent", "--no-report")
+    assert "12 images that no COCO file lists: 'Semantic_masks/P0_color.png'" in " ".join(run.err.split())

@@ -15,9 +15,9 @@ from geomoat.io.datasets.image_search import image_file
 from geomoat.io.datasets.pairing import LABEL_FOLDER, folder_of, is_in
 from geomoat.io.documents import too_deep
 from geomoat.io.links import place_files
-from geomoat.io.tree import FileTree, base_name, split_of_file
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, split_of_file
 from geomoat.model.arrays import Ints
-from geomoat.model.diagnostics import listing
+from geomoat.model.diagnostics import counted, listing, tell
 from geomoat.model.errors import InputError
 
 _MOST_FILES_TRIED = 50
@@ -75,7 +75,13 @@ class Coco(Dataset):
         if not any(part.annotations for part in parts) and _has_other_labels(tree):
             return None  # as in DOTA's download, which lists its test images in COCO's format
         _refuse_duplicates(parts)
-        return cls(tree.root, parts) if parts else None
+        if not parts:
+            return None
+        coco = cls(tree.root, parts)
+        listed = set(coco.images.files)
+        if others := [path for path in tree.having(*IMAGE_SUFFIXES) if tree.full(path) not in listed]:
+            tell(f"No split gets {counted(len(others), 'image')} that no COCO file lists: {listing(others, 3)}.")
+        return coco
 
     def files(self) -> Sequence[Path]:
         return [part.path for part in self.parts]

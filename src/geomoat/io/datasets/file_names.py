@@ -20,7 +20,8 @@ MASK_WORD = re.compile(
     r"|semantic|instances?|inst|cm|change|out|lc|cls)[012]?"
 )
 HEIGHT_WORD = re.compile(r"n?dsm|dtm|dem|chm|agl|heights?|depth|elevation")
-DATE = re.compile(r"(19[7-9]|20[0-3])\d([01]\d([0-3]\d)?)?")
+DATE = re.compile(r"(19[7-9]|20[0-3])\d([01]\d([0-3]\d)?)?|(t|time|date|day|month)\d+")
+_DASHED_DATE = re.compile(r"(?<!\d)(20[0-3]\d)([-_])([01]\d)\2([0-3]\d)(?!\d)")
 _DATE_OR_SENSOR = re.compile(
     r"pre|post|before|after|input|rgb|rgbir|irrg|cir|nir|swir|ir|infrared|thermal|visible|red|green|blue|rededge"
     r"|pan|sharpen|ps|ms|mul|msi|hsi|sar|opt|optical|vv|vh|ndvi|sat|rect|pair"
@@ -28,8 +29,8 @@ _DATE_OR_SENSOR = re.compile(
 _NUMBERED = re.compile(r"(t|s|im|img|image|time|date|sentinel|mask|label|gt)(\d+)")
 """Roles if the numbers stop at 2, and otherwise the names of samples."""
 _BAND = re.compile(r"b(and)?(\d\d?|8a)")
-_NEUTRAL = re.compile(r"images?|imgs?|org|ortho|top|png|jpe?g|tiff?|(geo)?json")
-_SEPARATOR = re.compile(r"[-_. ]+|(?<=[a-z\d])(?=[A-Z][a-z]{2})")
+_NEUTRAL = re.compile(r"images?|imgs?|pictures?|photos?|org|ortho|top|png|jpe?g|tiff?|(geo)?json")
+_SEPARATOR = re.compile(r"[-_. ]+|(?<=[a-z\d])(?=[A-Z][a-z]{2})|(?<=\d)(?=(?:pre|post|mask|label|gt)\b)")
 _SPACED_NUMBER = re.compile(r"(?i)^(im|imgs?|images?|time|date|t)[-_ ]([012])(?!\d)")
 _LONGEST_ENDING = 4
 FEWEST_ALIKE = 3
@@ -50,14 +51,16 @@ class Name(NamedTuple):
 
     @property
     def numbers(self) -> Words:
-        return tuple(number.lstrip("0") for number in re.findall(r"\d+", " ".join(self.core)))
+        """The numbers in its core, without dates if there are others."""
+        numbers = [number.lstrip("0") for number in re.findall(r"\d+", " ".join(self.core))]
+        return tuple([number for number in numbers if not DATE.fullmatch(number)] or numbers)
 
     def has(self, word: re.Pattern[str]) -> bool:
         return any(map(word.fullmatch, self.role))
 
 
 def _words(text: str) -> Words:
-    words = filter(None, _SEPARATOR.split(text))
+    words = filter(None, _SEPARATOR.split(_DASHED_DATE.sub(r"\1\3\4", text)))
     return tuple((word.lstrip("0") or "0") if word.isdigit() else word.lower() for word in words)
 
 
@@ -129,7 +132,7 @@ class NameReader:
         sizes, recurring = Counter(folder for _, folder in images), Counter(name.core for name, _ in images)
 
         def is_role(name: Name, folder: str) -> bool:
-            is_word = all(word.isalpha() or DATE.fullmatch(word) for word in name.core)
+            is_word = all(_is_word_or_date(word) or (sizes[folder] <= 3 and word in "0123") for word in name.core)
             is_usual = sizes[folder] > 1 and recurring[name.core] > max(2 * sizes[folder], len(sizes) / 2)
             return not name.core or (is_word and is_usual) or name.core == self.folder(base_name(folder))[0]
 
@@ -180,17 +183,24 @@ def _with_endings(names: list[Name]) -> list[Name]:
             followers[head].add(ending[0])
             heads[ending].append(head)
 
+    variants = Counter(re.sub(r"\d+", "0", word) for word in set(chain.from_iterable(cores)))
+
+    @cache
+    def is_label(word: str) -> bool:
+        """Whether a word is no counter. Its digits may be constant, as in 'img8bit'."""
+        return not word or _is_word_or_date(word) or variants[re.sub(r"\d+", "0", word)] == 1
+
     @cache
     def is_sample(head: Words) -> bool:
         """Whether several files go on from these words, and not by counting as the tiles of a scene do."""
         words = followers[head]
-        return len(words) > 1 and (head in lone_masks or all(not each or _is_label(each) for each in words))
+        return len(words) > 1 and (head in lone_masks or all(map(is_label, words)))
 
     constant = {
         ending
         for ending, before in heads.items()
         if len(before) >= FEWEST_ALIKE
-        and (all(map(_is_label, ending)) or lone_masks.issuperset(before))
+        and (all(map(is_label, ending)) or lone_masks.issuperset(before))
         and sum(is_sample(head) and len(followers[head]) <= len(before) for head in before) >= 0.8 * len(before)
     }
 
@@ -202,7 +212,7 @@ def _with_endings(names: list[Name]) -> list[Name]:
     return list(map(shortened, names)) if constant else names
 
 
-def _is_label(word: str) -> bool:
+def _is_word_or_date(word: str) -> bool:
     return word.isalpha() or bool(DATE.fullmatch(word))
 
 

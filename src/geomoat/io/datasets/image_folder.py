@@ -89,10 +89,7 @@ class ImageFolder(Dataset):
             examples = listing(next(iter(grouped(links, links.get).values())), 2)
             tell(f"Images of one name, as {examples}, may show one place, so they share a split.")
         if left_out := self.found.left_out:
-            tell(
-                f"No split gets the {counted(len(left_out), 'file')} that no one image is named like: "
-                f"{listing(left_out)}."
-            )
+            tell(f"No split gets {counted(len(left_out), 'file')} named like no single image: {listing(left_out)}.")
 
     def _splits_of_samples(self) -> dict[str, list[int]]:
         """A sample is in every split that any of its photographs is in."""

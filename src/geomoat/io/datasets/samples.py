@@ -209,8 +209,12 @@ def grouped(things: Iterable[Thing], key: Callable[[Thing], Any]) -> dict[Any, l
 
 def are_numbered(folders: Collection[str]) -> bool:
     """Whether these are more than three folders such as 'seq1' and 'seq2', whose numbers are not dates."""
-    forms = {re.sub(r"\d+", lambda found: found[0] if DATE.fullmatch(found[0]) else "0", each) for each in folders}
+    forms = {re.sub(r"[a-z]*(\d+)", _unless_date, each.lower()) for each in folders}
     return len(folders) > 3 * len(forms)
+
+
+def _unless_date(word: re.Match[str]) -> str:
+    return word[0] if DATE.fullmatch(word[0]) or DATE.fullmatch(word[1]) else word[0].removesuffix(word[1])
 
 
 def _without_sidecars(tree: FileTree, finder: Sidecars) -> list[str]:
@@ -252,7 +256,7 @@ def _by_role(alike: list[Name]) -> Iterator[list[Name]]:
         if group[0].depth is not None or len({(name.role, name.ending) for name in group}) == len(group):
             yield group
         else:
-            yield from grouped(group, lambda name: without_suffix(name.path)).values()
+            yield from grouped(group, lambda name: without_suffix(base_name(name.path))).values()
 
 
 def _differences(groups: Iterable[Sequence[Name]], words_of: Callable[[Name], Words]) -> set[str]:
