@@ -67,7 +67,7 @@ def test_noise_has_no_structure(seed):
 def test_a_trend_has_no_sill(rng, points):
     found = variogram.estimate(catalog_of(points, points[:, 0] / 3000 + rng.normal(size=len(points))))
     assert (found.status, found.figures.range_m) == ("no_sill", None)
-    assert found.correlation_at(found.reach) > 0.05
+    assert found.correlation_at(found.longest_lag) > 0.05
 
 
 def test_sparse_counts(rng, points):
@@ -124,7 +124,7 @@ def test_frames_are_never_compared(rng, points):
     values = np.choose(frames, [field_at(rng, points, "gaussian", 800) + frame for frame in range(4)])
     found = variogram.estimate(catalog_of(points, values, frames=frames))
     assert found.range == pytest.approx(800, rel=0.25)
-    assert found.reach < SIDE
+    assert found.longest_lag < SIDE
 
 
 def test_metres_across_the_antimeridian_in_the_far_north(rng, points):

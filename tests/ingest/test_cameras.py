@@ -64,7 +64,7 @@ def seen(xmp, at=HOME, **options):
 
 
 def has_margin(footprint, view):
-    return footprint.contains(view.buffer(3)) and view.buffer(35).contains(footprint)
+    return footprint.contains(view.buffer(2.5)) and view.buffer(3.5).contains(footprint)
 
 
 def flight(count=30, step=150, xmp=None, folder="photos"):

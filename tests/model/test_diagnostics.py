@@ -46,3 +46,16 @@ def test_a_function_shows_and_documents_each_option_of_its_command():
     keywords = list(inspect.signature(geomoat.split).parameters)[1:]
     assert keywords == list(COMMANDS["split"].options)
     assert all(f"\n{name} : " in geomoat.split.__doc__ for name in keywords)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"folds": 3, "ratios": "train=80,fold_1=20"}, "fold_1 is the name of a fold"),
+        ({"ratios": "train=80,vanished_ids=20"}, "cannot name a split"),
+        ({"target_area": pa.table({"lon": [10.0], "lat": [50.0]})}, "needs items with locations"),
+    ],
+)
+def test_a_request_that_contradicts_itself_is_refused_with_its_cause(options, cause):
+    with pytest.raises(geomoat.InputError, match=cause):
+        geomoat.split(pa.table({"id": list("abcdefghij")}), **options)

@@ -17,14 +17,9 @@ from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, listing, option, tell
 
-# The usual errors of a small drone without RTK, in metres and degrees. They are independent, so they add as squares.
-POSITION_ERROR = 3.0
-HEIGHT_ERROR = 0.1
-"""As a share of the height: the barometer's drift, the lens's distortion and gentle slopes."""
-HEADING_ERROR = 10.0
-GIMBAL_TILT_ERROR = 2.0
-FIXED_TILT_ERROR = 5.0
-"""An airframe rocks between the reading of its attitude and the exposure."""
+MARGIN = 3.0
+"""Metres: the usual error of a position without RTK. Errors of height and attitude are left to the pixels to find,
+since margins for them all would claim far more overlaps than there are."""
 
 LOWEST = 2.0
 """Below this height, the drone has not taken off, or flies over ground that is lower than where it did."""
@@ -89,7 +84,7 @@ def ground_seen(cameras: Sequence[Camera]) -> Footprints:
 
     lon, lat, height, half_width, half_length, yaw, pitch, roll, has_gimbal, _ = np.array(cameras, float).T
     corners = _corners(half_width, half_length, np.nan_to_num(np.column_stack([yaw, pitch, roll])), has_gimbal)
-    border = _with_margin(corners, height, np.where(has_gimbal, GIMBAL_TILT_ERROR, FIXED_TILT_ERROR))
+    border = ((corners * height[:, None])[..., None] + MARGIN * _circle(_POINTS_PER_CORNER)).reshape(len(corners), -1)
     disc = np.abs(border).max(axis=1, keepdims=True) * _circle(border.shape[1])
     border = np.where(np.isnan(yaw)[:, None], disc, border)
     border[~(np.isfinite(border).all(axis=1) & (height >= LOWEST) & (height <= HIGHEST))] = 0
@@ -111,18 +106,6 @@ def _corners(half_width: Floats, half_length: Floats, yaw_pitch_roll: Floats, ha
     north, east, down = np.einsum("cij,jck->ick", attitudes, rays)
     meets_ground = down > np.hypot(north, east) / np.tan(np.radians(MOST_OBLIQUE))
     return (east + 1j * north) * (1 / np.where(meets_ground, down, np.nan))
-
-
-def _with_margin(corners: Any, height: Floats, tilt_error: Floats) -> Any:
-    """Cameras by points, in metres: an ellipse of error about each corner."""
-    height, tilt = height[:, None], np.radians(tilt_error)[:, None]
-    reach = np.abs(corners)
-    slant = np.hypot(1, reach)
-    along = np.hypot(POSITION_ERROR, height * np.hypot(reach * HEIGHT_ERROR, slant**2 * tilt))
-    across = np.hypot(POSITION_ERROR, height * np.hypot(reach * np.radians(HEADING_ERROR), slant * tilt))
-    circle = _circle(_POINTS_PER_CORNER)
-    ellipses = (height * reach)[..., None] + along[..., None] * circle.real + 1j * across[..., None] * circle.imag
-    return (ellipses * np.exp(1j * np.angle(corners))[..., None]).reshape(len(corners), -1)
 
 
 def _circle(points: int) -> Any:

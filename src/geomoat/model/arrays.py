@@ -1,4 +1,7 @@
-"""Names for the array types that pass between stages."""
+"""Names for the array types that pass between stages.
+
+Docstrings give a matrix's shape as in 'items by classes': a row for each item, and a column for each class.
+"""
 
 from typing import Any
 

@@ -12,7 +12,7 @@ from itertools import islice
 Spelling = Callable[[str, object], str | None]
 """From an option's name and value to the way that a reader writes them; None if that reader cannot set it."""
 
-MOST_LISTED = 8
+MOST_JOINED = 8
 # Unicode reserves these two characters for a program's internal use, so no user's text holds them.
 _REFERENCE = re.compile("\ufdd0(.*?)\ufdd1")
 
@@ -101,8 +101,8 @@ def counted(count: int, one: str, several: str = "") -> str:
 
 def joined(words: Iterable[str], conjunction: str = "and") -> str:
     *first, last = words
-    if len(first) > MOST_LISTED:
-        first, last = first[:MOST_LISTED], f"{len(first) + 1 - MOST_LISTED:,} more"
+    if len(first) > MOST_JOINED:
+        first, last = first[:MOST_JOINED], f"{len(first) + 1 - MOST_JOINED:,} more"
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 

@@ -71,6 +71,7 @@ class Optimality:
 @dataclass(frozen=True)
 class RangeFigures:
     range_m: float | None
+    """In the footprints' unit, which may be pixels."""
     range_status: str
     range_interval: tuple[float, float] | None
     range_of: str | None

@@ -54,7 +54,7 @@ class ConflictKind(NamedTuple):
     """Completes 'We looked for ...'."""
     absent: str
     """Completes 'No leak: ...'. It may hold {sides}, which are splits, or a fold and its training side."""
-    dropped: str
+    why_dropped: str
     """Says why an item was dropped."""
 
 

@@ -98,8 +98,8 @@ class Partition:
     def folds(self) -> dict[str, Round]:
         return {each.fold: each for each in self.rounds if each.fold is not None}
 
-    def among(self, items: Ints, count: int) -> Partition:
-        """This partition of some items as one of `count` items, of which the others are dropped."""
+    def expanded(self, items: Ints, count: int) -> Partition:
+        """This partition of some of the items as one of all `count`, with the others dropped and no groups."""
         positions = np.full(count, -1)
         positions[items] = np.arange(len(items))
         rounds = tuple(each._replace(excluded=items[each.excluded]) for each in self.rounds)

@@ -18,6 +18,10 @@ from typing import Any, Literal
 Unit = Literal["m", "px", ""]
 
 MOST_SPLITS = 1000
+RESERVED = (
+    *("dropped", "split", "split_manifest", "split_manifest.previous", "split_summary"),
+    *("fold_exclusions", "report", "vanished_ids"),
+)
 LONGEST = 1e9
 METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}
 
@@ -166,10 +170,9 @@ def split_names(names: list[str]) -> tuple[str, ...]:
     """Names become file names, so they are plain words that differ in more than case."""
     if not 2 <= len(names) <= MOST_SPLITS:
         raise ValueError(f"expected 2 to {MOST_SPLITS} splits, not {len(names)}")
-    reserved = ("dropped", "split", "split_manifest", "split_summary", "fold_exclusions", "report")
     for name in names:
-        if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower() in reserved:
-            raise ValueError(f"{name!r} cannot name a split: use letters, digits, _ and -, and none of {reserved}")
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower() in RESERVED:
+            raise ValueError(f"{name!r} cannot name a split: use letters, digits, _ and -, and none of {RESERVED}")
     if len({name.lower() for name in names}) < len(names):
         raise ValueError("a split is named twice")
     return tuple(names)

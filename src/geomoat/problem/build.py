@@ -83,7 +83,10 @@ def _shares(options: GoalOptions) -> dict[str, float]:
             f"With {option('folds')}, {option('ratios')} must have a split named train: that is what the folds divide."
         )
     each = fixed.pop("train") / options.folds
-    return {f"fold_{number}": each for number in range(1, options.folds + 1)} | fixed
+    folds = {f"fold_{number}": each for number in range(1, options.folds + 1)}
+    if taken := [name for name in fixed if name.lower() in folds]:
+        raise InputError(f"{taken[0]} is the name of a fold. Give that split another in {option('ratios')}.")
+    return folds | fixed
 
 
 def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tuple[tuple[str, ...], Floats]:

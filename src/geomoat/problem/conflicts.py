@@ -1,8 +1,4 @@
-"""The rules that say which items may not be in different splits.
-
-To add one, subclass `ConflictRule` and list it in `rules_of`. A rule that is a list of pairs or sets needs no class: it
-is a `SharedKey` with a key for each pair.
-"""
+"""The rules that say which items may not be in different splits. CONTRIBUTING.md says how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -25,24 +21,24 @@ OVERLAP = ConflictKind(
     verb="overlap",
     sought="footprints of different splits that overlap",
     absent="no footprints overlap",
-    dropped="Overlaps an item of another split",
+    why_dropped="Overlaps an item of another split",
 )
 BUFFER = OVERLAP._replace(
-    reason="buffer", verb="lie within the buffer of", dropped="Within the buffer of another split"
+    reason="buffer", verb="lie within the buffer of", why_dropped="Within the buffer of another split"
 )
 SHARED_FEATURE = ConflictKind(
     "shared_feature",
     verb="share a feature with",
     sought="objects seen in two splits",
     absent="no feature is in two splits",
-    dropped="Shows an object that another split shows too",
+    why_dropped="Shows an object that another split shows too",
 )
 SAME_SCENE = ConflictKind(
     "same_scene",
     verb="show the same ground as",
     sought="images of different splits that show the same ground",
     absent="no shared ground was found between {sides}",
-    dropped="Shows the same ground as an item of another split",
+    why_dropped="Shows the same ground as an item of another split",
 )
 
 
@@ -79,9 +75,9 @@ class ConflictRule(ABC):
     def take(self, items: Ints) -> Self:
         """The rule among these items alone."""
 
+    @abstractmethod
     def as_keys(self) -> csr_array | None:
-        """Items by keys, where those that share a key conflict. The annealer needs that of all but `TooNear`."""
-        return None
+        """Items by keys, where those that share a key conflict. That is how the annealer learns of a rule."""
 
     def narrower(self) -> tuple["ConflictRule", ...]:
         """Special cases of this rule that have a name of their own."""
@@ -123,6 +119,9 @@ class TooNear(ConflictRule):
 
     def take(self, items: Ints) -> Self:
         return replace(self, footprints=self.footprints.take(items))
+
+    def as_keys(self) -> None:
+        """None: the annealer works with the footprints themselves."""
 
     def narrower(self) -> tuple[ConflictRule, ...]:
         return (replace(self, buffer=0.0),) if self.buffer else ()

@@ -23,7 +23,7 @@ GROUP = ConflictKind(
     verb="share a group with",
     sought="groups of linked items that span splits",
     absent="no group spans two splits",
-    dropped="Linked to an item that had to be dropped, or to items of two splits",
+    why_dropped="Linked to an item that had to be dropped, or to items of two splits",
 )
 
 

@@ -176,7 +176,7 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
         yield "They showed no spatial structure."
     elif found.interval is None:
         yield (
-            f"That of {found.leader.title} did not level off within {_distance(outcome, found.reach)}, "
+            f"That of {found.leader.title} did not level off within {_distance(outcome, found.longest_lag)}, "
             "so no range could be estimated."
         )
     else:

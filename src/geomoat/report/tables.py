@@ -104,7 +104,7 @@ def fold_table(outcome: Outcome) -> Table | None:
 
 def drop_table(outcome: Outcome) -> Table | None:
     counts = outcome.figures.tally.drop_reasons if outcome.figures.tally else {}
-    why = {"not_allowed": "No split was open to it"} | {kind.reason: kind.dropped for kind in outcome.conflicts}
+    why = {"not_allowed": "No split was open to it"} | {kind.reason: kind.why_dropped for kind in outcome.conflicts}
     rows = [
         [why.get(reason, reason), reason, number(count), percent(count / len(outcome.catalog))]
         for reason, count in sorted(counts.items(), key=lambda entry: -entry[1])

@@ -27,9 +27,13 @@ QUANTILES = 48
 STEPS_PER_CELL = 120
 MOST_STEPS = 400_000
 HEAT = 0.3
-BREACH, ANY_BREACH, UNCOVERED, ERROR = 3.0, 0.03, 0.5, 0.03
-"""What the cost's tiers weigh beside W. The last two are for missing every class, and every total by its target.
-The error weighs little: folds that are chosen for having alike outcomes make scores optimistic."""
+# What the parts of the balance weigh beside W, the mismatch of the distances.
+BREACH_WEIGHT, ANY_BREACH_WEIGHT = 3.0, 0.03
+"""For each unit by which a size leaves its band, and once for leaving it at all."""
+UNCOVERED_WEIGHT = 0.5
+"""For missing every class."""
+ERROR_WEIGHT = 0.03
+"""For missing every total by its target. It is small, since folds with alike outcomes make scores optimistic."""
 
 
 class SplitRoles(NamedTuple):
@@ -59,7 +63,7 @@ class _Probes(NamedTuple):
     """The probes that list each cell."""
     widths: Floats
     """The width of each bin, as a share of `AreaTarget.scale`."""
-    wanted: Floats
+    target_cdf: Floats
     """The share of the area's distances up to each bin."""
 
 
@@ -87,7 +91,7 @@ class AreaTarget(NamedTuple):
     """The distances to match, and the items' centres that they are measured between."""
 
     points: Floats
-    wanted: Floats
+    distances: Floats
     """The distances from the target area to the nearest item."""
     scale: float
     """The W that costs 1."""
@@ -121,6 +125,7 @@ def propose_assignment(
     closed = ~measures.allowed[np.arange(count), assignment]
     assignment[closed] = measures.allowed[closed].argmax(axis=1)
     steps = max(1, int(effort * min(STEPS_PER_CELL * count, MOST_STEPS)))
+    # A third number beyond the last split stands for a swap, so half of the moves are swaps.
     moves = rng.integers((count, count, 2 * len(problem.splits)), size=(steps, 3))
     tolerated = HEAT / count * np.linspace(1, 0, steps) ** 2 * rng.exponential(size=steps)
     histograms = np.zeros((roles.curve.max() + 1, len(probes.widths)))
@@ -129,17 +134,17 @@ def propose_assignment(
     return assignment[cells]
 
 
-def imbalance(problem: Problem, assignment: Ints) -> float:
+def balance_penalty(problem: Problem, assignment: Ints) -> float:
     """The penalty that is added to W for sizes, class coverage and balance."""
     totals = sum_rows(problem.measures, assignment, len(problem.splits)).toarray()
     breach, uncovered, error = cost_of(_scaled_to_w(problem.goal), totals, float(np.mean(assignment != DROPPED)))
-    return BREACH * breach + ANY_BREACH * (breach > 0) + uncovered + error
+    return BREACH_WEIGHT * breach + ANY_BREACH_WEIGHT * (breach > 0) + uncovered + error
 
 
 def _scaled_to_w(goal: Goal) -> Goal:
     """The goal with its weights scaled to be comparable with W."""
-    weight = goal.weight * ERROR / np.sum(goal.weight * goal.target)
-    return goal._replace(weight=weight, needed=goal.needed * UNCOVERED / max(1, goal.needed.sum()))
+    weight = goal.weight * ERROR_WEIGHT / np.sum(goal.weight * goal.target)
+    return goal._replace(weight=weight, needed=goal.needed * UNCOVERED_WEIGHT / max(1, goal.needed.sum()))
 
 
 def _nearest_seed(points: Floats, seeds: Floats) -> Ints:
@@ -163,7 +168,7 @@ def _measures(problem: Problem, cells: Ints, count: int) -> _CellMeasures:
 
 
 def _probes(target: AreaTarget, cells: Ints, rng: np.random.Generator) -> _Probes:
-    points, wanted, shuffled = target.points, target.wanted, rng.permutation(len(cells))
+    points, target_distances, shuffled = target.points, target.distances, rng.permutation(len(cells))
     probes = shuffled[:MOST_PROBES]
     count, own = int(cells.max()) + 1, cells[probes][:, None]
     near = KDTree(_means(points, cells)).query(points[probes], range(1, min(NEAR_CELLS, count) + 1))[1]
@@ -174,7 +179,7 @@ def _probes(target: AreaTarget, cells: Ints, rng: np.random.Generator) -> _Probe
     order = np.argsort(np.where(near == own, -1, distances), axis=1, kind="stable")
     near, distances = np.take_along_axis(near, order, 1), np.take_along_axis(distances, order, 1)
     levels = np.linspace(0, 1, QUANTILES)
-    quantiles = np.unique(np.r_[np.quantile(wanted, levels), np.quantile(distances[:, 1:], levels)])
+    quantiles = np.unique(np.r_[np.quantile(target_distances, levels), np.quantile(distances[:, 1:], levels)])
     edges = (quantiles[1:] + quantiles[:-1]) / 2
     listing = csr_array((np.ones(near.size), (near.ravel(), np.arange(near.size) // near.shape[1])), (count, len(near)))
     return _Probes(
@@ -182,7 +187,7 @@ def _probes(target: AreaTarget, cells: Ints, rng: np.random.Generator) -> _Probe
         np.searchsorted(edges, distances),
         SparseRows.of(listing),
         np.r_[np.diff(quantiles), 0] / target.scale,
-        np.r_[np.searchsorted(np.sort(wanted), edges, side="right") / len(wanted), 1],
+        np.r_[np.searchsorted(np.sort(target_distances), edges, side="right") / len(target_distances), 1],
     )
 
 
@@ -209,7 +214,7 @@ def _add(state: _AreaState, measures: _CellMeasures, cell: int, sign: float) -> 
         before = term(measures.terms, split, measure, state.totals[split, measure], 1.0, 1.0)
         state.totals[split, measure] += sign * measures.amounts[entry]
         after = term(measures.terms, split, measure, state.totals[split, measure], 1.0, 1.0)
-        change += BREACH * (after[0] - before[0]) + ANY_BREACH * (int(after[0] > 0) - int(before[0] > 0))
+        change += BREACH_WEIGHT * (after[0] - before[0]) + ANY_BREACH_WEIGHT * (int(after[0] > 0) - int(before[0] > 0))
         change += after[1] - before[1] + after[2] - before[2]
     return change
 
@@ -256,7 +261,7 @@ def _estimate_w(state: _AreaState, probes: _Probes) -> float:
             total += state.histograms[curve, each]
         for each in range(len(probes.widths)):
             running += state.histograms[curve, each]
-            area += abs(running / total - probes.wanted[each]) * probes.widths[each]
+            area += abs(running / total - probes.target_cdf[each]) * probes.widths[each]
     return area / len(state.histograms)
 
 

@@ -26,6 +26,7 @@ USELESS_BALANCE = 0.9
 """An imbalance at which a split has next to none of the labels, or twice its share. No range is worth that."""
 CLOSE_ENOUGH = 1.15
 """The bisection ends when its two buffers are within this factor."""
+IMBALANCE_TOLERANCE, BREACH_TOLERANCE = 1.5, 1.1
 NARROWEST = 1e-5
 """As a share of the first buffer tried."""
 
@@ -80,12 +81,12 @@ class BufferSearch:
     def widest_below(self, too_wide: float, most_imbalance: float = np.inf) -> Candidate:
         """The split at the widest narrower buffer that works, found by bisection.
 
-        Sizes and balance may be as poor as they are with no buffer at all.
+        Sizes and balance may be a little worse than they are with no buffer at all.
         """
         best = self.solve(0.0, QUICK)
-        most_imbalance = max(most_imbalance, 1.5 * best.imbalance)
-        breach, floor = best.breach * 1.1, too_wide * NARROWEST
-        while best.lost <= self.max_drop and too_wide > max(best.buffer * CLOSE_ENOUGH, floor):
+        most_imbalance = max(most_imbalance, IMBALANCE_TOLERANCE * best.imbalance)
+        breach, floor = best.breach * BREACH_TOLERANCE, too_wide * NARROWEST
+        while best.lost_share <= self.max_drop and too_wide > max(best.buffer * CLOSE_ENOUGH, floor):
             buffer = round_up((best.buffer * too_wide) ** 0.5 if best.buffer else too_wide / 4)
             if not best.buffer < buffer < too_wide:
                 break
@@ -106,7 +107,7 @@ class BufferSearch:
         except InfeasibleError:
             return ()
         setting = option("buffer", footprints.as_option(widest.buffer))
-        remedy = f"The widest buffer that works is about {setting}, which drops {widest.lost:.0%}."
+        remedy = f"The widest buffer that works is about {setting}, which drops {widest.lost_share:.0%}."
         return (remedy,) if widest.affords(self.max_drop) else ()
 
 
@@ -143,7 +144,7 @@ def choose_buffer(catalog: Catalog, problem: Problem, search: BufferSearch) -> C
             return Choice(full, notes=found.notes, range=found)
     quick = search.widest_below(wanted, POOR_BALANCE)
     full = search.attempt(quick.buffer, 1.0)  # kept unless it passes a limit that the quick one met
-    most_lost, most_imbalance = max(max_drop, quick.lost), max(POOR_BALANCE, quick.imbalance)
+    most_lost, most_imbalance = max(max_drop, quick.lost_share), max(POOR_BALANCE, quick.imbalance)
     chosen = full if full and full.affords(most_lost, quick.breach) and full.imbalance <= most_imbalance else quick
     miss = Diagnostic(
         "buffer_narrowed",
@@ -152,7 +153,7 @@ def choose_buffer(catalog: Catalog, problem: Problem, search: BufferSearch) -> C
         buffer=show(chosen.buffer),
         left=found.correlation_at(chosen.buffer),
         name=name,
-        reach=f"reaches {show(wanted)}" if found.range else f"does not level off within {show(found.reach)}",
+        reach=f"reaches {show(wanted)}" if found.range else f"does not level off within {show(found.longest_lag)}",
         percent=max_drop * 100,
         pins="" if problem.restrictions.pinned is None else ", reach from one fixed item to another",
     )
@@ -164,7 +165,7 @@ def buffer_costs(problem: Problem, buffers: Sequence[float], seed: int) -> list[
     found = list(map(BufferSearch(problem.with_buffer, Solver(seed=seed), 1.0).attempt, buffers))
     unavoidable = min((each.breach for each in found if each), default=0.0)
     return [
-        BufferCost(float(buffer), each.lost if each else None, bool(each and each.breach <= unavoidable))
+        BufferCost(float(buffer), each.lost_share if each else None, bool(each and each.breach <= unavoidable))
         for buffer, each in zip(buffers, found, strict=True)
     ]
 

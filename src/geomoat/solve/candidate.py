@@ -12,8 +12,9 @@ from geomoat.model.partition import Partition, rounds_of
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import Cost, combined_error, cost_of
 
+MOST_SAMPLED = 200_000
 DROP_BREACH = 0.5
-"""The breach of dropping more than is allowed, for each share of the items. Sizes come first."""
+"""The penalty for each share of the items that is dropped beyond the limit. It is less than that for a size."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Candidate:
         return found
 
     @property
-    def lost(self) -> float:
+    def lost_share(self) -> float:
         """The share of items that is dropped, or excluded from the average fold's training side."""
         excluded = sum(map(len, self.exclusions.values())) / max(1, self.problem.folds)
         return (self.dropped + excluded) / len(self.problem)
@@ -68,8 +69,8 @@ class Candidate:
         problem, previous = self.problem, self.problem.restrictions.previous
         breach, uncovered, error = self._goal_cost
         breach += DROP_BREACH * max(0.0, self.dropped / len(problem) - problem.max_drop)
-        lost = self.dropped + sum(map(len, self.exclusions.values()))
-        error = combined_error.py_func(error, problem.drop_cost * lost)  # type: ignore[attr-defined]
+        lost_count = self.dropped + sum(map(len, self.exclusions.values()))
+        error = combined_error.py_func(error, problem.drop_cost * lost_count)  # type: ignore[attr-defined]
         if previous is not None:
             error += problem.change_cost * np.count_nonzero((previous >= 0) & (previous != self.assignment))
         return Cost.rounded(breach + self._region_shortfall, uncovered, error)
@@ -78,14 +79,15 @@ class Candidate:
     def imbalance(self) -> float:
         """The worst split's mean relative miss. Each measure counts by the items that have it, so rare ones little."""
         problem, totals = self.problem, self.totals
-        holders = np.bincount(problem.measures[:: 1 + len(problem) // 200_000].indices, minlength=totals.shape[1])[1:]
+        sample = problem.measures[:: 1 + len(problem) // MOST_SAMPLED]
+        holders = np.bincount(sample.indices, minlength=totals.shape[1])[1:]
         target = problem.goal.target * totals[:, ITEMS].sum() / len(problem)
         misses = (np.abs(totals - target) / np.maximum(1, target))[:, 1:]
         return float((misses @ holders).max() / max(1, holders.sum()))
 
     def affords(self, max_drop: float, breach: float = 0.0) -> bool:
         """Whether it loses at most `max_drop` of the items, and its breach is at most `breach`."""
-        return self.lost <= max_drop + 1e-12 and self.breach <= breach
+        return self.lost_share <= max_drop + 1e-12 and self.breach <= breach
 
     def partition(self) -> Partition:
         problem = self.problem

@@ -49,18 +49,18 @@ def at_given_buffer(problem: Problem, search: BufferSearch, links: str) -> Choic
         raise InfeasibleError(*error.args, *search.narrower_buffer(problem)) from error
     if search.solver.is_published:
         return Choice(found, tuple(too_many_drops(found, problem.max_drop, is_limit=False)))
-    if found.lost > problem.max_drop:
+    if found.lost_share > problem.max_drop:
         return Choice(found, tuple(too_many_drops(found, problem.max_drop, *search.narrower_buffer(problem))))
     return Choice(found, tuple(_explain_sizes(found, search, links)) if found.breach else ())
 
 
 def too_many_drops(found: Candidate, most: float, *remedies: str, is_limit: bool = True) -> Iterator[Diagnostic]:
     """A miss if more than `most` of the items are lost. It is raised as an error if the user set that limit."""
-    if found.lost > most:
+    if found.lost_share > most:
         template = "Keeping the splits apart drops {share:.1%} of the items, more than {percent:.3g}%."
-        miss = Diagnostic("too_many_drops", template, share=found.lost, percent=most * 100)
+        miss = Diagnostic("too_many_drops", template, share=found.lost_share, percent=most * 100)
         if is_limit:
-            enough = option("max_drop", f"{np.ceil(found.lost * 100 + 0.5):.0f}%")
+            enough = option("max_drop", f"{np.ceil(found.lost_share * 100 + 0.5):.0f}%")
             raise InfeasibleError(miss.cause, f"Allow it with {enough}.", *remedies)
         yield miss
 

@@ -23,7 +23,7 @@ from geomoat.model.errors import InfeasibleError, InputError
 from geomoat.model.figures import AreaFit, AreaMatch
 from geomoat.model.outcome import DistanceCurve
 from geomoat.problem import ITEMS, Problem
-from geomoat.solve.area_kernel import AreaTarget, SplitRoles, cluster_cells, imbalance, propose_assignment
+from geomoat.solve.area_kernel import AreaTarget, SplitRoles, balance_penalty, cluster_cells, propose_assignment
 from geomoat.solve.buffer import Choice, default_max_drop
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.patches import fixed_sample
@@ -176,11 +176,11 @@ class _AreaSearch:
             tree = KDTree(points[training], balanced_tree=False)
             parts.setdefault(name, []).append(tree.query(points[fixed_sample(tested, SAMPLE // rounds)])[0])
         curves = {name: np.concatenate(distances) for name, distances in parts.items()}
-        misses = [wasserstein_distance(curve, self.target.wanted) for curve in curves.values()]
+        misses = [wasserstein_distance(curve, self.target.distances) for curve in curves.values()]
         mismatch = np.mean(misses) / self.target.scale
         too_many = max(0, lost - (default_max_drop(problem) if problem.max_drop == 1 else problem.max_drop))
         return _Proposal(
-            float(mismatch + imbalance(problem, assignment) + lost + 1000 * too_many), assignment, curves, cells
+            float(mismatch + balance_penalty(problem, assignment) + lost + 1000 * too_many), assignment, curves, cells
         )
 
 

@@ -18,7 +18,7 @@ from geomoat.problem.conflicts import ConflictRule
 
 MOST_NAMED = 4
 """The most splits that a summary names."""
-SAME_ID = ConflictKind("same_id", "are also", "items listed in two splits", absent="", dropped="")
+SAME_ID = ConflictKind("same_id", "are also", "items listed in two splits", absent="", why_dropped="")
 
 
 class LeakingItems(NamedTuple):

@@ -52,8 +52,10 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     given = given.training_on(training_split(shares))
     audited = _audit(catalog, request, given, shares)
     if options.repair:
-        return Result(_repair(audited, given, shares), with_report(Contents(), REPAIR_REPORT)).saved()
-    return Result(audited, with_report(Contents((write_tables,), has_manifest=False), AUDIT_REPORT)).saved()
+        return Result(_repair(audited, given, shares), with_report(Contents(), REPAIR_REPORT)).write_if_requested()
+    return Result(
+        audited, with_report(Contents((write_tables,), has_manifest=False), AUDIT_REPORT)
+    ).write_if_requested()
 
 
 def read(inputs: Sequence[object], request: Request) -> Catalog:
@@ -76,9 +78,9 @@ def _shares(sizes: Mapping[str, int], request: Request) -> dict[str, float]:
 
 
 def _audit(catalog: Catalog, request: Request, given: GivenSplit, shares: Mapping[str, float]) -> Outcome:
-    apart, estimate = request.options(SeparationOptions), None
-    separation = separation_of(catalog, apart, np.flatnonzero(given.partition.assignment != DROPPED))
-    if apart.buffer is None and catalog.footprints is not None and (catalog.classes or catalog.values):
+    separation_options, estimate = request.options(SeparationOptions), None
+    separation = separation_of(catalog, separation_options, np.flatnonzero(given.partition.assignment != DROPPED))
+    if separation_options.buffer is None and catalog.footprints is not None and (catalog.classes or catalog.values):
         estimate = variogram.estimate(catalog, request.options(SearchOptions).seed)
     problem = build_problem(catalog, request.options(GoalOptions), separation, shares)
     return audit_split(request, catalog, given, problem, estimate)
@@ -92,18 +94,16 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
     except ValueError as error:
         raise InputError(f"{option('repair', True)} writes a file for each split, but {error}. Rename it.") from error
     frozen = None if request.options(GivenSplitOptions).repair_test else repair.final_test_split(given.partition)
-    limits, apart = (
-        repair.repair_restrictions(given.partition, given.unlisted, frozen),
-        request.options(SeparationOptions),
-    )
+    restrictions = repair.repair_restrictions(given.partition, given.unlisted, frozen)
+    separation_options = request.options(SeparationOptions)
     # In a repair, items that were dropped may come back, and bring their links.
     separation = separation_of(
-        catalog, apart, np.flatnonzero(~given.unlisted if leaks else given.partition.assignment >= 0)
+        catalog, separation_options, np.flatnonzero(~given.unlisted if leaks else given.partition.assignment >= 0)
     )
     problem = build_problem(
-        catalog, request.options(GoalOptions), separation, repair.reachable_shares(shares, separation, limits)
+        catalog, request.options(GoalOptions), separation, repair.reachable_shares(shares, separation, restrictions)
     )
-    problem = replace(problem, restrictions=limits, folds=len(given.partition.folds))
+    problem = replace(problem, restrictions=restrictions, folds=len(given.partition.folds))
     if leaks:
         working("Mending the leaks")
         search = request.options(SearchOptions)
@@ -113,8 +113,13 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
     else:
         mended = Candidate(problem, given.partition.assignment).partition()
 
-    checked = check(separation, mended, limits, Links.of(catalog, apart), allow_needless_drops=not leaks)
-    balanced, changes = check_balance(problem, mended.assignment), repair.changes_table(catalog.ids, limits, mended)
+    checked = check(
+        separation, mended, restrictions, Links.of(catalog, separation_options), allow_needless_drops=not leaks
+    )
+    balanced, changes = (
+        check_balance(problem, mended.assignment),
+        repair.changes_table(catalog.ids, restrictions, mended),
+    )
     moved = sum(split != "dropped" for split in changes["after"].to_pylist())
     assert audited.figures.audit
     changed = RepairFigures(len(changes), moved, audited.figures.audit.leaking, audited.figures)

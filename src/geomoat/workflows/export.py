@@ -52,7 +52,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     kept = sum(sizes.values())
     figures = Figures(own=ExportFigures(len(catalog), kept, len(catalog) - kept, sizes))
     outcome = Outcome(request, catalog, (verdict,), figures, partition, notes=tuple(notes), origin=_origin(record))
-    return Result(outcome, Contents((write_splits,), is_copy=True, copy_of=record)).saved()
+    return Result(outcome, Contents((write_splits,), is_copy=True, copy_of=record)).write_if_requested()
 
 
 def _origin(record: Record | None) -> Origin:

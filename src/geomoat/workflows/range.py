@@ -49,7 +49,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
             "labels or values that vary. Name what the model will predict with "
             f"{option('label')}, {option('counts')} or {option('value')}."
         )
-    scale, shares = (found.range, SHARES_OF_RANGE) if found.range else (found.reach, SHARES_OF_LONGEST_LAG)
+    scale, shares = (found.range, SHARES_OF_RANGE) if found.range else (found.longest_lag, SHARES_OF_LONGEST_LAG)
     problem = build_problem(catalog, request.options(GoalOptions), separation_of(catalog, SeparationOptions()))
     costs = buffer_costs(problem, [share and round_up(scale * share) for share in shares], seed)
 
@@ -71,7 +71,9 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         tables={"ranges": pa.Table.from_pylist(rows.curves), "buffers": pa.Table.from_pylist(buffers)},
         range=found,
     )
-    return Result(outcome, with_report(Contents((write_tables,), has_manifest=False), RANGE_REPORT)).saved()
+    return Result(
+        outcome, with_report(Contents((write_tables,), has_manifest=False), RANGE_REPORT)
+    ).write_if_requested()
 
 
 def _verdict(found: RangeEstimate, footprints: Footprints) -> Diagnostic:
@@ -81,7 +83,7 @@ def _verdict(found: RangeEstimate, footprints: Footprints) -> Diagnostic:
         return Diagnostic(found.status, template)
     if found.interval is None:
         template = "The spatial correlation of {name} does not level off within {lag}: no range is supported."
-        return Diagnostic(found.status, template, name=found.leader.title, lag=show(found.reach))
+        return Diagnostic(found.status, template, name=found.leader.title, lag=show(found.longest_lag))
     low, high = map(show, found.interval)
     template = "The range is {range} (likely {low} to {high}), set by {name}."
     return Diagnostic(found.status, template, range=show(found.supported), low=low, high=high, name=found.leader.title)

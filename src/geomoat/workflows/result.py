@@ -105,7 +105,7 @@ class Result:
             write_folder(self.outcome, self.contents, options, path := Path(folder).expanduser())
         return path
 
-    def saved(self) -> Result:
+    def write_if_requested(self) -> Result:
         """The last step of a command: the folder is written if the options name one."""
         if folder := self.outcome.request.options(OutputOptions).output_dir:
             self.write(folder)

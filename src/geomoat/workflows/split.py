@@ -45,7 +45,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     earlier = split_to_extend(request)
     if earlier:
         request = extension_request(request, earlier)
-    return plan(read(inputs, request), request, earlier).saved()
+    return plan(read(inputs, request), request, earlier).write_if_requested()
 
 
 def read(inputs: Sequence[object], request: Request) -> Catalog:
@@ -54,43 +54,52 @@ def read(inputs: Sequence[object], request: Request) -> Catalog:
 
 def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None) -> Result:
     """A checked split of a catalogue."""
-    goal, apart = request.options(GoalOptions), request.options(SeparationOptions)
-    fixed = request.options(RestrictionOptions)
-    separation, links = separation_of(catalog, apart), Links.of(catalog, apart)
+    goal, separation_options = request.options(GoalOptions), request.options(SeparationOptions)
+    restriction_options = request.options(RestrictionOptions)
+    base_separation, links = separation_of(catalog, separation_options), Links.of(catalog, separation_options)
     splits, folds = split_names_of(catalog, goal), goal.folds or 0
-    extension = Extension.read(catalog, earlier, splits, fixed, folds) if earlier else None
-    restrictions = restrictions_of(catalog, fixed, splits, folds, extension.items if extension else None)
+    extension = Extension.read(catalog, earlier, splits, restriction_options, folds) if earlier else None
+    base_restrictions = restrictions_of(
+        catalog, restriction_options, splits, folds, extension.items if extension else None
+    )
 
     @cache
     def rules_at(buffer: float) -> tuple[Separation, Restrictions]:
         """What vanished items reserve depends on the buffer, and so does whether two pins conflict."""
-        found = separation.with_buffer(buffer), restrictions
-        found = extension.reserve(*found, links) if extension else found
-        found[1].refuse_conflicting_pins(found[0], folds)
-        return found
+        separation, restrictions = base_separation.with_buffer(buffer), base_restrictions
+        if extension:
+            separation, restrictions = extension.reserve(separation, restrictions, links)
+        restrictions.refuse_conflicting_pins(separation, folds)
+        return separation, restrictions
 
     # Unlabelled items that no split may take are no part of the problem: they have no targets, and are not drops.
     items = None
     if catalog.unlabelled is not None:
-        items = np.flatnonzero(~catalog.unlabelled | restrictions.open_splits().any(axis=1))
+        items = np.flatnonzero(~catalog.unlabelled | base_restrictions.open_splits().any(axis=1))
     usable = catalog if items is None else catalog.take(items)
-    problem = build_problem(usable, goal, separation if items is None else separation.take(items))
+    problem = build_problem(usable, goal, base_separation if items is None else base_separation.take(items))
 
     def pose(buffer: float) -> Problem:
-        rules, limits = rules_at(buffer)
-        rules, limits = (rules, limits) if items is None else (rules.take(items), limits.take(items))
-        return replace(problem, separation=rules, restrictions=limits)
+        separation, restrictions = rules_at(buffer)
+        if items is not None:
+            separation, restrictions = separation.take(items), restrictions.take(items)
+        return replace(problem, separation=separation, restrictions=restrictions)
 
     method, search = method_of(request), request.options(SearchOptions)
     solver = Solver.of(method, search, request.options(method.options) if method.options else None)
-    shortfalls.refuse_impossible(problem, shortfalls.describe_links(catalog, apart))
-    choice = _solve(usable, request, pose(separation.buffer), BufferSearch(pose, solver, problem.max_drop))
+    shortfalls.refuse_impossible(problem, shortfalls.describe_links(catalog, separation_options))
+    choice = _solve(usable, request, pose(base_separation.buffer), BufferSearch(pose, solver, problem.max_drop))
 
     working("Checking the split")
-    found, (rules, limits) = choice.candidate, rules_at(choice.candidate.buffer)
-    partition = found.partition() if items is None else found.partition().among(items, len(catalog))
+    found = choice.candidate
+    separation, restrictions = rules_at(found.buffer)
+    partition = found.partition() if items is None else found.partition().expanded(items, len(catalog))
     checked = check(
-        rules, replace(partition, groups=rules.groups), limits, links, allow_needless_drops=method.is_published
+        separation,
+        replace(partition, groups=separation.groups),
+        restrictions,
+        links,
+        allow_needless_drops=method.is_published,
     )
     balanced = check_balance(found.problem, found.assignment)
     figures = Figures(
@@ -112,7 +121,7 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
         misses=(*catalog.misses, *_idle_options(catalog, request), *misses),
         notes=(*_notes(found.problem, figures), *(extension.notes() if extension else ()), *choice.notes),
         distances=choice.distances or checked.distances,
-        conflicts=rules.kinds,
+        conflicts=separation.kinds,
         range=choice.range,
         origin=Origin(method, search.seed),
     )
@@ -121,18 +130,19 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
 
 def _solve(catalog: Catalog, request: Request, problem: Problem, search: BufferSearch) -> Choice:
     """In one of the three ways to choose the separation: a target area, a given buffer, or the range."""
-    apart, max_drop = request.options(SeparationOptions), request.options(GoalOptions).max_drop
-    if apart.target_area is not None:
+    separation_options, max_drop = request.options(SeparationOptions), request.options(GoalOptions).max_drop
+    if separation_options.target_area is not None:
         from geomoat.solve.target_area import match_area
 
-        if apart.buffer is not None or method_of(request) != SEARCH or catalog.footprints is None:
+        if separation_options.buffer is not None or method_of(request) != SEARCH:
             raise InputError(
-                f"{option('target_area')} chooses the separation of located items: "
-                f"leave out {option('buffer')} and {option('method')}."
+                f"{option('target_area')} chooses the separation: leave out {option('buffer')} and {option('method')}."
             )
-        choice = match_area(problem, read_footprints(apart.target_area, request.options(ReadOptions)), search.solver)
-    elif catalog.footprints is None or apart.buffer is not None:
-        return shortfalls.at_given_buffer(problem, search, shortfalls.describe_links(catalog, apart))
+        choice = match_area(
+            problem, read_footprints(separation_options.target_area, request.options(ReadOptions)), search.solver
+        )
+    elif catalog.footprints is None or separation_options.buffer is not None:
+        return shortfalls.at_given_buffer(problem, search, shortfalls.describe_links(catalog, separation_options))
     else:
         search = replace(search, max_drop=default_max_drop(problem) if max_drop is None else max_drop)
         choice = choose_buffer(catalog, problem, search)

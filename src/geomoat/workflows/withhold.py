@@ -38,37 +38,37 @@ from geomoat.workflows.result import Result, with_report
 
 
 def run(inputs: Sequence[object], request: Request) -> Result:
-    method_of(request)
+    method_of(request)  # a wrong one is refused before the reading
     earlier = split_to_extend(request)
     if earlier:
         request = extension_request(request, earlier)
     check_destination(request)
     inventory = read_inventory(inputs, request.options(WithholdOptions))
     check_destination(request, inventory.catalog)
-    return plan(inventory, request, earlier).saved()
+    return plan(inventory, request, earlier).write_if_requested()
 
 
 def plan(inventory: Inventory, request: Request, earlier: StoredSplit | None = None) -> Result:
-    options, fixed, search = (
+    options, restriction_options, search = (
         request.options(WithholdOptions),
         request.options(RestrictionOptions),
         request.options(SearchOptions),
     )
-    catalog = with_flags_as_split(inventory, options.flag_name) if fixed.keep else inventory.catalog
+    catalog = with_flags_as_split(inventory, options.flag_name) if restriction_options.keep else inventory.catalog
     band, roles, stands = options.band, read_roles(inventory, options), read_stands(inventory, options)
 
     working("Finding the groups")
-    apart = request.options(SeparationOptions)
-    links = ConflictLinks.of(catalog, apart)
+    separation_options = request.options(SeparationOptions)
+    links = ConflictLinks.of(catalog, separation_options)
     # What is dropped is flagged, and so it was published as withheld.
-    extension = Extension.read(catalog, earlier, SPLITS, fixed, dropped_as=WITHHELD) if earlier else None
-    alone, asked = (
+    extension = Extension.read(catalog, earlier, SPLITS, restriction_options, dropped_as=WITHHELD) if earlier else None
+    ungrouped, asked = (
         links.separation(np.arange(len(catalog))),
-        restrictions_of(catalog, fixed, SPLITS, 0, extension.items if extension else None),
+        restrictions_of(catalog, restriction_options, SPLITS, 0, extension.items if extension else None),
     )
     if extension:
-        alone, asked = extension.reserve(alone, asked, Links.of(catalog, apart))
-    asked.refuse_conflicting_pins(alone)
+        ungrouped, asked = extension.reserve(ungrouped, asked, Links.of(catalog, separation_options))
+    asked.refuse_conflicting_pins(ungrouped)
     constrained = constrain(links, roles, asked, extension is not None)
     groups, limits, is_dropped = constrained.groups, constrained.for_solver, constrained.dropped
     roles = replace(roles, never=roles.never | is_dropped)
@@ -125,7 +125,7 @@ def read_for_audit(inputs: Sequence[object], audit: Request, record: Record) -> 
         inputs, options["missions"] = inputs[:1], inputs[1]
     elif [str(each) for each in inputs] == [options.get("missions")]:
         inputs = []
-    options |= dict.fromkeys(("balance", "sample", "only", "size_by", "trees"))
+    options |= dict.fromkeys(("balance", "sample", "only", "size_by", "trees"))  # unset: no audit needs them
     catalog = read_inventory(inputs, Request.parse(WITHHOLD, options).options(WithholdOptions)).catalog
     check_destination(audit, catalog, writes_manifest=False)
     return catalog, audit.changed(balance=None)

@@ -39,8 +39,7 @@ class RangeEstimate:
         return _interval(self.supported, self.leader.error) if self.leader and self.status == "found" else None
 
     @property
-    def reach(self) -> float:
-        """The longest lag that was measured."""
+    def longest_lag(self) -> float:
         return max((float(curve.lags[-1]) for curve in self.curves), default=0.0)
 
     def figures_at(self, buffer: float) -> RangeFigures:
@@ -53,7 +52,7 @@ class RangeEstimate:
     @property
     def figures(self) -> RangeFigures:
         return RangeFigures(
-            self.range, self.status, self.interval, self.leader.name if self.leader else None, self.reach
+            self.range, self.status, self.interval, self.leader.name if self.leader else None, self.longest_lag
         )
 
 

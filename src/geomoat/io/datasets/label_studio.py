@@ -214,7 +214,7 @@ def _choice_fields(documents: Sequence[Record]) -> list[str]:
     for document in documents:
         keys = list(document)
         between = keys[keys.index("id") + 1 : keys.index("annotator")] if {"id", "annotator"} <= {*keys} else []
-        if "id" in keys[:1]:  # the data's own, so the data's other fields follow it too
+        if "id" in keys[:1]:  # then it is a field of the imported data, and so are those after it
             between = []
         for key, value in document.items():
             if isinstance(value, str) and (key in between or _CLASS_CONTROL.fullmatch(key)):
@@ -227,7 +227,8 @@ def _renamed(task: Task, name: str) -> Task:
     document = deepcopy(task.document)
     data = _data(document)
     address = data[task.image_key]
-    data[task.image_key] = address[: max(address.rfind("/"), address.rfind("?d=") + 2) + 1] + quote(name)
+    folder = re.match(r".*(/|\?d=)", address)
+    data[task.image_key] = (folder[0] if folder else "") + quote(name)
     return task._replace(document=document)
 
 
