@@ -91,8 +91,8 @@ def content_of(files: Sequence[str]) -> Content:
 def _some_rows(raster: Any) -> NDArray[Any]:
     bands = [1, 2, 3] if raster.count >= 3 and raster.dtypes[0] == "uint8" else [1]
     shape = len(bands), min(raster.height, _ROWS_SAMPLED), raster.width
-    pixels: NDArray[Any] = raster.read(bands, out_shape=shape).real
-    return np.nan_to_num(pixels)
+    pixels: NDArray[Any] = np.nan_to_num(raster.read(bands, out_shape=shape).real)
+    return pixels
 
 
 def _codes(pixels: NDArray[Any]) -> NDArray[Any]:
