@@ -9,7 +9,6 @@ from support.table_builders import counts_of, facts, read, saved
 
 from geomoat.ingest import counts, read_footprints
 from geomoat.ingest.items import encode
-from geomoat.model.diagnostics import as_flag
 from geomoat.model.errors import InputError, UnclearInputError
 
 FILES = ["a.jpg", "a.jpg", "b.jpg", "c.jpg"]
@@ -204,13 +203,6 @@ def test_links_features_and_attributes():
     assert attributes == {"site": [None, "x", "y"], "trees": [8, 1.5, 4], "year": [2, 1, 2]}
     assert read(table, size_by="trees").attributes["trees"].to_pylist() == [8, 3, 4]
     assert read(table, group_pattern="(s.)_").links.toarray().tolist() == [[0], [1], [1]]
-
-
-def test_crops_of_one_scene_are_pointed_out():
-    crops = {"filename": [f"{scene}_{x}_0.png" for scene in "ab" for x in (0, 512)]}
-    pattern = read(crops).notes[0].sentence(as_flag).split("--group-pattern ")[1].strip("'")
-    assert read(crops, group_pattern=pattern).links.sum(axis=0).tolist() == [2, 2]
-    assert not read({"filename": [f"img_{number:04d}.png" for number in range(9)]}).notes
 
 
 def test_one_input_per_split(tmp_path):

@@ -56,7 +56,7 @@ def refuse_missing_frame(rows: Rows, items: Items, options: ReadOptions) -> None
 def refuse_unused_locations(rows: Rows, items: Items, options: ReadOptions) -> None:
     """Stop if there are no locations although some columns look like them."""
     parts = [part for part in rows.parts if not part.source.layout.known]
-    if not parts:
+    if not parts or options.independent:
         return
     if shapes := coordinates.columns_like(parts[0], f"{coordinates.GEOJSON}|{WKT}"):
         raise _unused_locations_error(rows, items, options, shapes, [_geometry_choice(rows, options, shapes[0])])
@@ -66,6 +66,13 @@ def refuse_unused_locations(rows: Rows, items: Items, options: ReadOptions) -> N
         cause = f"{pairs[0]} in {rows} looks like a place. Divide it into columns lon and lat, or split without it."
         raise UnclearInputError(cause, {"no_locations": True})
     found = list(dict.fromkeys(names for part in parts for names in coordinates.candidate_columns(part)))
+    if not found and options.needs.scenes:
+        found = coordinates.pairs_by_value(parts[0])
+        found = [
+            names
+            for names in found
+            if not columns.in_every_input(rows, set(names) & {*options.value, *options.balance})
+        ]
     candidates = [names for names in found if not _are_pixels(rows, items, options, names)]
     for names in candidates:
         if len(columns.in_every_input(rows, names)) < len(names):

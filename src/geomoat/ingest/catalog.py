@@ -19,6 +19,7 @@ from geomoat.ingest.locations import place_options, row_footprints
 from geomoat.ingest.masks import mask_counts
 from geomoat.ingest.objects import MatchedObjects, for_second_file, read_objects
 from geomoat.ingest.rows import Opener, Rows, open_inputs
+from geomoat.ingest.scenes import with_named_scenes
 from geomoat.io.cells import as_names, find_column
 from geomoat.io.fingerprints import Fingerprints
 from geomoat.io.formats import open_source
@@ -60,7 +61,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
     description.offer_counts(rows, options)
     scenes, misses = pixels.pixel_scenes(rows, items, footprints, options)
     row_items = _row_items(rows, items)
-    return Catalog(
+    catalog = Catalog(
         ids=items.ids,
         classes=classes,
         counts=matrix,
@@ -85,6 +86,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         notes=tuple(description.notes(items, objects, footprints, options)),
         misses=misses,
     )
+    return with_named_scenes(catalog, rows, items)
 
 
 def read_footprints(table: object, options: ReadOptions | None = None) -> Footprints:

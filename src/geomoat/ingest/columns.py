@@ -66,6 +66,16 @@ def image_columns(rows: Rows) -> list[str]:
     return in_every_input(rows, [name for name in texts if mostly_images(cells.as_text(head[name]))])
 
 
+def ids_are_images(rows: Rows, options: ReadOptions) -> bool:
+    """Whether the ids name images, by the format, the column's name or the ids' endings."""
+    if any(part.source.layout.known for part in rows.parts):
+        return True
+    return bool(
+        set(in_every_input(rows, [options.id or ""]))
+        & {*in_every_input(rows, USUAL_IDS + OTHER_IMAGE_IDS), *image_columns(rows)}
+    )
+
+
 def image_id(rows: Rows) -> str | None:
     """The column that names the image of each row."""
     images, usual = image_columns(rows), in_every_input(rows, USUAL_IDS)

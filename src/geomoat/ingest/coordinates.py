@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,20 @@ _AXES = (
     ("col_off", "row_off"),
     ("utm_e", "utm_n"),
     ("utme", "utmn"),
+    ("rechtswert", "hochwert"),
+    ("ostwert", "nordwert"),
+    ("este", "norte"),
+    ("leste", "norte"),
+    ("längengrad", "breitengrad"),
+    ("laengengrad", "breitengrad"),
+    ("lengtegraad", "breedtegraad"),
+    ("boylam", "enlem"),
+    ("bujur", "lintang"),
+    ("долгота", "широта"),
+    ("经度", "纬度"),
+    ("經度", "緯度"),
+    ("経度", "緯度"),
+    ("경도", "위도"),
     ("x", "y"),
 )
 _CORNER = re.compile("(?i)left|right|west|off|min|max")
@@ -111,6 +126,34 @@ def candidate_columns(part: Part) -> list[tuple[str, ...]]:
     boxes = [(x, y, far, pairs[far]) for x, y in pairs.items() if (far := _partner_column(x, _FAR_SIDES, list(pairs)))]
     points = [pair for pair in pairs.items() if not any(pair[0] in box for box in boxes)]
     return [*(_south_first(part, box) for box in boxes), *points]
+
+
+def pairs_by_value(part: Part) -> list[tuple[str, ...]]:
+    """Adjacent columns whose numbers look like a place whatever their names, as x and y in each order that fits."""
+    numeric = [name for name in part.plain if cells.numbers_or_none(part.head[name]) is not None]
+    for pair in pairwise(numeric):
+        if part.plain.index(pair[1]) - part.plain.index(pair[0]) == 1:
+            first, second = (part.converted(name, cells.numbers_or_none) for name in pair)
+            if first is not None and second is not None:
+                orders = ((pair[::-1], second, first), (pair, first, second))  # latitude is usually written first
+                if found := [names for names, x, y in orders if _look_like_a_survey(x, y)]:
+                    return list(found)
+    return []
+
+
+def _look_like_a_survey(x: Floats, y: Floats) -> bool:
+    """Whether the numbers are fine degrees or a map's metres, in an area that is small beside its way to the origin."""
+    known = np.isfinite(x) & np.isfinite(y)
+    x, y = x[known], y[known]
+    if len(x) < 10:
+        return False
+    narrow, wide = sorted(map(float, (np.ptp(x), np.ptp(y))))
+    if not 0 < wide <= 10 * narrow:
+        return False
+    if fit_degrees(x, y):
+        are_fine = all(np.mean(np.abs(axis - axis.round(3)) > 1e-6) > 0.5 for axis in (x, y))
+        return are_fine and wide <= 15 and max(np.abs(x).min(), np.abs(y).min()) >= max(2, 4 * wide)
+    return bool(x.min() >= 1e5 and y.min() >= max(x.max(), 4 * wide) and y.max() <= 1e7)
 
 
 def _mostly_numbers(part: Part, name: str) -> bool:

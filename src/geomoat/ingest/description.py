@@ -2,20 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from geomoat.geometry import Footprints
 from geomoat.ingest.columns import USUAL_LABELS, count_glob, has_variable, is_none
 from geomoat.ingest.items import Items
 from geomoat.ingest.locations import PLACE_OPTIONS
 from geomoat.ingest.objects import MatchedObjects
 from geomoat.ingest.rows import Rows
-from geomoat.io.tree import split_of_folder
 from geomoat.model.diagnostics import Diagnostic, counted, option, tell
 from geomoat.model.stages import ReadOptions
-
-_CROP_ID = r"^(.+?)(?:[_-](?:frame|crop|tile|patch|[xyrc])?_?\d+)+(?:\.\w+)?$"
 
 
 def describe(rows: Rows, items: Items, classes: int, footprints: Footprints | None, options: ReadOptions) -> str:
@@ -58,28 +52,9 @@ def notes(
                 total=len(each.rows),
                 file=str(each.rows),
             )
-    is_grouped = options.group or options.group_pattern
-    if footprints is None and not is_grouped and options.needs.separation and (example := _crop_id(items.ids)):
-        yield Diagnostic(
-            "ids_like_crops",
-            "Ids such as {example!r} look like crops or frames of one scene, which may now be in several splits.",
-            f"To keep them together, add {option('group_pattern', _CROP_ID)}",
-            example=example,
-        )
     if options.frame and options.xy and not options.size and items.are_rows:
         yield Diagnostic(
             "points_in_frames",
             "The items are taken to be points.",
             f"If they are tiles, which may overlap, give {option('size')}.",
         )
-
-
-def _crop_id(ids: pa.Array) -> str | None:
-    """An id such as scene7_0_512.png, if the ids suggest that several items were cut from each scene."""
-    some = pa.concat_arrays([ids[:2000], ids[max(2000, len(ids) - 2000) :]])
-    scenes = pc.extract_regex(some, _CROP_ID.replace("(.+?)", "(?P<scene>.+?)")).flatten()[0].drop_null()
-    paths = (scene.split("/") for scene in scenes.unique().to_pylist())
-    distinct = {tuple(part for part in path if not split_of_folder(part)) for path in paths}  # a split is no scene
-    if len(scenes) * 2 <= len(some) or not 1 < len(distinct) <= len(scenes) // 2:
-        return None
-    return str(some.filter(pc.match_substring_regex(some, _CROP_ID))[0].as_py())

@@ -19,7 +19,7 @@ DELMARVA = [f"delmarva-poultry/delmarva_{part}_set_tiles.geojson" for part in ("
 
 def test_reforestree_by_tile(data):
     trees = pd.read_csv(path := data / "reforestree/final_dataset.csv")
-    result = geomoat.split(path, id="img_path", label="group", no_locations=True, **QUICK)
+    result = geomoat.split(path, id="img_path", label="group", independent=True, **QUICK)
     labels = pd.Series(labels_of(result, trees.img_path.unique()), trees.img_path.unique())
     assert np.bincount(labels).tolist() == [80, 10, 10]
     assert (pd.crosstab(labels[trees.img_path].to_numpy(), trees.group) > 0).all(axis=None)
