@@ -121,6 +121,12 @@ def test_many_small_sets_with_a_stem_each_are_scenes(name):
     assert np.array_equal(found, steps_apart(where) < np.inf)
 
 
+def test_a_stem_that_recurs_much_later_is_another_scene():
+    where = places(40, 5)
+    files = [f"height{s % 20}_{100 * s + 10 * n:05}.jpg" for s, n in where]
+    assert np.array_equal(conflicts(files, smooth_counts((40, 5), 0)), steps_apart(where) < np.inf)
+
+
 def test_the_gap_grows_as_far_as_labels_stay_alike():
     files = [f"frame_{n}.jpg" for n in range(2000)]
     assert conflicts(files, smooth_counts((1, 2000), 0))[0].sum() == 11

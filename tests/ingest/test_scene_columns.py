@@ -69,6 +69,13 @@ def test_coordinates_in_any_language_stop_the_run_with_options_that_work(y, x, o
     assert read(given, independent=True).footprints is None
 
 
+def test_an_audit_of_two_sites_is_offered_options_that_work():
+    given = table(site=NUMBERS % 2, split=np.resize(["train", "val", "test"], COUNT))
+    with pytest.raises(UnclearInputError) as refusal:
+        geomoat.audit(given)
+    assert [geomoat.audit(given, **choice).outcome.exit_status for choice in refusal.value.choices] == [1, 0]
+
+
 def test_measurements_are_no_coordinates():
     rng = np.random.default_rng(0)
     assert not read(

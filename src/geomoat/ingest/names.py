@@ -241,6 +241,17 @@ def _unmarked_grid(names: Names, likeness: Likeness) -> Iterator[Arrangement]:
             yield found
 
 
+def _parted_at_jumps(scenes: Ints, numbers: Ints) -> Ints:
+    """Where one counter runs through the whole dataset, a stem that recurs much later is another scene."""
+    order = np.lexsort((numbers, scenes))[np.count_nonzero(scenes < 0) :]
+    gaps, is_same = np.diff(numbers[order]), np.diff(scenes[order]) == 0
+    if not is_same.any() or len(np.unique(numbers[order])) < 0.9 * len(order):
+        return scenes
+    parted = scenes.copy()
+    parted[order] = np.append(0, np.cumsum(~is_same | (gaps > max(1000, 50 * np.median(gaps[is_same])))))
+    return parted
+
+
 def _numbered(names: Names, likeness: Likeness) -> Iterator[Arrangement]:
     """A stem and a number, as in `plot7_12` or `img_0001`: crops or frames only if something bears that out."""
     scenes, numbers = names.rest.codes, names.number
@@ -248,6 +259,7 @@ def _numbered(names: Names, likeness: Likeness) -> Iterator[Arrangement]:
     if is_alone.any():  # its last number may count the whole dataset, as in `0000137_02220_d_0000163`
         scenes = np.where(is_alone, np.where(names.rest.number < 0, -1, names.rest.rest.codes + len(names)), scenes)
         numbers = np.where(is_alone, names.rest.number, numbers)
+    scenes = _parted_at_jumps(scenes, numbers)
     chosen = _distinct(scenes, numbers) > 1
     for found in _chosen(names, chosen, scenes, "images", numbers):
         if likeness.by_labels(found) if likeness.matches is None else likeness.by_pixels(found.pairs(0, 1)):

@@ -69,7 +69,8 @@ def _holding_out(name: str, count: int, options: ReadOptions) -> list[dict[str, 
     """The options that hold a column's few values out whole, with no more splits than there are values."""
     if "folds" in options.given:
         return [] if "ratios" in options.given else [{"group": name, "folds": min(count, 5)}]
-    return [{"group": name} if count > 2 else {"group": name, "ratios": "train=50,test=50"}]
+    is_audit = options.needs.subject == "optional" and "buffer" not in options.given
+    return [{"group": name} if count > 2 or is_audit else {"group": name, "ratios": "train=50,test=50"}]
 
 
 def are_enough(found: Arrangement, likeness: Likeness, count: int) -> bool:
