@@ -3,7 +3,7 @@
 The model is the first three stages of a pretrained ResNet-18 with a trained head, which says for each cell of a
 20 x 16 grid which classes have an object's centre in it. The score is the mean over classes of average precision.
 
-python -m benchmarks detector ../shared/data/hit-uav    needs torch and timm
+python -m benchmarks detector ../shared/data/hit-uav    needs torch and transformers
 """
 
 import sys
@@ -11,10 +11,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import timm
 import torch
 from PIL import Image
 from sklearn.metrics import average_precision_score
+from transformers import ResNetModel
 
 import geomoat
 
@@ -24,7 +24,8 @@ SEEDS, EPOCHS = 5, 8
 
 
 def features_of(files):
-    network = timm.create_model("resnet18.a1_in1k", pretrained=True, features_only=True, out_indices=[3]).eval()
+    network = ResNetModel.from_pretrained("microsoft/resnet-18")
+    del network.encoder.stages[3]
 
     def of_image(file):
         pixels = np.asarray(Image.open(file).convert("RGB").resize((COLUMNS * STRIDE, ROWS * STRIDE)), np.float32)

@@ -1,6 +1,6 @@
 """How many leaks the pixels reveal, beside a perceptual hash and beside the embeddings of a pretrained network.
 
-python -m benchmarks matching ../shared/data/urban-trees    needs torch, timm and imagehash
+python -m benchmarks matching ../shared/data/urban-trees    needs torch, transformers and imagehash
 python -m benchmarks matching IMAGES SIDE                   time and memory on so many generated images, SIDE across
 """
 
@@ -67,7 +67,7 @@ def embedding_likeness(network, test, train):
     def embed(file):
         pixels = (np.asarray(Image.open(file).resize((224, 224)), np.float32) / 255 - 0.449) / 0.226
         with torch.inference_mode():
-            vector = network(torch.from_numpy(pixels).permute(2, 0, 1)[None])[0].numpy()
+            vector = network(torch.from_numpy(pixels).permute(2, 0, 1)[None]).pooler_output.ravel().numpy()
         return vector / np.linalg.norm(vector)
 
     return (np.array(list(map(embed, test))) @ np.array(list(map(embed, train))).T).max(axis=1)
@@ -96,9 +96,9 @@ def compare(name, items, folder, network):
 
 
 def beside_rivals(data, scratch):
-    import timm
+    from transformers import ResNetModel
 
-    network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    network = ResNetModel.from_pretrained("microsoft/resnet-18")
     places, rng = lone_places(data), np.random.default_rng(0)
     print("| Leak | Method | Missed | False alarms | Seconds |\n|---|---|--:|--:|--:|")
     for name, views in {
