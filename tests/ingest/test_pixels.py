@@ -60,6 +60,8 @@ def test_the_images_that_a_table_names_are_found_beside_it_in_any_row_order(fold
         found.append(splits_along(geomoat.split(folder / "list.csv", effort=0.2), names))
     assert_apart(found[0])
     assert (found[0] == found[1]).all()
+    elsewhere = geomoat.split(pd.DataFrame({"filename": names}), images=folder / "images", effort=0.2)
+    assert (splits_along(elsewhere, names) == found[0]).all()
 
 
 @pytest.mark.parametrize("in_memory", [False, True])

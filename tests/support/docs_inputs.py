@@ -10,7 +10,7 @@ import rasterio
 import shapely
 
 from geomoat.city import generate_city
-from support import fia_tables, forests, hot_builds
+from support import aerial, fia_tables, forests, hot_builds
 from support import trainer_datasets as trainers
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -19,7 +19,7 @@ PLOTS = 24
 
 def write_inputs(folder):
     shutil.copytree(EXAMPLES, folder / "examples")
-    for write in (_tiles, _study, _plots, _inventories, _trainers_datasets, _hot_build):
+    for write in (_tiles, _study, _plots, _inventories, _trainers_datasets, _hot_build, _photos):
         write(folder)
 
 
@@ -95,6 +95,10 @@ def _trainers_datasets(folder):
     for number in range(20):
         trainers.chip(folder / "chips" / f"{number}.tif", 1000 * number)
         trainers.put(folder / "chip_labels" / f"{number}.txt", trainers.yolo_labels(number))
+
+
+def _photos(folder):
+    aerial.saved_nameless(aerial.flight(0, 40, 70), folder / "photos", "jpg")
 
 
 def _hot_build(folder):

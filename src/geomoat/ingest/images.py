@@ -15,16 +15,13 @@ from geomoat.ingest.control_points import by_coefficients, by_control_points
 from geomoat.ingest.items import encode
 from geomoat.io.links import sidecars
 from geomoat.io.tile_ids import NAME_END, OAM_TILE, all_match, captures, tile_bounds
-from geomoat.io.tree import TIFF_SUFFIXES, find_rasters, suffix_of
+from geomoat.io.tree import IMAGE_DRIVERS, TIFF_SUFFIXES, find_rasters, suffix_of
 from geomoat.model.arrays import Floats
 from geomoat.model.diagnostics import listing, option, tell, working
 from geomoat.model.errors import InputError, import_extra
 
 Result = TypeVar("Result")
 
-# Left to choose, GDAL would follow a virtual raster under any of these suffixes to other files, or to the network.
-DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "jp2": "JP2OpenJPEG"}
-DRIVERS |= {"bmp": "BMP", "gif": "GIF", "webp": "WEBP"}
 _FILES_PER_BATCH = 32
 _FILES_SAMPLED = 100
 USUAL_CROP_WIDTH = 1024
@@ -50,9 +47,10 @@ def find_images(ids: pa.Array, folder: Path) -> list[Path]:
     return [path for path in found if path]
 
 
-def image_footprints(paths: Sequence[Path], crs: str | None = None) -> Footprints:
-    """The footprint of each image. `crs` is for those that state none on Earth, such as those with a world file."""
-    return _footprints(paths, read_rasters(_header, paths), crs)
+def image_footprints(paths: Sequence[Path], crs: str | None = None) -> Footprints | None:
+    """The footprint of each image, or None if none is georeferenced. `crs` is for those that state none on Earth."""
+    headers = read_rasters(_header, paths)
+    return _footprints(paths, headers, crs) if any(headers) else None
 
 
 def implied_footprints(ids: pa.Array, image_files: pa.Array | None, crs: str | None = None) -> Footprints | None:
@@ -76,7 +74,7 @@ def read_rasters(read: Callable[[Any], Result], paths: Sequence[Path]) -> list[R
 
     def read_one(path: Path) -> Result:
         try:
-            with rasterio.open(path.absolute(), driver=DRIVERS.get(suffix_of(path.name), "GTiff")) as raster:
+            with rasterio.open(path.absolute(), driver=IMAGE_DRIVERS.get(suffix_of(path.name), "GTiff")) as raster:
                 return read(raster)
         except (rasterio.errors.RasterioError, rasterio.errors.CRSError) as error:
             raise InputError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from error
