@@ -112,7 +112,7 @@ def split(
     frame : str, optional
         The scene that each row's pixel coordinates belong to.
     images : str | PathLike[str], optional
-        Take footprints from the headers of these GeoTIFFs.
+        The items' images: GeoTIFFs give footprints, and others are compared.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
     ratios : str | Sequence[float] | Mapping[str, float], optional
@@ -295,7 +295,7 @@ def audit(
     frame : str, optional
         The scene that each row's pixel coordinates belong to.
     images : str | PathLike[str], optional
-        Take footprints from the headers of these GeoTIFFs.
+        The items' images: GeoTIFFs give footprints, and others are compared.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
     ratios : str | Sequence[float] | Mapping[str, float], optional
@@ -427,7 +427,7 @@ def estimate_range(
     frame : str, optional
         The scene that each row's pixel coordinates belong to.
     images : str | PathLike[str], optional
-        Take footprints from the headers of these GeoTIFFs.
+        The items' images: GeoTIFFs give footprints, and others are compared.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
     ratios : str | Sequence[float] | Mapping[str, float], optional
@@ -534,7 +534,7 @@ def export(
     frame : str, optional
         The scene that each row's pixel coordinates belong to.
     images : str | PathLike[str], optional
-        Take footprints from the headers of these GeoTIFFs.
+        The items' images: GeoTIFFs give footprints, and others are compared.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
     independent : bool, default False
@@ -692,7 +692,7 @@ def withhold(
     frame : str, optional
         The scene that each row's pixel coordinates belong to.
     images : str | PathLike[str], optional
-        Take footprints from the headers of these GeoTIFFs.
+        The items' images: GeoTIFFs give footprints, and others are compared.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
     size_by : str | Sequence[str], optional
@@ -926,7 +926,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         frame : str, optional
             The scene that each row's pixel coordinates belong to.
         images : str | PathLike[str], optional
-            Take footprints from the headers of these GeoTIFFs.
+            The items' images: GeoTIFFs give footprints, and others are compared.
         no_locations : bool, default False
             Ignore coordinates, and so do not check separation.
         size_by : str | Sequence[str], optional

@@ -6,6 +6,7 @@ manual all come from there. Nothing here imports NumPy, so that `--help` is quic
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -167,7 +168,8 @@ def as_words(options: Mapping[str, object]) -> Iterator[str]:
     """Options as the words of a command line."""
     for name, value in options.items():
         if isinstance(value, Mapping):
-            value = ",".join(f"{key}={member}" for key, member in value.items())
+            pairs = [f"{key}={member}" for key, member in value.items()]
+            value = ",".join(pairs) if name == "ratios" else pairs
         for each in value if isinstance(value, list | tuple) else [value]:
             yield from [as_flag(name)] if each is True else [as_flag(name), str(each)]
 
@@ -179,4 +181,7 @@ def _plain(value: Any) -> Any:
         return [_plain(member) for member in value]
     if isinstance(value, Path | values.Distance) or getattr(value, "shape", None) == ():
         return str(value)
-    return value if isinstance(value, str | int | float) else getattr(value, "pattern", IN_MEMORY)
+    if isinstance(value, re.Pattern):
+        flags = "".join(letter for letter in "aimsx" if value.flags & re.RegexFlag[letter.upper()])
+        return f"(?{flags}){value.pattern}" if flags else value.pattern
+    return value if isinstance(value, str | int | float) else IN_MEMORY

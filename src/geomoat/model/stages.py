@@ -61,7 +61,9 @@ class ReadOptions(OptionSet):
     crs: str | None = WHERE.option("CODE|COL|none", "the CRS, a column that holds it, or 'none' for a plane")
     size: Distance | None = WHERE.option("DISTANCE", "the side of a square around each point", values.distance)
     frame: str | None = WHERE.option("COL", "the scene that each row's pixel coordinates belong to")
-    images: Path | None = WHERE.option("DIR", "take footprints from the headers of these GeoTIFFs", values.path)
+    images: Path | None = WHERE.option(
+        "DIR", "the items' images: GeoTIFFs give footprints, and others are compared", values.path
+    )
     no_locations: bool = WHERE.switch("ignore coordinates, and so do not check separation")
 
     size_by: tuple[str, ...] = HOW_MUCH.option("COL", "a second size to hold beside the item count", repeats=True)

@@ -1,4 +1,4 @@
-"""A message names an option as its reader sets it."""
+"""Options: how they are refused, recorded, and named in messages."""
 
 import ast
 import inspect
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import geomoat
+from geomoat.model.options import Request, as_words
 from geomoat.workflows.commands import COMMANDS
 
 SOURCE = Path(geomoat.__file__).parent
@@ -59,3 +60,10 @@ def test_a_function_shows_and_documents_each_option_of_its_command():
 def test_a_request_that_contradicts_itself_is_refused_with_its_cause(options, cause):
     with pytest.raises(geomoat.InputError, match=cause):
         geomoat.split(pa.table({"id": list("abcdefghij")}), **options)
+
+
+def test_options_are_recorded_and_printed_so_that_they_mean_the_same_again():
+    given = {"group_pattern": re.compile("(site.)", re.IGNORECASE), "sample": {"a": "a.tif", "b": "b.tif"}}
+    recorded = Request.parse(COMMANDS["split"], given).record()
+    words = as_words({name: recorded[name] for name in given})
+    assert " ".join(words) == "--group-pattern (?i)(site.) --sample a=a.tif --sample b=b.tif"
