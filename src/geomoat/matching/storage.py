@@ -1,5 +1,6 @@
 """Where features are kept: in a temporary file during a run, and in the user's cache folder between runs."""
 
+import functools
 import hashlib
 import os
 import sqlite3
@@ -42,9 +43,15 @@ def stored_features(images: Sequence[str | bytes]) -> list[bytes | None]:
     """Each image's features, from the cache or else computed and cached; None for one that cannot be decoded."""
     folder = Path(os.environ.get("GEOMOAT_CACHE") or user_cache_path("geomoat"))
     # A cache that is full, damaged or read-only only costs time.
-    with suppress(*_CACHE_FAULTS), diskcache.Cache(folder / "features", size_limit=CACHE_BYTES) as cache:
+    with suppress(*_CACHE_FAULTS), _cache_in(folder) as cache:
         return [_features(image, cache) for image in images]
     return [_features(image, {}) for image in images]
+
+
+@functools.cache
+def _cache_in(folder: Path) -> Any:
+    """Opening it takes several transactions, so that is done once."""
+    return diskcache.Cache(folder / "features", size_limit=CACHE_BYTES)
 
 
 def _features(image: str | bytes, cache: Any) -> bytes | None:
