@@ -54,7 +54,7 @@ def test_a_function_shows_and_documents_each_option_of_its_command():
     [
         ({"folds": 3, "ratios": "train=80,fold_1=20"}, "fold_1 is the name of a fold"),
         ({"ratios": "train=80,vanished_ids=20"}, "cannot name a split"),
-        ({"target_area": pa.table({"lon": [10.0], "lat": [50.0]})}, "needs items with locations"),
+        ({"target_area": pa.table({"lon": [10.0], "lat": [50.0]})}, "target_area= needs locations"),
     ],
 )
 def test_a_request_that_contradicts_itself_is_refused_with_its_cause(options, cause):

@@ -69,8 +69,9 @@ def _holding_out(name: str, count: int, options: ReadOptions) -> list[dict[str, 
     """The options that hold a column's few values out whole, with no more splits than there are values."""
     if "folds" in options.given:
         return [] if "ratios" in options.given else [{"group": name, "folds": min(count, 5)}]
-    is_audit = options.needs.subject == "optional" and "buffer" not in options.given
-    return [{"group": name} if count > 2 or is_audit else {"group": name, "ratios": "train=50,test=50"}]
+    if count == 2 and options.needs.chooses_sizes:
+        return [{"group": name, "ratios": "train=50,test=50"}]
+    return [{"group": name}]
 
 
 def are_enough(found: Arrangement, likeness: Likeness, count: int) -> bool:

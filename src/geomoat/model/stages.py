@@ -24,6 +24,8 @@ class Needs(NamedTuple):
     separation: bool = True
     """Whether columns that could reveal a leak must be used."""
     locations: bool = True
+    chooses_sizes: bool = True
+    """Whether the run decides how large the splits are, so that other ratios can be offered."""
     scenes: bool = False
     """Whether to look in names and pixels for items that show the same ground."""
 

@@ -60,7 +60,10 @@ def run(inputs: Sequence[object], request: Request) -> Result:
 
 def read(inputs: Sequence[object], request: Request) -> Catalog:
     return read_inputs(
-        inputs, request, Needs("optional", scenes=True), writes_manifest=request.options(GivenSplitOptions).repair
+        inputs,
+        request,
+        Needs("optional", chooses_sizes=False, scenes=True),
+        writes_manifest=request.options(GivenSplitOptions).repair,
     )
 
 

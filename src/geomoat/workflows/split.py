@@ -9,7 +9,7 @@ import numpy as np
 from geomoat.ingest import read_footprints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, option, working
-from geomoat.model.errors import InputError
+from geomoat.model.errors import InputError, needs_locations
 from geomoat.model.figures import Figures, Optimality, Tally
 from geomoat.model.options import Request
 from geomoat.model.outcome import Origin, Outcome
@@ -134,6 +134,8 @@ def _solve(catalog: Catalog, request: Request, problem: Problem, search: BufferS
     if separation_options.target_area is not None:
         from geomoat.solve.target_area import match_area
 
+        if catalog.footprints is None:
+            raise needs_locations(option("target_area"))
         if separation_options.buffer is not None or method_of(request) != SEARCH:
             raise InputError(
                 f"{option('target_area')} chooses the separation: leave out {option('buffer')} and {option('method')}."

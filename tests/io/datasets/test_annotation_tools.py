@@ -65,7 +65,7 @@ def test_each_split_comes_back_in_its_format_with_its_images(cli, kind):
 @pytest.mark.parametrize("kind", EXPORTS)
 def test_where_leaves_objects_out_of_what_is_written(cli, kind):
     EXPORTS[kind](Path("set"))
-    for name, ids in split(cli, "set", "--where", "class = 'tree'", "--copy").items():
+    for name, ids in split(cli, "set", "--where", "class = 'tree'", "--copy", "--independent").items():
         assert written_classes(Path("splits", name)) == {"tree": len(ids)}
         assert not any(file.is_symlink() for file in Path("splits", name).rglob("*"))
 
@@ -108,7 +108,7 @@ def test_images_with_one_name_keep_their_own_labels(cli, make):
     def contents(folder):
         return Counter((Path(f).read_bytes(), kind) for f, kind in rows(folder, "image_file", "class").elements())
 
-    split(cli, "set")
+    split(cli, "set", "--independent")
     assert contents("splits") == contents("set")
 
 

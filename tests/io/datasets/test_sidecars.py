@@ -61,13 +61,13 @@ def test_images_are_located_by_their_sidecars(tmp_path, suffix, ending, text):
     assert geomoat.split(tmp_path, buffer=0, ratios="1/1/1", effort=0.05).figures["gap"] == pytest.approx(84)
 
 
-def test_a_split_has_each_images_own_sidecars_and_no_others(cli):
+def test_a_split_has_the_files_named_like_its_images_and_no_others(cli):
     endings = (".TFW", ".PRJ", ".tif.AUX.XML", ".tif.ovr")
     for number in range(6):
         picture(Path(f"in/{number}.tif"))
         for ending in (*endings, ".pgw", ".view"):
             put(Path(f"in/{number}{ending}"), world_file(100 * number))
     for name, ids in split(cli, "in", "--buffer", 0).items():
-        expected = {Path(id).stem + ending for id in ids for ending in (".tif", *endings)}
+        expected = {Path(id).stem + ending for id in ids for ending in (".tif", ".pgw", ".view", *endings)}
         assert {path.name for path in Path("splits", name).iterdir()} == expected
         assert all(west_of(Path("splits", name, id)) == 100 * int(id[0]) for id in ids)

@@ -155,7 +155,7 @@ def test_every_geoparquet_of_the_specification(data, tmp_path):
         assert gpd.read_parquet(out / "train.parquet").geometry[0] == expected[0]
 
 
-def test_images_are_not_read_to_choose_the_split_and_are_streamed_out(tmp_path, monkeypatch):
+def test_independent_images_are_not_read_to_choose_the_split_and_are_streamed_out(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     table = pa.table({"image": [{"bytes": rng.bytes(1000), "path": None} for _ in range(300)], "label": range(300)})
     pq.write_table(table, tmp_path / "a.parquet")
@@ -166,7 +166,7 @@ def test_images_are_not_read_to_choose_the_split_and_are_streamed_out(tmp_path, 
     assert pq.read_metadata(out / "train.parquet").num_row_groups > 1
     content = bytearray((tmp_path / "a.parquet").read_bytes())
     content[4:200_000] = bytes(200_000 - 4)
-    assert len(read(saved(tmp_path / "holed.parquet", bytes(content)))) == 300
+    assert len(read(saved(tmp_path / "holed.parquet", bytes(content)), independent=True)) == 300
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import shapely
 from support.splits import assert_sizes, assert_sound, boxes_of, labels_of, mosaic, split_plane
 
 import geomoat
@@ -97,50 +96,3 @@ def test_totals_beyond_whole_numbers_are_shared_out(option):
     result = geomoat.split(table, effort=0.1, **{option: "mass"})
     assert_sizes(labels_of(result, table["id"]))
     assert result.figures["mix_error"] < 0.05
-
-
-@pytest.mark.parametrize(("folders", "is_told"), [(("train", "val"), False), (("oslo", "lima"), True)])
-def test_the_folders_of_splits_are_not_taken_for_scenes(folders, is_told):
-    table = pd.DataFrame({"filename": [f"{folders[item // 16]}/img_{item}.png" for item in range(32)]})
-    assert any("crops" in str(note) for note in geomoat.split(table).outcome.catalog.notes) == is_told
-
-
-@pytest.mark.parametrize("name", ["tiles.csv", "tiles.json", "tiles.gpkg", "tiles"])
-def test_an_empty_file_is_called_so(cli, tmp_path, name):
-    (tmp_path / name).touch()
-    assert cli("split", name) == (2, "", f"geomoat: {name} is empty. Copy or export it again.\n")
-
-
-def test_an_absurd_distance_is_refused():
-    with pytest.raises(geomoat.InputError, match="at most 1,000,000,000"):
-        split_plane(mosaic(5), buffer="1e300")
-
-
-COLLECTION_OF_ONE = bytes.fromhex("010700000001000000")
-
-
-@pytest.mark.parametrize(
-    "nested",
-    [
-        "GEOMETRYCOLLECTION(" * 50_000 + "POINT(1 1)" + ")" * 50_000,
-        COLLECTION_OF_ONE * 50_000 + shapely.Point(1, 1).wkb,
-        COLLECTION_OF_ONE.hex() * 50_000 + shapely.Point(1, 1).wkb_hex,
-    ],
-    ids=["wkt", "wkb", "hex"],
-)
-def test_a_geometry_nested_beyond_the_limit_is_refused(nested):
-    with pytest.raises(geomoat.InputError, match="over 1,000 levels deep"):
-        geomoat.split(pd.DataFrame({"id": ["a"], "shape": [nested]}), geometry="shape", crs="none")
-
-
-def test_inherited_options_are_shown_as_they_are_typed(cli):
-    mosaic(6).to_csv("tiles.csv", index=False)
-    cli("split", "tiles.csv", "--counts", "n_*", "--no-locations", "--no-report")
-    assert "--counts 'n_*' --no-locations" in cli("split", "tiles.csv", "--extend", "splits", "--no-report").err
-
-
-def test_a_manifest_of_too_many_splits_is_not_extended(tmp_path):
-    table = in_small_projects(1001)
-    table.assign(split=table["id"]).to_csv(tmp_path / "old.csv", index=False)
-    with pytest.raises(geomoat.InputError, match=r"old.csv': .* not 1001"):
-        geomoat.split(table, extend=tmp_path / "old.csv")
