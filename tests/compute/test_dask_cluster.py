@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from support.aerial import flight, ground, saved_nameless
 from support.hot_builds import feature, tile_id
 
 import geomoat
@@ -108,6 +109,15 @@ def test_split_writes_the_same_bytes(cli, cluster, objects):
     assert tasks["of_shard"] == tasks["write_piece"] == tasks["checksum"] == SHARDS
     assert min(tasks["read_shard"], tasks["first_conflicting"]) >= SHARDS
     assert processes == 2
+
+
+def test_pixels_are_compared_alike_on_workers(cli, cluster, tmp_path):
+    saved_nameless([*flight(0, 20, 60), *map(ground, range(1, 21))], tmp_path / "photos")
+    remote = cli("split", "photos", "-o", "remote", "--no-report", "--scheduler", cluster.address)
+    assert remote.status == 0 and "20 items with another of the same ground" in remote.err, remote.err
+    assert cluster.done()[0]["stored_features"] == 3
+    assert cli("split", "photos", "-o", "local", "--no-report").status == 0
+    assert files("remote") == files("local")
 
 
 def test_audit_finds_the_same_under_the_launcher(cli, cluster, objects):

@@ -5,17 +5,17 @@ what names and pixels show, and never take their place.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from geomoat.geometry import Footprints, earth
 from geomoat.ingest.photo_tags import Camera, read_cameras
 from geomoat.io.tree import TIFF_SUFFIXES, suffix_of
 from geomoat.model.arrays import Floats
-from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, listing, option, tell
+from geomoat.model.diagnostics import Diagnostic, listing, option
+from geomoat.model.stages import ReadOptions
 
 MARGIN = 3.0
 """Metres: the usual error of a position without RTK. Errors of height and attitude are left to the pixels to find,
@@ -33,48 +33,44 @@ _FILES_SAMPLED = 100
 _POINTS_PER_CORNER = 12
 
 
-def with_cameras(catalog: Catalog, needs_positions: bool) -> Catalog:
-    """The catalogue with footprints from its photos' tags, if it has none and every photo states its position.
+class CameraFootprints(NamedTuple):
+    footprints: Footprints | None = None
+    notes: tuple[Diagnostic, ...] = ()
 
-    Crops and photos from the ground are located only if the run `needs_positions`, as to keep a buffer that was given.
+
+def camera_footprints(ids: pa.Array, image_files: pa.Array | None, options: ReadOptions) -> CameraFootprints:
+    """The items' footprints from their photos' tags, if every photo states its position.
+
+    Crops and photos from the ground are located only if the run needs positions, as to keep a buffer that was given.
     """
-    options = catalog.options
-    if catalog.footprints is not None or catalog.fingerprints is None or options.independent or options.no_locations:
-        return catalog
-    files = catalog.fingerprints.files.to_pylist()
+    if image_files is None or not options.needs.locations or options.independent or options.no_locations:
+        return CameraFootprints()
+    files = image_files.to_pylist()
     photos = [file for file in files if file and suffix_of(file) in _SUFFIXES]
     if not photos or not any(read_cameras(photos[:: len(photos) // _FILES_SAMPLED + 1])):
-        return catalog
+        return CameraFootprints()
     by_file = dict(zip(photos, read_cameras(photos), strict=True))
     cameras = [camera for file in files if (camera := by_file.get(file))]
     if missing := [item for item, file in enumerate(files) if not by_file.get(file)]:
-        names = listing(catalog.ids.take(missing[:4]).to_pylist(), 3)
-        return _unlocated(catalog, f"{len(missing):,} of the {len(files):,} images state none ({names})")
-    if not needs_positions:
+        names = listing(ids.take(missing[:4]).to_pylist(), 3)
+        return _unlocated(f"{len(missing):,} of the {len(files):,} images state none ({names})")
+    if not options.needs.positions:
         remedy = f"A distance, such as {option('buffer', '100m')}, keeps the cameras apart too."
         if sum(camera.is_airborne for camera in cameras) * 2 < len(cameras):
-            return _unlocated(catalog, "nothing shows that the photos were taken from the air", remedy)
+            return _unlocated("nothing shows that the photos were taken from the air", remedy)
         if len(np.unique(np.nan_to_num(cameras), axis=0)) < (1 - MOST_REPEATED) * len(cameras):
-            return _unlocated(catalog, "many images repeat another's tags, as crops of one photo do", remedy)
+            return _unlocated("many images repeat another's tags, as crops of one photo do", remedy)
     footprints = ground_seen(cameras)
-    tell(f"The photos' tags locate all {len(cameras):,} cameras.")
     points = int((footprints.bounds[:, 1] == footprints.bounds[:, 3]).sum())
     template = "{count:,} photos have a footprint from their camera's tags, with a margin for error."
     if points:
         template += " {points:,} have only a position: they lack a height or a focal length, or reach the horizon."
-    note = Diagnostic("cameras", template, count=len(cameras) - points, points=points)
-    return replace(
-        catalog,
-        footprints=footprints,
-        by_cameras=True,
-        description=catalog.description.replace("no locations", "located by their cameras"),
-        notes=(*catalog.notes, note),
-    )
+    return CameraFootprints(footprints, (Diagnostic("cameras", template, count=len(cameras) - points, points=points),))
 
 
-def _unlocated(catalog: Catalog, reason: str, *remedies: str) -> Catalog:
+def _unlocated(reason: str, *remedies: str) -> CameraFootprints:
     template = "The cameras' positions are not used, as {reason}. The pixels decide what is kept apart."
-    return replace(catalog, notes=(*catalog.notes, Diagnostic("cameras_unused", template, *remedies, reason=reason)))
+    return CameraFootprints(notes=(Diagnostic("cameras_unused", template, *remedies, reason=reason),))
 
 
 def ground_seen(cameras: Sequence[Camera]) -> Footprints:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from geomoat.geometry import Footprints
 from geomoat.ingest import ambiguity, columns, counts, description, images, links, pixels, properties, sql
+from geomoat.ingest.cameras import CameraFootprints, camera_footprints
 from geomoat.ingest.columns import is_none
 from geomoat.ingest.coordinates import crs_code
 from geomoat.ingest.hashes import row_hashes
@@ -56,7 +57,9 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
     link_matrix = links.link_matrix(rows, items, groups.values(), fingerprints, footprints is not None, options)
     split_names, splits = properties.splits(rows, items, input_splits, options)
     options = options.adopting(inferred)
-    summary = description.describe(rows, items, len(classes), footprints, options)
+    cameras = camera_footprints(items.ids, image_files, options) if footprints is None else CameraFootprints()
+    by_cameras = cameras.footprints is not None
+    summary = description.describe(rows, items, len(classes), footprints, by_cameras, options)
     tell(summary)
     description.offer_counts(rows, options)
     scenes, misses = pixels.pixel_scenes(rows, items, footprints, options)
@@ -67,7 +70,8 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         counts=matrix,
         values=properties.values(rows, items, options),
         attributes=properties.attributes(rows, items, footprints, options, ()),
-        footprints=footprints,
+        footprints=cameras.footprints if by_cameras else footprints,
+        by_cameras=by_cameras,
         frames=properties.frames(rows, items, footprints, options),
         links=link_matrix,
         features=None if features is None else features.items,
@@ -83,7 +87,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         options=options,
         inferred=inferred,
         description=summary,
-        notes=tuple(description.notes(items, objects, footprints, options)),
+        notes=(*description.notes(items, objects, options), *cameras.notes),
         misses=misses,
     )
     return with_named_scenes(catalog, rows, items)

@@ -12,7 +12,9 @@ from geomoat.model.diagnostics import Diagnostic, counted, option, tell
 from geomoat.model.stages import ReadOptions
 
 
-def describe(rows: Rows, items: Items, classes: int, footprints: Footprints | None, options: ReadOptions) -> str:
+def describe(
+    rows: Rows, items: Items, classes: int, footprints: Footprints | None, by_cameras: bool, options: ReadOptions
+) -> str:
     """One line, as in '10,128 rows, 4,438 items by filename, 4 classes, no locations'."""
     by_id = options.id and not is_none(options.id)
     what = f"{counted(len(items), 'item')} by {options.id}" if by_id else "each an item"
@@ -21,7 +23,7 @@ def describe(rows: Rows, items: Items, classes: int, footprints: Footprints | No
     if classes and column and column.strip().lower() not in (*USUAL_LABELS[:2], "none"):
         labelled += f" by {column}"
     where = "no locations" if footprints is None else _describe_locations(rows, footprints, options)
-    return f"{counted(len(rows), 'row')}, {what}, {labelled}, {where}"
+    return f"{counted(len(rows), 'row')}, {what}, {labelled}, {'located by their cameras' if by_cameras else where}"
 
 
 def _describe_locations(rows: Rows, footprints: Footprints, options: ReadOptions) -> str:
@@ -39,9 +41,7 @@ def offer_counts(rows: Rows, options: ReadOptions) -> None:
         tell(f"Columns named {glob} look like counts of classes. To use them, add {option('counts', glob)}")
 
 
-def notes(
-    items: Items, objects: Sequence[MatchedObjects], footprints: Footprints | None, options: ReadOptions
-) -> Iterator[Diagnostic]:
+def notes(items: Items, objects: Sequence[MatchedObjects], options: ReadOptions) -> Iterator[Diagnostic]:
     """Notes on the input, for the summary and the report."""
     for each in objects:
         if each.unmatched:

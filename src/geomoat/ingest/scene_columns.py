@@ -12,7 +12,7 @@ from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.errors import InputError, UnclearInputError
-from geomoat.model.stages import ReadOptions
+from geomoat.model.stages import GoalOptions, ReadOptions
 
 _SCENE = re.compile(
     r"((source|parent|camera|study|field)_?)?"
@@ -60,16 +60,16 @@ def arrangements(
         raise UnclearInputError(
             f"{name} in {rows} looks like the place that each item is from. Holding out some of its {count:,} values "
             "whole would miss the sizes or the classes, and a split that ignored it could leak.",
-            *_holding_out(name, count, options),
+            *_holding_out(name, count, options.needs.goal),
             {"independent": True},
         )
 
 
-def _holding_out(name: str, count: int, options: ReadOptions) -> list[dict[str, object]]:
+def _holding_out(name: str, count: int, goal: GoalOptions | None) -> list[dict[str, object]]:
     """The options that hold a column's few values out whole, with no more splits than there are values."""
-    if "folds" in options.given:
-        return [] if "ratios" in options.given else [{"group": name, "folds": min(count, 5)}]
-    if count == 2 and options.needs.chooses_sizes:
+    if goal and goal.folds:
+        return [] if goal.ratios else [{"group": name, "folds": min(count, 5)}]
+    if goal and count < (len(goal.ratios) if goal.ratios else 3):
         return [{"group": name, "ratios": "train=50,test=50"}]
     return [{"group": name}]
 

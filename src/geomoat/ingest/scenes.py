@@ -23,7 +23,7 @@ MOST_TILES = 5
 def with_named_scenes(catalog: Catalog, rows: Rows, items: Items) -> Catalog:
     """The catalogue with what names and columns say of items without footprints, or a miss if that cannot be used."""
     options = catalog.options
-    if catalog.footprints is not None or options.independent or not options.needs.scenes:
+    if (catalog.footprints is not None and not catalog.by_cameras) or options.independent or not options.needs.scenes:
         return catalog
     matches = next((each.keys for each in catalog.scenes if each.basis == "pixels"), None)
     likeness = Likeness(catalog.counts, tuple(catalog.values.values()), matches)
@@ -32,9 +32,10 @@ def with_named_scenes(catalog: Catalog, rows: Rows, items: Items) -> Catalog:
         are_images = likeness.matches is not None or columns.ids_are_images(rows, options)
         for each in names.arrangements(items.ids, catalog.classes, likeness, are_images):
             found.append((each, f"Names such as {items.name(each.items[0])} show"))
-    is_settled = "targets" in options.given or 2 * sum(len(each.items) for each, _ in found) > len(items)
+    has_targets = options.needs.goal is not None and options.needs.goal.targets is not None
+    is_settled = has_targets or 2 * sum(len(each.items) for each, _ in found) > len(items)
     found += scene_columns.arrangements(rows, items, likeness, options, may_stop=not is_settled)
-    if "targets" in options.given:
+    if has_targets:
         template = "{origin} related items, which {targets} does not keep apart: exact counts leave no room for a gap."
         remedy = f"To keep them apart, give {option('ratios')} in its place."
         misses = (

@@ -1,6 +1,5 @@
 """The interface of every input format: it is read as a table, and written back by split."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from geomoat.io.storage import checksum
-from geomoat.io.tree import IMAGE_SUFFIXES, suffix_of
+from geomoat.io.tree import image_file
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
@@ -111,8 +110,8 @@ def images_beside(table: Path | None, ids: pa.Array, items: Ints) -> tuple[Ints,
     """Those of the items whose id names an image file beside the table or in images/ there, and the files."""
 
     def find(name: str) -> str | None:
-        homes = [table.parent / "images", table.parent] if table and suffix_of(name) in IMAGE_SUFFIXES else []
-        return next(filter(os.path.isfile, (str(home / name.replace("\\", "/")) for home in homes)), None)
+        homes = [table.parent / "images", table.parent] if table else []
+        return next(filter(None, (image_file(home, name.replace("\\", "/")) for home in homes)), None)
 
     if not any(map(find, ids.take(items[:: len(items) // IDS_SAMPLED + 1]).to_pylist())):
         return items[:0], []

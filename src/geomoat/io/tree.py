@@ -135,6 +135,16 @@ class FileFinder:
         return found[0]
 
 
+def image_file(folder: Path | None, name: str) -> str | None:
+    """The path of an image in a folder, if it exists. Only images count, so a name cannot bring in any other file."""
+    if not folder or suffix_of(name) not in IMAGE_SUFFIXES:
+        return None
+    try:
+        return str(folder / name) if (folder / name).is_file() else None
+    except (OSError, ValueError):  # not a possible file name
+        return None
+
+
 def find_rasters(names: Sequence[str], folder: Path, ending: str | None = None) -> list[Path | None]:
     """The image below the folder for each name, or None. No two names may match one file."""
     if not folder.is_dir():

@@ -50,17 +50,20 @@ def find_overlaps(images: Iterable[str | bytes], items: Ints) -> Overlaps:
             if stored is not None:
                 is_decoded[image] = True
                 features.append(stored)
-        matches = _matches(features, items[is_decoded]) if len(features) > 1 else {}
+        matches, tracks = _matches(features, items[is_decoded])
     pairs, transforms, inliers = _as_arrays(matches)
-    pairs = np.flatnonzero(is_decoded)[pairs]
-    return Overlaps(pairs, transforms, inliers, tracks_of(len(items), pairs, transforms), is_decoded)
+    to_images = one_hot(np.flatnonzero(is_decoded), len(items), bool).T.tocsr()
+    return Overlaps(np.flatnonzero(is_decoded)[pairs], transforms, inliers, to_images @ tracks, is_decoded)
 
 
-def _matches(features: Sequence[Features], items: Ints) -> dict[Pair, Match]:
+def _matches(features: Sequence[Features], items: Ints) -> tuple[dict[Pair, Match], csr_array]:
     """First every image is a query. Then one in each crowd is again, looking past what it is known to overlap."""
+    matches, tracks = dict[Pair, Match](), csr_array((len(items), 0), dtype=bool)
+    if len(items) < 2:
+        return matches, tracks
     working("Indexing the images")
     keypoints, hashes = KeypointIndex(features), HashIndex(features)
-    owners, matches, tried = one_hot(items, int(items.max()) + 1, bool), dict[Pair, Match](), set[Pair]()
+    owners, tried = one_hot(items, int(items.max()) + 1, bool), set[Pair]()
     queries, related = list(range(len(items))), owners
 
     def candidates(shown_by: csr_array, shows: csr_array, images: Sequence[int]) -> list[list[tuple[int, int]]]:
@@ -86,9 +89,10 @@ def _matches(features: Sequence[Features], items: Ints) -> dict[Pair, Match]:
             break
         matches |= new
         pairs, transforms, _ = _as_arrays(matches)
-        related = hstack([owners, tracks_of(len(items), pairs, transforms)], "csr")
+        tracks = tracks_of(len(items), pairs, transforms)
+        related = hstack([owners, tracks], "csr")
         queries = _one_of_each_crowd(pairs, len(items))
-    return matches
+    return matches, tracks
 
 
 def _inverse(symmetry: int) -> int:

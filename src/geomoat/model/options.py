@@ -80,7 +80,7 @@ class OptionSet:
     """The parsed options of one stage."""
 
     given: frozenset[str] = frozenset()
-    """The names of the options that the user set, for any stage."""
+    """The names of the options that the user set."""
 
     @classmethod
     def declared(cls, only: str = "", without: str = "") -> dict[str, Option]:
@@ -151,7 +151,7 @@ class Request:
     def options(self, kind: type[Options]) -> Options:
         """One stage's options. Those that the command does not take have their defaults."""
         own = {name: self.parsed[name] for name in kind.declared() if name in self.parsed}
-        return kind(frozenset(self.parsed), **own)
+        return kind(frozenset(own), **own)
 
     def changed(self, **given: Any) -> Self:
         """The same request with a few options given otherwise; None takes one away."""

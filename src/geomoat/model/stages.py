@@ -24,8 +24,10 @@ class Needs(NamedTuple):
     separation: bool = True
     """Whether columns that could reveal a leak must be used."""
     locations: bool = True
-    chooses_sizes: bool = True
-    """Whether the run decides how large the splits are, so that other ratios can be offered."""
+    positions: bool = False
+    """Whether the run cannot do without locations, so that even a camera's doubtful position is used."""
+    goal: "GoalOptions | None" = None
+    """The sizes that were asked for, if the run chooses the splits. Offered options must agree with them."""
     scenes: bool = False
     """Whether to look in names and pixels for items that show the same ground."""
 

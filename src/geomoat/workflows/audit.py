@@ -62,7 +62,7 @@ def read(inputs: Sequence[object], request: Request) -> Catalog:
     return read_inputs(
         inputs,
         request,
-        Needs("optional", chooses_sizes=False, scenes=True),
+        Needs("optional", scenes=True),
         writes_manifest=request.options(GivenSplitOptions).repair,
     )
 

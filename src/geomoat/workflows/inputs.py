@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from geomoat.ingest import read_catalog
-from geomoat.ingest.cameras import with_cameras
 from geomoat.model.catalog import Catalog
 from geomoat.model.options import Request
 from geomoat.model.stages import Needs, ReadOptions, RestrictionOptions, SeparationOptions
@@ -17,16 +16,12 @@ from geomoat.workflows.result import Result
 def read_inputs(inputs: Sequence[object], request: Request, needs: Needs, *, writes_manifest: bool = True) -> Catalog:
     """The catalogue. A folder that could not be written is refused before the reading, or else right after it."""
     check_destination(request, writes_manifest=writes_manifest)
+    apart = request.options(SeparationOptions)
+    if (apart.buffer and apart.buffer.amount) or apart.link_within or apart.target_area is not None:
+        needs = needs._replace(positions=True)
     catalog = read_catalog(inputs, replace(request.options(ReadOptions), needs=needs), hot_formats.open_source)
     check_destination(request, catalog, writes_manifest=writes_manifest)
-    return with_cameras(catalog, _needs_positions(request, needs)) if needs.locations else catalog
-
-
-def _needs_positions(request: Request, needs: Needs) -> bool:
-    """Whether the run cannot do without locations: it measures a range, exports them, or was given a distance."""
-    apart = request.options(SeparationOptions)
-    has_distance = (apart.buffer and apart.buffer.amount) or apart.link_within or apart.target_area is not None
-    return needs.subject == "required" or not needs.separation or bool(has_distance)
+    return catalog
 
 
 def split_to_extend(request: Request) -> StoredSplit | None:

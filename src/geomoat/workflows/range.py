@@ -37,7 +37,7 @@ class CurveTables:
 
 
 def run(inputs: Sequence[object], request: Request) -> Result:
-    catalog = read_inputs(inputs, request, Needs("required"), writes_manifest=False)
+    catalog = read_inputs(inputs, request, Needs("required", positions=True), writes_manifest=False)
     footprints, seed = catalog.footprints, request.options(SearchOptions).seed
     if footprints is None:
         raise needs_locations("A range")

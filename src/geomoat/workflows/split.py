@@ -49,7 +49,8 @@ def run(inputs: Sequence[object], request: Request) -> Result:
 
 
 def read(inputs: Sequence[object], request: Request) -> Catalog:
-    return read_inputs(inputs, request, Needs("optional" if "buffer" in request.given else "or_buffer", scenes=True))
+    needs = Needs("optional" if "buffer" in request.given else "or_buffer", scenes=True)
+    return read_inputs(inputs, request, needs._replace(goal=request.options(GoalOptions)))
 
 
 def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None) -> Result:

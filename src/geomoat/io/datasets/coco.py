@@ -11,7 +11,7 @@ import pyarrow as pa
 from geomoat.io.datasets.coco_file import CocoFile, MergedCoco
 from geomoat.io.datasets.dataset import Dataset, ImageTable, ObjectTable, output_splits, texts
 from geomoat.io.datasets.documents import Record, as_text, plain_columns
-from geomoat.io.datasets.image_search import image_file
+from geomoat.io.tree import image_file
 from geomoat.io.datasets.pairing import LABEL_FOLDER, folder_of, is_in
 from geomoat.io.documents import too_deep
 from geomoat.io.links import place_files

@@ -5,20 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from geomoat.io.datasets.pairing import IMAGE_FOLDER, LABEL_FOLDER, folder_of
-from geomoat.io.tree import IMAGE_SUFFIXES, FileFinder, FileTree, suffix_of, without_suffix
+from geomoat.io.tree import IMAGE_SUFFIXES, FileFinder, FileTree, image_file, suffix_of, without_suffix
 from geomoat.model.diagnostics import tell
 
 _MEDIA_FOLDERS = ("media", "upload", "uploads", "files", "photos", "frames", "data")
-
-
-def image_file(folder: Path | None, name: str) -> str | None:
-    """The path of an image in a folder, if it exists. Only images count, so a name cannot bring in any other file."""
-    if not folder or suffix_of(name) not in IMAGE_SUFFIXES:
-        return None
-    try:
-        return str(folder / name) if (folder / name).is_file() else None
-    except (OSError, ValueError):  # not a possible file name
-        return None
 
 
 def image_at(folder: Path, name: str) -> str | None:

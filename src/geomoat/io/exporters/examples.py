@@ -16,7 +16,7 @@ from geomoat.io.tables.embedded_images import image_columns
 from geomoat.io.tables.geoparquet import GeometryColumn, reprojected
 from geomoat.io.tables.hub_features import IMAGE, embed_images, with_image_features
 from geomoat.io.tables.parquet import BATCH_BYTES, ParquetSource
-from geomoat.io.tree import IMAGE_SUFFIXES, MASK_ENDING, find_rasters, suffix_of
+from geomoat.io.tree import IMAGE_SUFFIXES, MASK_ENDING, find_rasters, image_file, suffix_of
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import InputError
@@ -94,7 +94,7 @@ def _with_bytes(images: pa.Array, home: Path) -> pa.Array:
     if not elsewhere.true_count:
         return whole_images
     files = [home / path if path else None for path in pc.if_else(elsewhere, paths, None).to_pylist()]
-    if missing := [file for file in files if file and not _is_image(file)]:
+    if missing := [file for file in files if file and not image_file(file.parent, file.name)]:
         raise InputError(f"The input refers to {missing[0]}, which is not an image file. Put the image there.")
     return pc.if_else(elsewhere, embed_images(files), whole_images)
 
@@ -189,10 +189,6 @@ def _image_files(source: Source, row_items: Ints, ids: pa.Array) -> dict[int, Pa
         return {item: Path(file) for item, file in zip(items.tolist(), named, strict=True) if file}
     items, files = images_beside(source.path, ids, items)
     return dict(zip(items.tolist(), map(Path, files), strict=True))
-
-
-def _is_image(file: Path) -> bool:
-    return suffix_of(file.name) in IMAGE_SUFFIXES and file.is_file()
 
 
 def _by_item(outcome: Outcome, table: pa.Table, row_items: Ints, label: str | None) -> tuple[pa.Table, Ints]:
