@@ -38,10 +38,13 @@ def split(
     size_by: str | collections.abc.Sequence[str] | None = None,
     buffer: str | float | None = None,
     link_within: str | float | None = None,
+    time_gap: str | float | None = None,
+    time_order: str | None = None,
     max_drop: float | str | None = None,
     group: str | collections.abc.Sequence[str] | None = None,
     group_pattern: str | re.Pattern[str] | None = None,
     feature_id: str | None = None,
+    time: str | None = None,
     independent: bool | None = False,
     match_images: bool | None = False,
     target_area: object = None,
@@ -127,6 +130,10 @@ def split(
         The least gap between splits: auto, 900m, 2km, 512px or 0.
     link_within : str | float, optional
         Items this near share a split.
+    time_gap : str | float, optional
+        The least time between splits: 12h, 30d, 6mo or 1y.
+    time_order : str, optional
+        Whether training must come before testing (the default) or not (forward|any).
     max_drop : float | str, optional
         The most items to drop (for buffer='auto' the default is 30%).
     group : str | Sequence[str], optional
@@ -135,6 +142,8 @@ def split(
         Ids with the same first capture share a split.
     feature_id : str, optional
         An object seen in several items, which may appear in one split only (COL|A*B).
+    time : str, optional
+        Split by this date or number; places may then recur, unless buffer= is given.
     independent : bool, default False
         The items are unrelated: infer nothing from names, columns, cameras or pixels.
     match_images : bool, default False
@@ -154,7 +163,7 @@ def split(
     keep : str | Sequence[str], optional
         Keep this split as the input has it.
     only : str | Sequence[str], optional
-        What a split may hold, as in test:year=2020 (SPLIT:COL=VALUE).
+        What a split may hold, as in test:year=2020 or 'test:year>=2020' (SPLIT:COL=VALUE).
     extend : path or table, optional
         Keep an earlier split and place only new items.
     allow_vanished : bool, default False
@@ -235,9 +244,12 @@ def audit(
     ratios: str | collections.abc.Sequence[float] | collections.abc.Mapping[str, float] | None = None,
     buffer: str | float | None = None,
     link_within: str | float | None = None,
+    time_gap: str | float | None = None,
+    time_order: str | None = None,
     group: str | collections.abc.Sequence[str] | None = None,
     group_pattern: str | re.Pattern[str] | None = None,
     feature_id: str | None = None,
+    time: str | None = None,
     independent: bool | None = False,
     match_images: bool | None = False,
     balance: str | collections.abc.Sequence[str] | None = None,
@@ -304,12 +316,18 @@ def audit(
         The least gap between splits: auto, 900m, 2km, 512px or 0.
     link_within : str | float, optional
         Items this near share a split.
+    time_gap : str | float, optional
+        The least time between splits: 12h, 30d, 6mo or 1y.
+    time_order : str, optional
+        Whether training must come before testing (the default) or not (forward|any).
     group : str | Sequence[str], optional
         Items with the same value share a split (COL|A*B).
     group_pattern : str | re.Pattern[str], optional
         Ids with the same first capture share a split.
     feature_id : str, optional
         An object seen in several items, which may appear in one split only (COL|A*B).
+    time : str, optional
+        Split by this date or number; places may then recur, unless buffer= is given.
     independent : bool, default False
         The items are unrelated: infer nothing from names, columns, cameras or pixels.
     match_images : bool, default False
@@ -378,9 +396,21 @@ def estimate_range(
     frame: str | None = None,
     images: str | os.PathLike[str] | None = None,
     no_locations: bool | None = False,
+    size_by: str | collections.abc.Sequence[str] | None = None,
     ratios: str | collections.abc.Sequence[float] | collections.abc.Mapping[str, float] | None = None,
+    folds: int | str | None = None,
+    group: str | collections.abc.Sequence[str] | None = None,
+    group_pattern: str | re.Pattern[str] | None = None,
+    feature_id: str | None = None,
+    time: str | None = None,
     independent: bool | None = False,
+    match_images: bool | None = False,
+    link_within: str | float | None = None,
+    balance: str | collections.abc.Sequence[str] | None = None,
+    sample: str | collections.abc.Mapping[str, object] | collections.abc.Sequence[str] | None = None,
     within: str | None = None,
+    only: str | collections.abc.Sequence[str] | None = None,
+    split_column: str | None = None,
     seed: int | str | None = 0,
     output_dir: str | os.PathLike[str] | None = None,
     no_report: bool | None = False,
@@ -430,12 +460,36 @@ def estimate_range(
         The items' images: GeoTIFFs give footprints, and others are compared.
     no_locations : bool, default False
         Ignore coordinates, and so do not check separation.
+    size_by : str | Sequence[str], optional
+        A second size to hold beside the item count.
     ratios : str | Sequence[float] | Mapping[str, float], optional
         80/10/10 (the default), or train=60,val=20,test=20.
+    folds : int | str, optional
+        Make K folds; with ratios= they divide the train share.
+    group : str | Sequence[str], optional
+        Items with the same value share a split (COL|A*B).
+    group_pattern : str | re.Pattern[str], optional
+        Ids with the same first capture share a split.
+    feature_id : str, optional
+        An object seen in several items, which may appear in one split only (COL|A*B).
+    time : str, optional
+        Split by this date or number; places may then recur, unless buffer= is given.
     independent : bool, default False
         The items are unrelated: infer nothing from names, columns, cameras or pixels.
+    match_images : bool, default False
+        Compare pixels even though the items have footprints.
+    link_within : str | float, optional
+        Items this near share a split.
+    balance : str | Sequence[str], optional
+        A column to distribute alike in every split (COL|A*B).
+    sample : str | Mapping[str, object] | Sequence[str], optional
+        Add a raster's value or a polygon layer's attribute at each item as a column (NAME=FILE).
     within : str, optional
         The project: each one that is large enough gives to every split.
+    only : str | Sequence[str], optional
+        What a split may hold, as in test:year=2020 or 'test:year>=2020' (SPLIT:COL=VALUE).
+    split_column : str, optional
+        The column that holds the input's own split.
     seed : int | str, default 0
         Another seed gives another good split.
     output_dir : str | PathLike[str], optional
@@ -714,7 +768,7 @@ def withhold(
     keep : str | Sequence[str], optional
         Keep this split as the input has it.
     only : str | Sequence[str], optional
-        What a split may hold, as in test:year=2020 (SPLIT:COL=VALUE).
+        What a split may hold, as in test:year=2020 or 'test:year>=2020' (SPLIT:COL=VALUE).
     extend : path or table, optional
         Keep an earlier split and place only new items.
     allow_vanished : bool, default False
@@ -855,10 +909,13 @@ class SpatialKFold(cross_validation.SpatialKFold):
         size_by: str | collections.abc.Sequence[str] | None = None,
         buffer: str | float | None = None,
         link_within: str | float | None = None,
+        time_gap: str | float | None = None,
+        time_order: str | None = None,
         max_drop: float | str | None = None,
         group: str | collections.abc.Sequence[str] | None = None,
         group_pattern: str | re.Pattern[str] | None = None,
         feature_id: str | None = None,
+        time: str | None = None,
         independent: bool | None = False,
         match_images: bool | None = False,
         target_area: object = None,
@@ -935,6 +992,10 @@ class SpatialKFold(cross_validation.SpatialKFold):
             The least gap between splits: auto, 900m, 2km, 512px or 0.
         link_within : str | float, optional
             Items this near share a split.
+        time_gap : str | float, optional
+            The least time between splits: 12h, 30d, 6mo or 1y.
+        time_order : str, optional
+            Whether training must come before testing (the default) or not (forward|any).
         max_drop : float | str, optional
             The most items to drop (for buffer='auto' the default is 30%).
         group : str | Sequence[str], optional
@@ -943,6 +1004,8 @@ class SpatialKFold(cross_validation.SpatialKFold):
             Ids with the same first capture share a split.
         feature_id : str, optional
             An object seen in several items, which may appear in one split only (COL|A*B).
+        time : str, optional
+            Split by this date or number; places may then recur, unless buffer= is given.
         independent : bool, default False
             The items are unrelated: infer nothing from names, columns, cameras or pixels.
         match_images : bool, default False
@@ -962,7 +1025,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         keep : str | Sequence[str], optional
             Keep this split as the input has it.
         only : str | Sequence[str], optional
-            What a split may hold, as in test:year=2020 (SPLIT:COL=VALUE).
+            What a split may hold, as in test:year=2020 or 'test:year>=2020' (SPLIT:COL=VALUE).
         extend : path or table, optional
             Keep an earlier split and place only new items.
         allow_vanished : bool, default False

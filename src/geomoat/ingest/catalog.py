@@ -21,6 +21,7 @@ from geomoat.ingest.masks import mask_counts
 from geomoat.ingest.objects import MatchedObjects, for_second_file, read_objects
 from geomoat.ingest.rows import Opener, Rows, open_inputs
 from geomoat.ingest.scenes import with_named_scenes
+from geomoat.ingest.times import read_times
 from geomoat.io.cells import as_names, find_column
 from geomoat.io.fingerprints import Fingerprints
 from geomoat.io.formats import open_source
@@ -73,6 +74,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         footprints=cameras.footprints if by_cameras else footprints,
         by_cameras=by_cameras,
         frames=properties.frames(rows, items, footprints, options),
+        times=read_times(rows, items, options.time) if options.time else None,
         links=link_matrix,
         features=None if features is None else features.items,
         scenes=scenes,
@@ -142,7 +144,7 @@ def _items(rows: Rows, options: ReadOptions) -> Items:
 
 def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, options: ReadOptions) -> Footprints | None:
     """The items' footprints, or None once it is clear that splitting without locations is safe or asked for."""
-    if not options.needs.separation:  # the split is made, so nothing can leak
+    if not options.needs.separation:  # the split is made, or places may recur
         is_needed = options.labels or options.needs.locations
         return _find_footprints(rows, items, image_files, options) if is_needed and not options.no_locations else None
     if not options.no_locations:

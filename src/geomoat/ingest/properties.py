@@ -106,7 +106,7 @@ def attributes(
                 f"Give {option('xy')} or {option('bbox')}."
             )
         found[name] = sample_layer(footprints, name, path, options.encoding)
-    for name in dict.fromkeys(name for _, name, _ in options.only):
+    for name in dict.fromkeys(each.column for each in options.only):
         if name in found:
             found[name] = as_restricted(cells.as_names(found[name]), name, options)
         else:
@@ -124,7 +124,9 @@ def attributes(
 
 def as_restricted(names: pa.Array, column: str, options: ReadOptions) -> pa.Array:
     """A column of --only, with its values spelt as the option spells them."""
-    wanted = [value for _, name, values in options.only if name == column for value in values]
+    if any(each.column == column and each.operator not in ("=", "!=") for each in options.only):
+        return names  # numbers or dates, which are compared as such
+    wanted = [value for each in options.only if each.column == column for value in each.values]
     fixed = cells.as_names(pa.array(wanted, pa.string())).drop_null().unique().to_pylist()
     return spelling.unified(names, spelling.same_class, column, fixed)
 

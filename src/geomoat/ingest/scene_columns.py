@@ -85,7 +85,7 @@ def are_enough(found: Arrangement, likeness: Likeness, count: int) -> bool:
 
 def _unused(rows: Rows, options: ReadOptions) -> list[str]:
     named = [options.id, options.label, options.within, options.feature_id, options.split_column, *options.value]
-    named += [*options.balance, *options.size_by, *(name for _, name, _ in options.only)]
+    named += [*options.balance, *options.size_by, options.time, *(each.column for each in options.only)]
     used = columns.in_every_input(rows, (factor for name in named if name for factor in rows.factors(name)))
     return [name for name in columns.in_every_input(rows, rows.parts[0].plain) if name not in used]
 

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import Diagnostic
 from geomoat.model.stages import ReadOptions
+from geomoat.model.times import Times
 
 if TYPE_CHECKING:
     from geomoat.geometry import Footprints
@@ -70,6 +71,7 @@ class Catalog:
     """Whether the footprints are estimated from the tags of photos."""
     frames: pa.Array | None = None
     """The name of each item's frame, where footprints are in pixels."""
+    times: Times | None = None
     links: csr_array | None = None
     """Items by keys. Items that share a key are linked: --group, --group-pattern and copies of an image."""
     features: csr_array | None = None
@@ -101,6 +103,11 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def footprints_to_separate(self) -> Footprints | None:
+        """None where places may recur, as in a split by time alone."""
+        return self.footprints if self.options.needs.separation else None
 
     def in_own_split(self, position: int) -> Flags:
         """The items that the input itself puts in one of `split_names`."""

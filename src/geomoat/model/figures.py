@@ -48,7 +48,15 @@ class Spacing:
     places: dict[str, int] | None = None
     """The number of separate places in each held-out split."""
     checked: tuple[str, ...] | None = None
-    """What was compared between splits: ids, and any of footprints, features, names, pixels and groups."""
+    """What was compared between splits: ids, and any of times, footprints, features, names, pixels and groups."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    periods: dict[str, tuple[str, str]]
+    """Each split's first and last time."""
+    time_gap: float
+    """The least between a held-out item and another split: in days, or in the unit of a column of numbers."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +142,7 @@ class Figures:
     audit: AuditFigures | None = None
     repair: RepairFigures | None = None
     spacing: Spacing | None = None
+    timing: Timing | None = None
     balance: BalanceErrors | None = None
     range: RangeFigures | None = None
     area: AreaMatch | None = None

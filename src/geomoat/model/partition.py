@@ -13,6 +13,8 @@ import pyarrow as pa
 
 from geomoat.model.arrays import DROPPED, Flags, Ints
 
+TRAIN = "train"
+"""Beside folds, the split of this name is never tested, as the first period of forward chaining."""
 _HELD_OUT = re.compile(r"(?i)(val(id|idation)?|test(ing)?|withheld)(?![a-z])")
 
 
@@ -34,9 +36,10 @@ class Round(NamedTuple):
 
 def rounds_of(splits: Sequence[str], training: str, exclusions: Mapping[str, Ints]) -> tuple[Round, ...]:
     """A round for each fold in `exclusions`, and one that tests the other splits. Without folds, `training` trains."""
-    folds, trains = tuple(exclusions), tuple(exclusions) or (training,)
+    trains = tuple(name for name in splits if name in exclusions or name == TRAIN) if exclusions else (training,)
     rounds = [
-        Round(tuple(other for other in folds if other != fold), (fold,), fold, exclusions[fold]) for fold in folds
+        Round(tuple(other for other in trains if other != fold), (fold,), fold, excluded)
+        for fold, excluded in exclusions.items()
     ]
     tested = tuple(name for name in splits if name not in trains)
     return (*rounds, Round(trains, tested)) if tested or not rounds else tuple(rounds)
@@ -121,8 +124,17 @@ class Partition:
 
     def opposite(self, split: str, among: Iterable[str] | None = None) -> Ints:
         """The items of the other splits, or of some of them, that this split must be apart from."""
-        others = (name for name in (self.splits if among is None else among) if name != split)
+        others = (name for name in (self.splits if among is None else among) if self.faces(split, name))
         return np.flatnonzero(self.flags(others, split))
+
+    def faces(self, split: str, other: str) -> bool:
+        """Whether a split must be apart from another. What only trains is cut by each fold, and need not avoid it."""
+        return other != split and (other not in self.folds or split in self.held_out)
+
+    def before(self, tested: str) -> Ints:
+        """The items that come before a held-out split in a forward order: training, and splits tested before it."""
+        each = self.held_out[tested]
+        return np.flatnonzero(self.flags((*each.training, *each.tested[: each.tested.index(tested)]), tested))
 
     def subsets(self) -> dict[str, Flags]:
         """The items of each file that is written: a split, or the training side or the test side of a fold."""
@@ -130,5 +142,7 @@ class Partition:
         for name in self.splits:
             if name in self.folds:
                 found[f"{name}_train"] = self.flags(self.folds[name].training, name)
-            found[f"{name}_test" if name in self.folds else name] = self.flags([name])
+                found[f"{name}_test"] = self.flags([name])
+            elif name in self.held_out or not self.folds:
+                found[name] = self.flags([name])
         return found

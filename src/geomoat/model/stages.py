@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from geomoat.model import values
 from geomoat.model.diagnostics import joined, option
 from geomoat.model.options import OptionSet, Topic
-from geomoat.model.values import Distance
+from geomoat.model.values import Condition, Distance, Duration
 
 TOPICS = WHAT, WHERE, HOW_MUCH, APART, ALIKE, FIXED, RUN, OUTPUT = (
     *map(Topic, ("What", "Where", "How much", "Apart", "Alike", "Fixed", "Run")),
@@ -22,7 +22,7 @@ class Needs(NamedTuple):
     subject: Literal["unused", "optional", "required", "or_buffer"] = "unused"
     """Classes or values, to measure the spatial correlation on."""
     separation: bool = True
-    """Whether columns that could reveal a leak must be used."""
+    """Whether the splits must be apart on the ground, so that columns that could reveal a leak must be used."""
     locations: bool = True
     positions: bool = False
     """Whether the run cannot do without locations, so that even a camera's doubtful position is used."""
@@ -78,6 +78,9 @@ class ReadOptions(OptionSet):
     feature_id: str | None = APART.option(
         "COL|A*B", "an object seen in several items, which may appear in one split only"
     )
+    time: str | None = APART.option(
+        "COL", f"split by this date or number; places may then recur, unless {option('buffer')} is given"
+    )
     independent: bool = APART.switch("the items are unrelated: infer nothing from names, columns, cameras or pixels")
     match_images: bool = APART.switch("compare pixels even though the items have footprints")
     balance: tuple[str, ...] = ALIKE.option("COL|A*B", "a column to distribute alike in every split", repeats=True)
@@ -88,8 +91,11 @@ class ReadOptions(OptionSet):
         repeats=True,
     )
     within: str | None = ALIKE.option("COL", "the project: each one that is large enough gives to every split")
-    only: tuple[tuple[str, str, tuple[str, ...]], ...] = FIXED.option(
-        "SPLIT:COL=VALUE", "what a split may hold, as in test:year=2020", values.restriction, repeats=True
+    only: tuple[Condition, ...] = FIXED.option(
+        "SPLIT:COL=VALUE",
+        "what a split may hold, as in test:year=2020 or 'test:year>=2020'",
+        values.condition,
+        repeats=True,
     )
     split_column: str | None = FIXED.option("COL", "the column that holds the input's own split")
 
@@ -129,6 +135,12 @@ class SeparationOptions(OptionSet):
         "DISTANCE", "the least gap between splits: auto, 900m, 2km, 512px or 0", values.distance_or_auto
     )
     link_within: Distance | None = APART.option("DISTANCE", "items this near share a split", values.distance)
+    time_gap: Duration | None = APART.option(
+        "DURATION", "the least time between splits: 12h, 30d, 6mo or 1y", values.duration
+    )
+    time_order: str | None = APART.option(
+        "forward|any", "whether training must come before testing (the default) or not", values.choice("forward", "any")
+    )
     target_area: Any = ALIKE.option(
         "FILE",
         "where the model will be used; chooses the separation in place of a buffer",
@@ -143,7 +155,7 @@ class RestrictionOptions(OptionSet):
 
     pin: Any = FIXED.option("FILE", "ids with the split that each must be in", values.table, is_inherited=False)
     keep: tuple[str, ...] = FIXED.option("SPLIT", "keep this split as the input has it", repeats=True)
-    only: tuple[tuple[str, str, tuple[str, ...]], ...] = ReadOptions.shared("only")
+    only: tuple[Condition, ...] = ReadOptions.shared("only")
     extend: Any = FIXED.option(
         "MANIFEST", "keep an earlier split and place only new items", values.table, is_inherited=False
     )

@@ -13,7 +13,7 @@ from decimal import Decimal
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Unit = Literal["m", "px", ""]
 
@@ -24,6 +24,9 @@ RESERVED = (
 )
 LONGEST = 1e9
 METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}
+SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+MONTHS = {"mo": 1, "y": 12}
+_TIME_UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,31 @@ class Distance:
     def __str__(self) -> str:
         """As a user would give it, and so without an exponent."""
         return f"{Decimal(f'{self.amount:.10g}'):f}{self.unit}"
+
+
+@dataclass(frozen=True)
+class Duration:
+    """Seconds, calendar months, or a bare number in whatever unit the times are in."""
+
+    amount: float
+    unit: Literal["s", "mo", ""]
+    in_words: str
+
+    def __str__(self) -> str:
+        return self.in_words
+
+
+class Condition(NamedTuple):
+    """What one split may hold, as in test:year>=2020."""
+
+    split: str
+    column: str
+    operator: str
+    values: tuple[str, ...]
+    """Several only for = and !=."""
+
+    def __str__(self) -> str:
+        return f"{self.split}:{self.column}{self.operator}{','.join(self.values)}"
 
 
 def number(value: float | str) -> float:
@@ -70,6 +98,20 @@ def distance(value: str | float) -> Distance:
 
 def distance_or_auto(value: str | float) -> Distance | None:
     return None if str(value).strip().lower() == "auto" else distance(value)
+
+
+def duration(value: str | float) -> Duration:
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?)\s*([a-z]*)", str(value).strip().lower())
+    if found and not found[2]:
+        return Duration(float(found[1]), "", found[1])
+    for unit, word in _TIME_UNITS.items():
+        if found and found[2] in (unit, word, f"{word}s"):
+            amount, words = float(found[1]), f"{found[1]} {word}{'s' * (found[1] != '1')}"
+            if unit in SECONDS:
+                return Duration(amount * SECONDS[unit], "s", words)
+            if (amount * MONTHS[unit]).is_integer() and amount < 1e5:
+                return Duration(amount * MONTHS[unit], "mo", words)
+    raise ValueError("expected a time such as 90min, 12h, 30d, 2w, 6mo or 1y")
 
 
 def share(value: float | str) -> float:
@@ -158,12 +200,13 @@ def named_file(value: str) -> tuple[str, Path]:
     return name.strip(), path(file)
 
 
-def restriction(value: str) -> tuple[str, str, tuple[str, ...]]:
-    """`test:year=2020,2021` as the split, the column and the values that the split may hold."""
-    found = re.fullmatch(r"([^:]+):([^=]+)=(.+)", str(value))
+def condition(value: str) -> Condition:
+    found = re.fullmatch(r"([^:]+):([^=<>]+?)(!=|<=|>=|<|>|==?)(.+)", str(value))
     if not found:
-        raise ValueError("expected SPLIT:COLUMN=VALUE, as in test:year=2020")
-    return found[1].strip(), found[2].strip(), tuple(parts(found[3]))
+        raise ValueError("expected SPLIT:COLUMN=VALUE, as in test:year=2020, or a comparison, as in 'test:year>=2020'")
+    operator = found[3].replace("==", "=")
+    bounds = parts(found[4]) if operator in ("=", "!=") else [found[4].strip()]
+    return Condition(found[1].strip(), found[2].strip(), operator, tuple(bounds))
 
 
 def split_names(names: list[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The problem that `split` poses: which measures are balanced, and towards what."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,6 +12,7 @@ from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
+from geomoat.model.partition import TRAIN
 from geomoat.model.stages import GoalOptions
 from geomoat.model.values import split_names
 from geomoat.problem.goal import SIZE_TOLERANCE, proportional_targets, require_coverage, set_size_band
@@ -37,7 +38,8 @@ def build_problem(
     if shares is None and options.targets is not None:
         splits, given = _given_targets(catalog, options, totals[: classes.stop])
         shares = dict(zip(splits, given[:, ITEMS] / len(catalog), strict=True))
-    shares = shares or _shares(options)
+    folds_in_places = _places_recur(separation, options.folds)
+    shares = shares or _shares(options, separation, folds_in_places)
     ratios = np.array(list(shares.values()))
     target = proportional_targets(totals, ratios)
     if given is not None:
@@ -46,7 +48,7 @@ def build_problem(
     set_size_band(goal, ITEMS, ratios * len(catalog), 1)
     for measure in sizes:
         set_size_band(goal, measure, ratios * totals[measure], SIZE_TOLERANCE * ratios.min() * totals[measure])
-    folds, projects = options.folds or 0, None
+    folds, projects = fold_count(shares, options), None
     if catalog.projects is not None:
         projects = pc.rank(catalog.projects, tiebreaker="dense").to_numpy().astype(int) - 1
     problem = Problem(
@@ -59,6 +61,7 @@ def build_problem(
         drop_cost=DROP_WEIGHT * np.count_nonzero(target) / len(catalog) / max(1, folds),
         max_drop=1.0 if options.max_drop is None else options.max_drop,
         folds=folds,
+        folds_in_places=folds_in_places,
         regions=options.regions,
         projects=projects,
     )
@@ -67,26 +70,43 @@ def build_problem(
     return problem
 
 
-def split_names_of(catalog: Catalog, options: GoalOptions) -> tuple[str, ...]:
+def split_names_of(catalog: Catalog, options: GoalOptions, separation: Separation) -> tuple[str, ...]:
     if options.targets is None:
-        return tuple(_shares(options))
+        return tuple(_shares(options, separation, _places_recur(separation, options.folds)))
     return read_targets(options.targets, catalog.classes, options.encoding)[0]
 
 
-def _shares(options: GoalOptions) -> dict[str, float]:
-    """Each split's share of the items. Folds divide the share of train equally."""
+def fold_count(splits: Collection[str], options: GoalOptions) -> int:
+    """`Problem.folds`."""
+    return options.folds + (TRAIN in splits) if options.folds else 0
+
+
+def _shares(options: GoalOptions, separation: Separation, folds_in_places: bool) -> dict[str, float]:
+    """Each split's share of the items. Folds divide the share of train equally, and in time may leave some to it."""
     if not options.folds:
         return options.ratios or DEFAULT_SHARES
-    fixed = dict(options.ratios or {"train": 1.0})
-    if "train" not in fixed:
+    fixed = dict(options.ratios or {TRAIN: 1.0})
+    if TRAIN not in fixed:
         raise InputError(
             f"With {option('folds')}, {option('ratios')} must have a split named train: that is what the folds divide."
         )
-    each = fixed.pop("train") / options.folds
+    periods = options.folds + bool(separation.time and separation.time.is_forward)
+    parts = periods * options.folds if folds_in_places else periods
+    each = fixed.pop(TRAIN) / parts
     folds = {f"fold_{number}": each for number in range(1, options.folds + 1)}
     if taken := [name for name in fixed if name.lower() in folds]:
         raise InputError(f"{taken[0]} is the name of a fold. Give that split another in {option('ratios')}.")
-    return folds | fixed
+    return ({TRAIN: each * (parts - options.folds)} if parts > options.folds else {}) | folds | fixed
+
+
+def _places_recur(separation: Separation, folds: int | None) -> bool:
+    """Whether testing a whole period would cut most of the other periods from training, for their places alone."""
+    if separation.time is None or not folds:
+        return False
+    order, timeless = np.argsort(separation.time.starts, kind="stable"), separation.without_time()
+    periods = (np.sort(each) for each in np.array_split(order, folds))
+    others = ((np.setdiff1d(order, period), period) for period in periods)
+    return bool(np.mean([timeless.conflicts(rest, period).mean() for rest, period in others if len(rest)]) > 0.5)
 
 
 def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tuple[tuple[str, ...], Floats]:

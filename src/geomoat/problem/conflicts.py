@@ -44,8 +44,8 @@ SAME_SCENE = ConflictKind(
 
 def rules_of(catalog: Catalog, buffer: float) -> Iterator["ConflictRule"]:
     """The rules that apply to a catalogue. An item that breaks several is reported under the first."""
-    if catalog.footprints is not None:
-        yield TooNear(catalog.footprints, buffer)
+    if catalog.footprints_to_separate is not None:
+        yield TooNear(catalog.footprints_to_separate, buffer)
     if catalog.features is not None:
         yield SharedKey(catalog.features, SHARED_FEATURE)
     if catalog.scenes:
@@ -67,17 +67,20 @@ class ConflictRule(ABC):
     def counterparts(self, items: Ints, others: Ints) -> tuple[Ints, Floats]:
         """For each item: one of the others that it conflicts with, or NOBODY; and their gap, or NaN."""
 
-    @abstractmethod
     def components(self) -> Ints:
         """Each item's connected component under this rule, numbered in order of first item."""
+        return components_of_keys(self.as_keys())
 
     @abstractmethod
     def take(self, items: Ints) -> Self:
         """The rule among these items alone."""
 
-    @abstractmethod
     def as_keys(self) -> csr_array | None:
-        """Items by keys, where those that share a key conflict. That is how the annealer learns of a rule."""
+        """Items by keys, where those that share a key conflict. That is how the annealer learns of a rule.
+
+        None for distance, where it works with the footprints themselves, and for time, which it is never given.
+        """
+        return None
 
     def narrower(self) -> tuple["ConflictRule", ...]:
         """Special cases of this rule that have a name of their own."""
@@ -120,9 +123,6 @@ class TooNear(ConflictRule):
     def take(self, items: Ints) -> Self:
         return replace(self, footprints=self.footprints.take(items))
 
-    def as_keys(self) -> None:
-        """None: the annealer works with the footprints themselves."""
-
     def narrower(self) -> tuple[ConflictRule, ...]:
         return (replace(self, buffer=0.0),) if self.buffer else ()
 
@@ -155,9 +155,6 @@ class SharedKey(ConflictRule):
         rows, keys = self.keys[items].nonzero()
         np.maximum.at(found, rows, holders[keys])
         return found, np.full(len(items), np.nan)
-
-    def components(self) -> Ints:
-        return components_of_keys(self.keys)
 
     def take(self, items: Ints) -> Self:
         return replace(self, keys=self.keys[items])

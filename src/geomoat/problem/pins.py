@@ -8,12 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.ingest import assignments, match_ids, read_manifest
-from geomoat.io.cells import as_names
+from geomoat.ingest.times import compared
+from geomoat.io.cells import CellError, as_names
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError
+from geomoat.model.partition import TRAIN
 from geomoat.model.stages import RestrictionOptions
+from geomoat.model.values import Condition
 from geomoat.problem.restrictions import Restrictions
 
 
@@ -111,20 +114,32 @@ def _added_since(catalog: Catalog, name: str, split: int, earlier: EarlierItems)
 def _only_limits(
     catalog: Catalog, options: RestrictionOptions, splits: tuple[str, ...], folds: int, earlier: EarlierItems | None
 ) -> Iterator[tuple[Ints, Flags, str]]:
-    """The items that fail each condition, with the splits left open to them. Values of one column are alternatives."""
-    wanted: dict[tuple[str, str], list[str]] = {}
-    for split, column, values in options.only:
-        wanted.setdefault((split, column), []).extend(values)
-    for (split, column), accepted in wanted.items():
-        source, positions = option("only", f"{split}:{column}={','.join(accepted)}"), np.arange(len(splits))
-        if folds and split == "train":
+    """The items that fail each condition, with the splits left open to them. Values to equal are alternatives."""
+    wanted: dict[object, Condition] = {}
+    for each in options.only:
+        key = each[:3] if each.operator == "=" else each
+        wanted[key] = each._replace(values=(*wanted[key].values, *each.values)) if key in wanted else each
+    for each in wanted.values():
+        source, positions = option("only", each), np.arange(len(splits))
+        if folds and each.split == TRAIN:
             limited = positions < folds
         else:
-            limited = positions == assignments.split_index(split, splits, source)
-        cells = as_names(catalog.attributes[column].cast(pa.string()))
-        fits = np.asarray(pc.is_in(cells, as_names(pa.array(accepted)).cast(cells.type)))
+            limited = positions == assignments.split_index(each.split, splits, source)
+        cells = as_names(catalog.attributes[each.column].cast(pa.string()))
+        try:
+            fits = _meet(cells, each)
+        except CellError as error:
+            raise InputError(f"{source} compares numbers or dates, but {error.complaint}.") from error
         if not fits.any() and not earlier:
             known = cells.unique().drop_null().sort()[:13].to_pylist()
-            raise InputError(f"{source} leaves no item for {split}. The column holds {listing(known, 12)}.")
+            raise InputError(f"{source} leaves no item for {each.split}. The column holds {listing(known, 12)}.")
         # Earlier items stay where they are.
         yield np.flatnonzero(~fits & (earlier.assignment < 0) if earlier else ~fits), ~limited, source
+
+
+def _meet(cells: pa.Array, condition: Condition) -> Flags:
+    """Which cells meet a condition. An empty one meets none."""
+    if condition.operator not in ("=", "!="):
+        return compared(cells, condition.operator, condition.values[0])
+    is_among = np.asarray(pc.is_in(cells, as_names(pa.array(condition.values)).cast(cells.type)))
+    return is_among if condition.operator == "=" else ~is_among & np.asarray(cells.is_valid())

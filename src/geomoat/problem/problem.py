@@ -81,7 +81,12 @@ class Problem:
     """The cost of each item that is dropped, or excluded from a fold's training side."""
     max_drop: float = 1.0
     folds: int = 0
-    """The first splits are this many folds. Conflicts between folds exclude items from training and drop nothing."""
+    """The first splits are this many folds. Conflicts between folds exclude items from training and drop nothing.
+
+    With time, the first of them may be 'train', which is never tested.
+    """
+    folds_in_places: bool = False
+    """Whether each fold in time tests only its own share of the places."""
     regions: int = 1
     """The fewest separate places in each split but the largest."""
     projects: Ints | None = None

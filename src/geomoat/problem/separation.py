@@ -7,16 +7,18 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from geomoat import geometry
 from geomoat.compute.sparse import components_of_keys, join_groupings, one_hot
 from geomoat.model.arrays import Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import option
-from geomoat.model.errors import needs_locations
+from geomoat.model.errors import InputError, needs_locations
 from geomoat.model.outcome import ConflictKind
 from geomoat.model.stages import SeparationOptions
 from geomoat.problem.conflicts import ConflictRule, SharedKey, TooNear, rules_of
+from geomoat.problem.time import TooNearInTime
 
 GROUP = ConflictKind(
     "group",
@@ -43,6 +45,10 @@ class Separation:
     def buffer(self) -> float:
         return next((rule.buffer for rule in self.rules if isinstance(rule, TooNear)), 0.0)
 
+    @property
+    def time(self) -> TooNearInTime | None:
+        return next((rule for rule in self.rules if isinstance(rule, TooNearInTime)), None)
+
     @cached_property
     def has_groups(self) -> bool:
         return bool(self.groups.max(initial=-1) + 1 < len(self.groups))
@@ -52,7 +58,11 @@ class Separation:
         """The rules, and last the groups as one more."""
         if not self.has_groups:
             return self.rules
-        return (*self.rules, SharedKey(one_hot(self.groups, int(self.groups.max()) + 1, bool), GROUP))
+        return (*self.rules, SharedKey(self._group_keys, GROUP))
+
+    @property
+    def _group_keys(self) -> csr_array:
+        return one_hot(self.groups, int(self.groups.max()) + 1, bool)
 
     @property
     def kinds(self) -> tuple[ConflictKind, ...]:
@@ -72,6 +82,16 @@ class Separation:
             found |= rule.conflicts(items, others)
         return found
 
+    def barred_from_training(self, items: Ints, tested: Ints) -> Flags:
+        """Which of the items a model may not learn from, if it is scored on `tested`."""
+        return self.conflicts(items, tested) | self.out_of_order(items, tested[:0], tested)
+
+    def out_of_order(self, items: Ints, earlier: Ints, later: Ints) -> Flags:
+        """Which of the items do not lie between `earlier` and `later` in time, where the order must be forward."""
+        if self.time is None:
+            return np.zeros(len(items), bool)
+        return self.time.too_early(items, earlier) | self.time.too_late(items, later)
+
     def components(self) -> Ints:
         """Each item's connected component: the set that groups and conflicts chain it to."""
         groupings = [rule.components() for rule in self.rules]
@@ -89,6 +109,16 @@ class Separation:
     def take(self, items: Ints) -> Separation:
         groups = np.unique(self.groups[items], return_inverse=True)[1]
         return Separation(groups, tuple(rule.take(items) for rule in self.rules))
+
+    def without_time(self) -> Separation:
+        return Separation(self.groups, tuple(rule for rule in self.rules if rule is not self.time))
+
+    def for_folds(self) -> Separation:
+        """Folds in time are periods, which a group may outlast. It is then cut from training, as any conflict is."""
+        if self.time is None or not self.has_groups:
+            return self
+        kind = GROUP._replace(absent="no group is shared between {sides}")
+        return Separation(np.arange(len(self.groups)), (*self.rules, SharedKey(self._group_keys, kind)))
 
     def with_buffer(self, buffer: float) -> Separation:
         rules = (replace(rule, buffer=buffer) if isinstance(rule, TooNear) else rule for rule in self.rules)
@@ -147,7 +177,11 @@ def separation_of(catalog: Catalog, options: SeparationOptions, kept: Ints | Non
     if footprints is None:
         refuse_distances(options)
     buffer = footprints.measure(options.buffer) if footprints is not None and options.buffer else 0.0
-    return Separation(Links.of(catalog, options).groups(kept), tuple(rules_of(catalog, buffer)))
+    if catalog.times is None and (options.time_gap or options.time_order):
+        unused = option("time_gap" if options.time_gap else "time_order")
+        raise InputError(f"{unused} needs {option('time')}, the column that holds the dates.")
+    in_time = () if catalog.times is None else (TooNearInTime.of(catalog.times, options),)
+    return Separation(Links.of(catalog, options).groups(kept), (*in_time, *rules_of(catalog, buffer)))
 
 
 def refuse_distances(options: SeparationOptions) -> None:

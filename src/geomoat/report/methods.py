@@ -36,6 +36,7 @@ def _split_methods(outcome: Outcome) -> Iterator[str]:
     assert method and tally and errors
     how = f"by {method.description}, with seed {seed}"
     yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}, {how}."
+    yield from _periods(outcome)
     yield from _constraints(outcome)
     yield from _buffer_choice(outcome)
     yield from _gap(outcome)
@@ -109,6 +110,20 @@ def _sizes(outcome: Outcome) -> str:
         each = f"{least:,} to {most:,}" if most > least else f"{least:,}"
         parts.insert(0, f"{len(folds)} folds ({each} items each)")
     return joined(parts)
+
+
+def _periods(outcome: Outcome) -> Iterator[str]:
+    times, timing, partition = outcome.catalog.times, outcome.figures.timing, outcome.partition
+    if times is None or timing is None or partition is None:
+        return
+    if outcome.request.options(SeparationOptions).time_order == "any":
+        order = "whole periods were held out"
+    else:
+        order = "each model trains only on items earlier than those that it is scored on"
+    periods = joined(f"{name} from {first} to {last}" for name, (first, last) in timing.periods.items())
+    yield f"The items were divided by {outcome.catalog.options.time}, so that {order}: {periods}."
+    unit = " days" if times.are_dates else ""
+    yield f"The least time between a held-out item and those that it was kept from was {timing.time_gap:,.4g}{unit}."
 
 
 def _constraints(outcome: Outcome) -> Iterator[str]:
@@ -199,7 +214,9 @@ def _unchecked(outcome: Outcome) -> Iterator[str]:
     yield from (spell(miss.cause, outcome.request.command.spelling) for miss in catalog.misses)
     if catalog.options.independent:
         yield "The items were declared unrelated, so their names and pixels were not searched for shared ground."
-    if catalog.footprints is None and catalog.scenes:
+    if catalog.times is not None and not catalog.options.needs.separation:
+        yield "The same places could recur in different splits, so spatial separation was not checked."
+    elif catalog.footprints is None and catalog.scenes:
         yield "Locations were not used, so items of different splits may still be neighbours, or overlap undetected."
     elif catalog.footprints is None:
         yield "Locations were not used, so spatial separation was not checked."
@@ -210,7 +227,7 @@ def _gap(outcome: Outcome) -> Iterator[str]:
     gap, buffer = outcome.figures.spacing.gap, outcome.figures.spacing.buffer
     sides = "a fold and its training side" if outcome.partition.folds else "different splits"
     yield from _unchecked(outcome)
-    if outcome.catalog.footprints is None:
+    if outcome.catalog.footprints is None or outcome.figures.spacing.unit is None:
         return
     if gap is None and outcome.catalog.footprints.frames is not None:
         yield "No scene was in two splits; distances between scenes were not known."
@@ -240,7 +257,7 @@ def _balance(outcome: Outcome, mix_error: float) -> Iterator[str]:
 
 
 def _caveat(outcome: Outcome) -> Iterator[str]:
-    if outcome.catalog.footprints is not None:
+    if outcome.catalog.footprints_to_separate is not None:
         yield "Separation on the ground does not by itself make the splits independent, or scores unbiased."
 
 

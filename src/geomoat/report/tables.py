@@ -81,7 +81,7 @@ def gap_table(outcome: Outcome) -> Table | None:
         return None
     gaps, least = spacing.gaps, dict[str, float]()
     for pair in combinations(gaps, 2):
-        first, second = ("the folds" if name in partition.folds else name for name in pair)
+        first, second = ("the folds" if partition.folds and name in partition.training else name for name in pair)
         title = "a fold and its training side" if first == second else f"{first} and {second}"
         if (gap := gaps[pair[0]][pair[1]]) is not None:
             least[title] = min(gap, least.get(title, gap))

@@ -111,10 +111,10 @@ class BufferSearch:
         return (remedy,) if widest.affords(self.max_drop) else ()
 
 
-def default_max_drop(problem: Problem) -> float:
-    """The share that may be dropped by default. Items with no open split come on top: any buffer loses them."""
+def default_max_drop(problem: Problem, unavoidable: float = 0.0) -> float:
+    """The share that may be dropped by default. What any buffer loses, as items with no open split, comes on top."""
     allowed = problem.restrictions.allowed
-    ruled_out = 0.0 if allowed is None else float(np.mean(~allowed.any(axis=1)))
+    ruled_out = max(unavoidable, 0.0 if allowed is None else float(np.mean(~allowed.any(axis=1))))
     return ruled_out + DEFAULT_MAX_DROP * (1 - ruled_out)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from geomoat import geometry
 from geomoat.model.arrays import DROPPED, Floats, Ints
-from geomoat.model.partition import Partition, rounds_of
+from geomoat.model.partition import TRAIN, Partition, rounds_of
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import Cost, combined_error, cost_of
 
@@ -47,15 +47,16 @@ class Candidate:
         """For each fold: the items of the other folds that conflict with it, and so may not train for it."""
         problem, found = self.problem, dict[str, Ints]()
         for fold, name in enumerate(problem.splits[: problem.folds]):
-            is_tested = self.assignment == fold
-            rest = np.flatnonzero(~is_tested & (self.assignment != DROPPED) & (self.assignment < problem.folds))
-            found[name] = rest[problem.separation.conflicts(rest, np.flatnonzero(is_tested))]
+            if name != TRAIN:
+                is_tested = self.assignment == fold
+                rest = np.flatnonzero(~is_tested & (self.assignment != DROPPED) & (self.assignment < problem.folds))
+                found[name] = rest[problem.separation.barred_from_training(rest, np.flatnonzero(is_tested))]
         return found
 
     @property
     def lost_share(self) -> float:
         """The share of items that is dropped, or excluded from the average fold's training side."""
-        excluded = sum(map(len, self.exclusions.values())) / max(1, self.problem.folds)
+        excluded = sum(map(len, self.exclusions.values())) / max(1, len(self.exclusions))
         return (self.dropped + excluded) / len(self.problem)
 
     @cached_property
@@ -118,7 +119,7 @@ def by_priority(problem: Problem) -> list[int]:
 
 def resolve_conflicts(problem: Problem, assignment: Ints) -> Ints:
     """Drop what conflicts with a split of higher priority, then restore every item that some split can take."""
-    allowed, pinned, separation = problem.restrictions.allowed, problem.restrictions.pinned, problem.separation
+    pinned, separation = problem.restrictions.pinned, problem.separation
     assignment = assignment.copy() if pinned is None else np.where(pinned >= 0, pinned, assignment)
     ranked = by_priority(problem)
     higher = np.flatnonzero(assignment == ranked[0])
@@ -127,9 +128,20 @@ def resolve_conflicts(problem: Problem, assignment: Ints) -> Ints:
         conflicts = separation.conflicts(items, higher)
         assignment[items[conflicts]] = DROPPED
         higher = np.concatenate([higher, items[~conflicts]])
+    return restore_drops(problem, assignment)
+
+
+def restore_drops(problem: Problem, assignment: Ints) -> Ints:
+    """The assignment, changed in place, with every dropped item that some split can take."""
+    allowed, separation = problem.restrictions.allowed, problem.separation
+    turns = np.arange(len(problem.splits))  # each split's place in a forward order
+    turns[problem.training] = -1
     # Items that join one split together cannot conflict with each other, so one pass leaves no needless drop.
-    for split in reversed(ranked):
+    for split in reversed(by_priority(problem)):
         waiting = assignment == DROPPED if allowed is None else (assignment == DROPPED) & allowed[:, split]
         items, others = np.flatnonzero(waiting), np.flatnonzero((assignment != split) & (assignment != DROPPED))
+        if separation.time:
+            is_earlier = turns[assignment[others]] < turns[split]
+            items = items[~separation.out_of_order(items, others[is_earlier], others[~is_earlier])]
         assignment[items[~separation.conflicts(items, others)]] = split
     return assignment

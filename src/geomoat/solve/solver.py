@@ -15,6 +15,7 @@ from geomoat.model.options import Method, OptionSet
 from geomoat.model.stages import SearchOptions
 from geomoat.problem import ITEMS, Goal, Problem, Restrictions, Separation
 from geomoat.solve.candidate import Candidate
+from geomoat.solve.periods import split_in_time
 from geomoat.solve.projects import search_within
 from geomoat.solve.search import search_all
 
@@ -58,6 +59,8 @@ class Solver:
         """Run the method on the items that have a split open to them, and drop the rest."""
         if 0 < problem.folds < len(problem.splits):
             return self._folds_beside_fixed_splits(problem)
+        if problem.separation.time:
+            return split_in_time(replace(problem, projects=None), self._prepare_and_run)
         problem = _limited_by_pins(problem)
         allowed = problem.restrictions.allowed
         if allowed is None or allowed.any(axis=1).all():
@@ -93,6 +96,7 @@ class Solver:
             ),
             drop_cost=problem.drop_cost * folds,
             folds=0,
+            folds_in_places=False,
         )
         assignment = self._prepare_and_run(first).assignment
         training = np.flatnonzero(assignment == 0)
@@ -112,14 +116,13 @@ class Solver:
 
 def refuse_empty_training(found: Candidate) -> None:
     """Raise if a fold's exclusions leave it nothing to train on."""
-    if found.exclusions:
-        sizes = np.bincount(found.assignment[found.assignment != DROPPED])[: len(found.exclusions)]
-        for (fold, excluded), size in zip(found.exclusions.items(), sizes, strict=True):
-            if size + len(excluded) == sizes.sum():
-                raise InfeasibleError(
-                    f"{fold} would have nothing to train on: every item of the other folds is too near it, "
-                    "or shares a feature with it."
-                )
+    for fold, excluded in found.exclusions.items():
+        sizes = found.totals[: found.problem.folds, ITEMS]
+        if sizes[found.problem.splits.index(fold)] + len(excluded) == sizes.sum():
+            cause = "within its time gap" if found.problem.separation.time else "shares a feature with it"
+            raise InfeasibleError(
+                f"{fold} would have nothing to train on: every item of the other folds is too near it, or {cause}."
+            )
 
 
 def _limited_by_pins(problem: Problem) -> Problem:

@@ -135,14 +135,14 @@ class Extension:
         """New items by splits: where the vanished items within the distance were. Of the folds, the nearest one's."""
         near = np.zeros((len(new), len(self.splits)), bool)
         if (
-            self.catalog.footprints is not None
+            self.catalog.footprints_to_separate is not None
             and self.vanished["unit"].is_valid().combine_chunks().true_count
             and len(new)
         ):
             from geomoat.geometry import Footprints, nearest_conflicts
 
             rows, ground = history.footprints_of(self.vanished, self.catalog)
-            both = Footprints.concatenate([self.catalog.footprints.take(new), ground])
+            both = Footprints.concatenate([self.catalog.footprints_to_separate.take(new), ground])
             owners = assignments.split_indices(rows["split"], self.splits, option("extend"))
             sides = np.where(owners < 0, -1, np.maximum(owners, self.folds - 1))
             for side in np.unique(sides[sides >= 0]):
@@ -207,7 +207,7 @@ class Extension:
             "Earlier ids that the input no longer has ({count:,}): {ids}. They are remembered, and listed in {file}."
         )
         values = {"count": len(ids), "ids": listing(ids[:4].to_pylist(), 3), "file": VANISHED}
-        if self.catalog.footprints is None:
+        if self.catalog.footprints_to_separate is None:
             return Diagnostic("vanished", template, **values)
         if unknown := self.missing.filter(pc.not_equal(self.missing["split"], "dropped"))["unit"].null_count:
             template += " The ground of {unknown:,} of them is not in {history}, and so is not reserved."

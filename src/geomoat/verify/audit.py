@@ -23,6 +23,7 @@ from geomoat.verify.balance import check_balance
 from geomoat.verify.baseline import baseline_scores
 from geomoat.verify.check import checkable, clean_verdict, measure
 from geomoat.verify.leaks import MOST_NAMED, find_leaks
+from geomoat.verify.timing import measure_times
 
 NOTHING_BUT_IDS = Diagnostic(
     "ids_only",
@@ -72,6 +73,7 @@ def audit_split(
         dropped=int(np.sum(partition.assignment == DROPPED) - given.unlisted.sum()),
     )
     range_figures = _range_figures(catalog, partition, estimate) if estimate else None
+    timing = None if catalog.times is None else measure_times(catalog.times, partition)
     tables = {
         "leaks": leaks.table(catalog.ids, "" if footprints is None else footprints.unit),
         "unlisted_ids": pa.table({"id": pc.filter(catalog.ids, given.unlisted)}),
@@ -81,7 +83,7 @@ def audit_split(
         request,
         catalog,
         tuple(verdict),
-        Figures(audit=found, spacing=spacing, balance=balanced.errors, range=range_figures),
+        Figures(audit=found, spacing=spacing, timing=timing, balance=balanced.errors, range=range_figures),
         replace(partition, groups=separation.groups),
         balanced.balance,
         misses=(*catalog.misses, *_misses(catalog, given, found), *balanced.misses),

@@ -1,6 +1,7 @@
 """The check that runs before anything is written. It sees the answer and the rules, and nothing of the search."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,8 @@ def check(
     _refuse_misplaced(partition, len(separation.groups), restrictions)
     spacing, distances = measure(separation, partition)
     _refuse_conflicts(separation, partition, spacing.gap)
-    if links is not None:
+    _refuse_disorder(separation, partition)
+    if links is not None and not (separation.time and partition.folds):  # there, links are conflicts
         _refuse_broken_links(links, partition)
     _refuse_needless_exclusions(separation, partition)
     reasons, needless = _drop_reasons(separation, partition, restrictions.allowed)
@@ -91,7 +93,8 @@ def checkable(catalog: Catalog) -> tuple[str, ...]:
     bases = {each.basis for each in catalog.scenes}
     has = {
         "ids": True,
-        "footprints": catalog.footprints is not None,
+        "times": catalog.times is not None,
+        "footprints": catalog.footprints_to_separate is not None,
         "features": catalog.features is not None and catalog.features.nnz > 0,
         "names": "names" in bases,
         "pixels": "pixels" in bases,
@@ -106,6 +109,9 @@ def clean_verdict(separation: Separation, partition: Partition, gap: float | Non
     sides = "any fold and its training side" if partition.folds else "splits"
     rules = (rule for rule in reversed(separation.rules_and_groups) if not isinstance(rule, TooNear))
     facts = [rule.kind.absent.format(sides=sides) for rule in rules]
+    if footprints is None and separation.time:
+        template = "{checked}; separation on the ground not checked, as places may recur."
+        return Diagnostic("apart_in_time", template, checked="; ".join(reversed(facts)).capitalize())
     if footprints is None and facts:
         template = "{checked}; beyond that, separation not checked, as the items have no locations."
         return Diagnostic("not_checked", template, checked=joined(facts).capitalize())
@@ -152,6 +158,13 @@ def _refuse_conflicts(separation: Separation, partition: Partition, gap: float |
                     raise CheckFailedError(f"{count:,} items of {name} {rule.kind.verb} another split")
 
 
+def _refuse_disorder(separation: Separation, partition: Partition) -> None:
+    for name in partition.held_out if separation.time else ():
+        earlier = partition.before(name)
+        if count := separation.out_of_order(partition.members[name], earlier, earlier[:0]).sum():
+            raise CheckFailedError(f"{count:,} items of {name} are not later than all that should come before them")
+
+
 def _refuse_broken_links(links: Links, partition: Partition) -> None:
     """Raise if linked items are in two splits. It reads the links, not the groups that the solver was given."""
     if links.catalog.links is not None and _spans_splits(partition, *links.catalog.links.nonzero()):
@@ -175,7 +188,7 @@ def _spans_splits(partition: Partition, items: Ints, keys: Ints) -> bool:
 def _refuse_needless_exclusions(separation: Separation, partition: Partition) -> None:
     """Raise unless every item that a fold excludes is a training item that conflicts with the fold."""
     for fold, each in partition.folds.items():
-        conflicts = np.zeros(len(each.excluded), bool)
+        conflicts = separation.out_of_order(each.excluded, each.excluded[:0], partition.members[fold])
         for rule in separation.rules:
             conflicts |= _conflicting(rule, each.excluded, partition.members[fold])
         if not (conflicts & partition.flags(each.training)[each.excluded]).all():
@@ -190,7 +203,10 @@ def _drop_reasons(separation: Separation, partition: Partition, allowed: Flags |
     dropped = np.flatnonzero(partition.assignment == DROPPED)
     rules = separation.rules_in_detail if len(dropped) else []
     closed = np.zeros((len(dropped), len(partition.splits)), bool) if allowed is None else ~allowed[dropped]
-    reason_codes, is_fold = np.where(closed.all(axis=1), 0, -1), np.isin(partition.splits, list(partition.folds))
+    reason_codes = np.where(closed.all(axis=1), 0, -1)
+    is_fold = np.isin(partition.splits, partition.training if partition.folds else [])
+    if separation.time:
+        closed |= _closed_by_order(separation, partition, dropped)
     for code, rule in enumerate(rules, 1):
         left = np.flatnonzero(reason_codes < 0)
         for split, others in enumerate(partition.members.values()):
@@ -203,3 +219,15 @@ def _drop_reasons(separation: Separation, partition: Partition, allowed: Flags |
     codes = np.zeros(len(partition), np.int8)
     codes[dropped] = reason_codes % len(names)
     return pa.array(names).take(pa.array(codes, mask=partition.assignment != DROPPED)), int(np.sum(reason_codes < 0))
+
+
+def _closed_by_order(separation: Separation, partition: Partition, items: Ints) -> Flags:
+    """Items by splits: where an item would be out of order. All that trains comes first, as one period."""
+    periods = [partition.training, *((name,) for name in partition.splits if name not in partition.training)]
+    closed = np.zeros((len(items), len(partition.splits)), bool)
+    for turn, names in enumerate(periods):
+        earlier, later = (
+            np.flatnonzero(partition.flags(chain(*each))) for each in (periods[:turn], periods[turn + 1 :])
+        )
+        closed[:, np.isin(partition.splits, names)] = separation.out_of_order(items, earlier, later)[:, None]
+    return closed

@@ -15,6 +15,7 @@ from geomoat.model.outcome import ConflictKind
 from geomoat.model.partition import Partition
 from geomoat.problem import Separation
 from geomoat.problem.conflicts import ConflictRule
+from geomoat.problem.time import OUT_OF_ORDER, TooNearInTime
 
 MOST_NAMED = 4
 """The most splits that a summary names."""
@@ -51,7 +52,8 @@ class Leaks:
     @property
     def kinds(self) -> tuple[ConflictKind, ...]:
         """An item that leaks in several ways is listed under the first."""
-        return (SAME_ID, *(rule.kind for rule in self.rules))
+        is_forward = any(isinstance(rule, TooNearInTime) and rule.is_forward for rule in self.rules)
+        return (SAME_ID, *(rule.kind for rule in self.rules), *[OUT_OF_ORDER] * is_forward)
 
     def by_kind(self, leaking: LeakingItems) -> dict[str, int]:
         counts = np.bincount(leaking.kinds, minlength=len(self.kinds))
@@ -91,7 +93,7 @@ class Leaks:
 
     def _evidence(self, found: LeakingItems) -> pa.Array:
         evidence = pa.nulls(len(found.items), pa.string())
-        for kind, rule in enumerate(self.rules, 1):
+        for kind, rule in enumerate([*self.rules, *self.rules[:1]], 1):  # time comes first, and explains the order too
             if (rows := found.kinds == kind).any():
                 texts = rule.evidence(found.items[rows], found.counterparts[rows])
                 evidence = pc.replace_with_mask(evidence, pa.array(rows), texts)
@@ -111,23 +113,28 @@ def find_leaks(separation: Separation, partition: Partition) -> Leaks:
     """Each split's items that are also in another split, or that break a rule against one."""
     rules = separation.rules_in_detail
 
-    def leaking(items: Ints, others: Ints) -> LeakingItems:
+    def leaking(items: Ints, others: Ints, earlier: Ints) -> LeakingItems:
         twice = np.isin(items, others, kind="table")
         kinds, counterparts = np.zeros(len(items), np.int8), np.where(twice, items, NOBODY)
         gaps = np.full(len(items), np.nan)
         for kind, rule in enumerate(rules, 1):
             left = np.flatnonzero(counterparts == NOBODY)
             kinds[left], (counterparts[left], gaps[left]) = kind, rule.counterparts(items[left], others)
+        if separation.time and len(earlier):
+            is_early = (counterparts == NOBODY) & separation.time.too_early(items, earlier)
+            kinds[is_early], counterparts[is_early] = len(rules) + 1, earlier[separation.time.ends[earlier].argmax()]
         leaks = counterparts != NOBODY
         return LeakingItems(items[leaks], kinds[leaks], counterparts[leaks], gaps[leaks])
 
     into_training, of_split = {}, {}
     for name, items in partition.members.items():
-        parts, rest = [], list(partition.splits)
+        parts, rest, earlier = [], list(partition.splits), items[:0]
         if name in partition.held_out:  # a leak into training matters most, so an item is listed for that first
-            into_training[name] = leaking(items, partition.trained_on(name))
+            training = partition.trained_on(name)
+            into_training[name] = leaking(items, training, training)
+            earlier = partition.before(name) if separation.time else earlier
             parts.append(into_training[name])
             items = np.delete(items, np.searchsorted(items, into_training[name].items))
             rest = [other for other in rest if other not in partition.training]
-        of_split[name] = LeakingItems.concatenate([*parts, leaking(items, partition.opposite(name, rest))])
+        of_split[name] = LeakingItems.concatenate([*parts, leaking(items, partition.opposite(name, rest), earlier)])
     return Leaks(partition, rules, into_training, of_split)

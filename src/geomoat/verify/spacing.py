@@ -59,8 +59,9 @@ def _pairwise_gaps(footprints: Footprints, partition: Partition) -> dict[str, di
     gaps = {a: {b: np.inf for b in members if b != a} for a in members}
     by_size = sorted(members, key=lambda name: len(members[name]))
     for rank, a in enumerate(by_size):
-        # Two folds meet twice, with different exclusions; any other pair once.
-        others = [b for b in gaps[a] if b in by_size[:rank] or (a in folds and b in folds)]
+        # A fold meets what it trains on with its own exclusions; any other pair meets once.
+        own = folds[a].training if a in folds else ()
+        others = [b for b in gaps[a] if b in own or (b in by_size[:rank] and partition.faces(a, b))]
         usable = partition.flags(others, a)
         sets = [members[b][usable[members[b]]] for b in others]
         for b, gap in zip(others, geometry.least_gaps(footprints, sets, members[a]) if sets else (), strict=True):

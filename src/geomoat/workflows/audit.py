@@ -47,6 +47,8 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     else:
         request = audit_request(request, record) if record else request
         catalog = read(inputs, request)
+    if options.repair and catalog.times is not None:
+        raise InputError(f"A split cannot be mended in time. Make a new one with geomoat split and {option('time')}.")
     given = read_given_split(catalog, request.options(GivenSplitOptions), record.exclusions(catalog) if record else {})
     shares = _shares(given.partition.sizes, request)
     given = given.training_on(training_split(shares))
@@ -83,7 +85,8 @@ def _shares(sizes: Mapping[str, int], request: Request) -> dict[str, float]:
 def _audit(catalog: Catalog, request: Request, given: GivenSplit, shares: Mapping[str, float]) -> Outcome:
     separation_options, estimate = request.options(SeparationOptions), None
     separation = separation_of(catalog, separation_options, np.flatnonzero(given.partition.assignment != DROPPED))
-    if separation_options.buffer is None and catalog.footprints is not None and (catalog.classes or catalog.values):
+    separation = separation.for_folds() if given.partition.folds else separation
+    if separation_options.buffer is None and separation.footprints is not None and (catalog.classes or catalog.values):
         estimate = variogram.estimate(catalog, request.options(SearchOptions).seed)
     problem = build_problem(catalog, request.options(GoalOptions), separation, shares)
     return audit_split(request, catalog, given, problem, estimate)

@@ -65,7 +65,7 @@ def _by_topic(*parts: Mapping[str, Option]) -> dict[str, Option]:
 
 
 _ITEMS = ReadOptions.declared(
-    without="size_by group group_pattern feature_id match_images balance sample within only split_column"
+    without="size_by group group_pattern feature_id time match_images balance sample within only split_column"
 )
 _FOLDER = OutputOptions.declared(only="output_dir no_report json overwrite config")
 
@@ -89,12 +89,12 @@ WITHHOLD = Command(
     "withhold",
     "keep a representative part of a catalogue from training",
     _by_topic(
-        SeparationOptions.declared(without="target_area"),
+        SeparationOptions.declared(without="target_area time_gap time_order"),
         RestrictionOptions.declared(without="encoding"),
         MethodOptions.declared(),
         SearchOptions.declared(),
         _FOLDER,
-        WithholdOptions.declared(without="feature_id independent match_images within"),
+        WithholdOptions.declared(without="feature_id time independent match_images within"),
     ),
     inputs="*",
     folder="splits",
@@ -118,9 +118,9 @@ RANGE = Command(
     "range",
     "estimate the autocorrelation range",
     _by_topic(
-        _ITEMS,
-        ReadOptions.declared(only="within"),
-        GoalOptions.declared(only="ratios"),
+        ReadOptions.declared(),
+        SeparationOptions.declared(only="link_within"),
+        GoalOptions.declared(only="ratios folds"),
         SearchOptions.declared(only="seed"),
         _FOLDER,
     ),

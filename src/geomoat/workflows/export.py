@@ -35,7 +35,9 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     if record and record.command != WITHHOLD.name:  # whose options describe its plots, not any file of its
         request = request.changed(**inherited_options(record, request))
     needs_locations = any(EXPORTS[name] for name in request.options(OutputOptions).to)
-    catalog = read_inputs(inputs, request, Needs(separation=False, locations=needs_locations, positions=needs_locations))
+    catalog = read_inputs(
+        inputs, request, Needs(separation=False, locations=needs_locations, positions=needs_locations)
+    )
     table = of_one_kind(read_manifest(manifest, catalog.options.encoding, catalog.ids), catalog)
     items = match_ids(catalog.ids, table["id"])
     known = (record.splits, record.training, record.exclusions(catalog)) if record else ()

@@ -19,6 +19,8 @@ def read_inputs(inputs: Sequence[object], request: Request, needs: Needs, *, wri
     apart = request.options(SeparationOptions)
     if (apart.buffer and apart.buffer.amount) or apart.link_within or apart.target_area is not None:
         needs = needs._replace(positions=True)
+    if request.options(ReadOptions).time and not ("buffer" in request.given or needs.subject == "required"):
+        needs = needs._replace(subject="optional", separation=False, scenes=False)  # places may recur
     catalog = read_catalog(inputs, replace(request.options(ReadOptions), needs=needs), hot_formats.open_source)
     check_destination(request, catalog, writes_manifest=writes_manifest)
     return catalog

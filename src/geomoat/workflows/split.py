@@ -23,12 +23,12 @@ from geomoat.model.stages import (
     SeparationOptions,
 )
 from geomoat.problem import Problem, Restrictions, Separation
-from geomoat.problem.build import build_problem, split_names_of
+from geomoat.problem.build import build_problem, fold_count, split_names_of
 from geomoat.problem.pins import restrictions_of
 from geomoat.problem.separation import Links, separation_of
 from geomoat.report.methods import SPLIT_REPORT
 from geomoat.solve import shortfalls
-from geomoat.solve.buffer import BufferSearch, Choice, choose_buffer, default_max_drop
+from geomoat.solve.buffer import QUICK, BufferSearch, Choice, choose_buffer, default_max_drop
 from geomoat.solve.solver import Solver
 from geomoat.store.extension import Extension
 from geomoat.store.inheritance import extension_request
@@ -36,6 +36,7 @@ from geomoat.store.record import StoredSplit
 from geomoat.store.writing import Contents
 from geomoat.verify.balance import check_balance
 from geomoat.verify.check import check
+from geomoat.verify.timing import measure_times
 from geomoat.workflows.commands import SEARCH, method_of
 from geomoat.workflows.inputs import read_inputs, split_to_extend
 from geomoat.workflows.result import Result, with_report
@@ -58,7 +59,10 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
     goal, separation_options = request.options(GoalOptions), request.options(SeparationOptions)
     restriction_options = request.options(RestrictionOptions)
     base_separation, links = separation_of(catalog, separation_options), Links.of(catalog, separation_options)
-    splits, folds = split_names_of(catalog, goal), goal.folds or 0
+    if goal.folds:
+        base_separation = base_separation.for_folds()
+    splits = split_names_of(catalog, goal, base_separation)
+    folds = fold_count(splits, goal)
     extension = Extension.read(catalog, earlier, splits, restriction_options, folds) if earlier else None
     base_restrictions = restrictions_of(
         catalog, restriction_options, splits, folds, extension.items if extension else None
@@ -106,6 +110,7 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
     figures = Figures(
         Tally.of(checked.partition),
         spacing=checked.spacing,
+        timing=None if catalog.times is None else measure_times(catalog.times, partition),
         balance=balanced.errors,
         range=choice.range.figures_at(found.buffer) if choice.range else None,
         area=choice.area,
@@ -132,6 +137,8 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
 def _solve(catalog: Catalog, request: Request, problem: Problem, search: BufferSearch) -> Choice:
     """In one of the three ways to choose the separation: a target area, a given buffer, or the range."""
     separation_options, max_drop = request.options(SeparationOptions), request.options(GoalOptions).max_drop
+    if problem.separation.time:
+        _refuse_beside_time(request, problem)
     if separation_options.target_area is not None:
         from geomoat.solve.target_area import match_area
 
@@ -144,14 +151,27 @@ def _solve(catalog: Catalog, request: Request, problem: Problem, search: BufferS
         choice = match_area(
             problem, read_footprints(separation_options.target_area, request.options(ReadOptions)), search.solver
         )
-    elif catalog.footprints is None or separation_options.buffer is not None:
+    elif problem.separation.footprints is None or separation_options.buffer is not None:
         return shortfalls.at_given_buffer(problem, search, shortfalls.describe_links(catalog, separation_options))
     else:
-        search = replace(search, max_drop=default_max_drop(problem) if max_drop is None else max_drop)
+        lost_to_time = search.solve(0.0, QUICK).lost_share if problem.separation.time else 0.0
+        search = replace(search, max_drop=default_max_drop(problem, lost_to_time) if max_drop is None else max_drop)
         choice = choose_buffer(catalog, problem, search)
     is_limit = max_drop is not None and not search.solver.is_published
     too_many = shortfalls.too_many_drops(choice.candidate, search.max_drop, is_limit=is_limit)
     return choice._replace(misses=(*choice.misses, *too_many))
+
+
+def _refuse_beside_time(request: Request, problem: Problem) -> None:
+    """Raise for the options that choose a split by its places alone."""
+    unusable = {
+        option("target_area"): request.options(SeparationOptions).target_area is not None,
+        option("method", method_of(request).name): method_of(request).is_published,
+        option("within"): "within" in request.given,
+        option("regions"): problem.regions > 1,
+    }
+    if name := next(filter(unusable.get, unusable), None):
+        raise InputError(f"{option('time')} divides the items into periods, so leave out {name}.")
 
 
 def _idle_options(catalog: Catalog, request: Request) -> Iterator[Diagnostic]:
@@ -191,9 +211,14 @@ def _notes(problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in tally.drop_reasons.items())
         template = "Dropped {count:,} items ({share:.1%}). Reasons: {reasons}."
         yield Diagnostic("dropped", template, count=tally.dropped, share=tally.dropped_share, reasons=reasons)
+    if figures.timing:
+        periods = "; ".join(f"{name} {first} to {last}" for name, (first, last) in figures.timing.periods.items())
+        remedies = [f"For new places as well, add {option('buffer', 'auto')}."] * (spacing.unit is None)
+        yield Diagnostic("periods", "Periods: {periods}.", *remedies, periods=periods)
     if tally.cut_share:
-        template = "Each fold's training side loses {share:.1%} of the items on average."
-        yield Diagnostic("excluded", template, share=tally.cut_share)
+        template = "Each fold's training side loses {share:.1%} of the items on average{later}."
+        later = ", all later ones included" if problem.separation.time and problem.separation.time.is_forward else ""
+        yield Diagnostic("excluded", template, share=tally.cut_share, later=later)
     if count := tally.drop_reasons.get("unlabelled"):
         template = "{count:,} items were published without labels, so they are left out and not taken for background."
         remedy = f"If they are the input's test set, {option('keep', 'test')} keeps them as that."

@@ -11,11 +11,10 @@ import pyarrow as pa
 from geomoat.io.datasets.coco_file import CocoFile, MergedCoco
 from geomoat.io.datasets.dataset import Dataset, ImageTable, ObjectTable, output_splits, texts
 from geomoat.io.datasets.documents import Record, as_text, plain_columns
-from geomoat.io.tree import image_file
 from geomoat.io.datasets.pairing import LABEL_FOLDER, folder_of, is_in
 from geomoat.io.documents import too_deep
 from geomoat.io.links import place_files
-from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, split_of_file
+from geomoat.io.tree import IMAGE_SUFFIXES, FileTree, base_name, image_file, split_of_file
 from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import counted, listing, tell
 from geomoat.model.errors import InputError

@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from geomoat.io.datasets.documents import Record, as_text, mentions, read_document, records
-from geomoat.io.tree import image_file
 from geomoat.io.links import safe_path, unique_names
-from geomoat.io.tree import split_of_file, split_of_folder
+from geomoat.io.tree import image_file, split_of_file, split_of_folder
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 

@@ -64,7 +64,7 @@ def read_inventory(inputs: Sequence[object], options: WithholdOptions) -> Invent
         name: properties.as_restricted(
             pa.concat_arrays([attributes[kind][name].cast(pa.string()) for kind in layers]), name, options
         )
-        for _, name, _ in options.only
+        for name in (each.column for each in options.only)
     }
     groups = {spec: _group_keys(list(layers.values()), spec) for spec in options.group}
     links = [*(keys.items for keys in groups.values()), *_links(layers, pairs)]
@@ -130,7 +130,7 @@ def _attributes(
         wanted += ["precipitation", "ecoregion"]
     own = ReadOptions(
         size_by=tuple(filter(rows.has, options.size_by)),
-        only=tuple(limit for limit in options.only if limit[1] not in found),
+        only=tuple(each for each in options.only if each.column not in found),
     )
     more = [name for name in wanted if name not in found and rows.has(name)]
     return properties.attributes(rows, layer.items, None, own, more) | found
