@@ -99,7 +99,7 @@ def test_forms_of_places(form):
 
 def test_refusals():
     with pytest.raises(InputError, match="X has 10 rows, but SpatialKFold has 400 places"):
-        list(splitter().split(POINTS[:10]))
+        list(splitter().split(np.zeros((10, 1))))
     with pytest.raises(InputError, match="shape"):
         splitter(np.zeros((5, 3)))
     with pytest.raises(InputError, match="takes no 'ratios'"):
