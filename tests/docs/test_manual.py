@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,10 @@ def commands(block):
     return [line for line in block.replace("\\\n", "").splitlines() if line and not NOT_RUN.search(line)]
 
 
+def missing_libraries(block):
+    return {name for name in re.findall(r"^(?:from|import) (\w+)", block, re.MULTILINE) if not find_spec(name)}
+
+
 def has_examples(page):
     return any(language == "python" or (language == "sh" and commands(block)) for language, block in blocks(page))
 
@@ -50,9 +55,11 @@ def test_examples_run_in_the_order_of_their_page(page, inputs, cli, tmp_path):
     for language, block in blocks(page):
         if language == "yaml":
             (tmp_path / "config.yaml").write_text(block, encoding="utf-8")
-    names = {}
+    names, missing = {}, set()
     for language, block in blocks(page):
-        if language == "python":
+        if language == "python" and (absent := missing_libraries(block)):
+            missing |= absent
+        elif language == "python":
             exec(compile(block, page.name, "exec"), names)
         for line in commands(block) if language == "sh" else ():
             program, *arguments = shlex.split(line, comments=True)
@@ -60,6 +67,8 @@ def test_examples_run_in_the_order_of_their_page(page, inputs, cli, tmp_path):
             status = re.search(r"# exits (\d)", line)
             run = cli(*arguments)
             assert run.status == (int(status[1]) if status else 0), f"{line}\n{run.err}{run.out}"
+    if missing:
+        pytest.skip(f"the other blocks ran, but not those that import {', '.join(sorted(missing))}")
 
 
 @each_page

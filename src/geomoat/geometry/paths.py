@@ -112,7 +112,7 @@ def on_earth(paths: Paths, crs: str) -> Paths:
         pieces = _pieces(paths, placed.xy, crs)
         if (pieces == 1).all():
             break
-        paths = _subdivided(paths, pieces)
+        paths = subdivided(paths, pieces)
     return placed
 
 
@@ -136,7 +136,7 @@ def _pieces(paths: Paths, lon_lat: Floats, crs: str) -> Ints:
     return pieces
 
 
-def _subdivided(paths: Paths, pieces: Ints) -> Paths:
+def subdivided(paths: Paths, pieces: Ints) -> Paths:
     """The paths with each edge cut into its number of equal pieces."""
     source = np.arange(len(pieces)).repeat(pieces)
     along = (np.arange(len(source)) - (pieces.cumsum() - pieces)[source]) / pieces[source]

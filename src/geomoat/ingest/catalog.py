@@ -86,6 +86,7 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
         unlabelled=properties.unlabelled(rows, items, matrix, splits, options),
         sources=tuple(source.with_ids(items.ids, each) for source, each in zip(sources, row_items, strict=True)),
         row_items=row_items,
+        labels=tuple(each.file for each in objects),
         options=options,
         inferred=inferred,
         description=summary,
@@ -184,7 +185,7 @@ def _counts(
 ) -> counts.Counts:
     """Items by classes, from every source of labels. `with_declared` adds a format's classes that have no object."""
     parts = [each.counts for each in objects]
-    if objects and not any(len(each.items) for each in objects):
+    if objects and not any(len(each.file.items) for each in objects):
         raise InputError(
             f"No object of {objects[0].rows} belongs to any item. Check the CRS of both, or use {option('labels_id')}."
         )

@@ -80,7 +80,7 @@ def features(rows: Rows, items: Items, objects: Sequence[MatchedObjects], name: 
     if name is None or is_none(name):
         return None
     if objects and not all(map(rows.has, rows.factors(name))):
-        found = [(each.items, [keys.take(each.members) for keys in each.rows.keys(name)]) for each in objects]
+        found = [(each.file.items, [keys.take(each.file.rows) for keys in each.rows.keys(name)]) for each in objects]
     elif rows.has(name):
         pairs = zip(rows.divided(items.of_row), rows.each(name, labels.members), strict=True)
         found = [(of_row[row], [keys]) for of_row, (row, keys) in pairs]

@@ -13,7 +13,7 @@ from geomoat.ingest.items import Items, tally
 from geomoat.ingest.locations import row_footprints
 from geomoat.ingest.rows import Rows
 from geomoat.io.formats import open_source
-from geomoat.model.arrays import Ints
+from geomoat.model.catalog import LabelFile
 from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError, UnclearInputError
 from geomoat.model.stages import ReadOptions
@@ -23,12 +23,10 @@ ONE_CLASS = "object"
 
 @dataclass(frozen=True)
 class MatchedObjects:
-    """The rows of one file, and the pairs of an item and a row that lies in it."""
+    """The rows of one file, the items that they belong to, and the counts that they give."""
 
     rows: Rows
-    items: Ints
-    members: Ints
-    """The row that goes with each entry of `items`."""
+    file: LabelFile
     counts: Counts
     unmatched: int
     """How many labelled rows belong to no item."""
@@ -48,17 +46,17 @@ def read_objects(table: object, items: Items, footprints: Footprints | None, opt
         classes, by_row = Counts((ONE_CLASS,), csr_array(np.ones((len(rows), 1), np.int32)))
     else:
         classes, by_row = of_labels(rows, str(column), np.arange(len(rows)), len(rows))
-    owners, members = _pairs(rows, items, footprints, options)
+    file = _matched(rows, items, footprints, options)
     unmatched = np.diff(by_row.indptr) > 0
-    unmatched[members] = False
-    matrix = tally(owners, members, (len(items), len(rows))) @ by_row
+    unmatched[file.rows] = False
+    matrix = tally(file.items, file.rows, (len(items), len(rows))) @ by_row
     present = np.flatnonzero(matrix.sum(axis=0))
     counts = Counts(tuple(classes[index] for index in present), matrix[:, present].sorted_indices())
-    return MatchedObjects(rows, owners, members, counts, int(unmatched.sum()))
+    return MatchedObjects(rows, file, counts, int(unmatched.sum()))
 
 
-def _pairs(rows: Rows, items: Items, footprints: Footprints | None, options: ReadOptions) -> tuple[Ints, Ints]:
-    """The item and the row of every pair in which the row's object belongs to the item."""
+def _matched(rows: Rows, items: Items, footprints: Footprints | None, options: ReadOptions) -> LabelFile:
+    """The rows matched to the items: by a column that was named, else by place, else by a column of ids."""
     part = rows.parts[0]
     column = options.labels_id or part.source.layout.options.get("id")
     if column is None and footprints is not None and (placed := row_footprints(rows, for_second_file(rows, options))):
@@ -68,13 +66,13 @@ def _pairs(rows: Rows, items: Items, footprints: Footprints | None, options: Rea
                 f"Save both with a CRS, or use {option('labels_id')}."
             )
         owners, members = intersecting(footprints, placed[0])
-        return owners, placed[1][members]
+        return LabelFile(part.source, owners, placed[1][members], *placed)
     if column is None:
         column = options.id if options.id and rows.has(options.id) else columns.image_id(rows)
     if column is None:
         raise _unmatchable_error(rows, items)
     owners = spelling.find_ids(items.ids, rows.text(str(column)))
-    return owners[owners >= 0], np.flatnonzero(owners >= 0)
+    return LabelFile(part.source, owners[owners >= 0], np.flatnonzero(owners >= 0))
 
 
 def for_second_file(rows: Rows, options: ReadOptions) -> ReadOptions:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from geomoat.model.diagnostics import listing
 from geomoat.model.errors import InputError
-from geomoat.model.stored import HIDDEN
+from geomoat.model.stored import AREAS, HIDDEN, LABELS
 
 TIFF_SUFFIXES = frozenset({"tif", "tiff"})
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {"jpg", "jpeg", "png", "bmp", "webp", "jp2", "gif", "avif", "heic", "dng", "mpo"}
@@ -45,11 +45,13 @@ class FileTree:
             return
         with os.scandir(real) as entries:
             visible = [entry for entry in entries if entry.name[0] != "."]
+        # An output folder's areas and labels are no part of the dataset that it holds.
+        skipped = ("__MACOSX", AREAS, LABELS) if not ancestors and is_output(self.root) else ("__MACOSX",)
         for entry in visible:
             name = entry.name
             if not entry.is_dir():
                 self._by_suffix.setdefault(name.rpartition(".")[2].lower(), []).append(folder + name)
-            elif name != "__MACOSX":
+            elif name not in skipped:
                 self._walk(f"{folder}{name}/", (*ancestors, real))
 
     def files(self) -> list[str]:

@@ -54,6 +54,23 @@ class Scenes(NamedTuple):
     pairs: ImagePairs | None = None
 
 
+class LabelFile(NamedTuple):
+    """One file of --labels, and the pairs of an item and a row whose object belongs to it."""
+
+    source: Source
+    items: Ints
+    rows: Ints
+    footprints: Footprints | None = None
+    """Those of the objects, if they were matched by place."""
+    located: Ints = np.empty(0, np.int64)
+    """The row of each footprint."""
+
+    def positions(self, rows: Ints) -> Ints:
+        """Where these rows are in `footprints`."""
+        order = np.argsort(self.located)
+        return order[np.searchsorted(self.located, rows, sorter=order)]
+
+
 @dataclass(frozen=True)
 class Catalog:
     """Items are sorted by id and classes by name, so that nothing downstream can depend on the order of rows."""
@@ -91,6 +108,7 @@ class Catalog:
     sources: tuple[Source, ...] = ()
     row_items: tuple[Ints, ...] = ()
     """For each source, the item of each row; -1 for a row that --where left out."""
+    labels: tuple[LabelFile, ...] = ()
     options: ReadOptions = field(default_factory=ReadOptions)
     """Those that it was read with, inferred ones included."""
     inferred: Mapping[str, object] = field(default_factory=dict)

@@ -186,7 +186,7 @@ class SearchOptions(OptionSet):
     effort: float = RUN.option("X", "multiplies the steps of the search", values.number, 1)
 
 
-EXPORTS = {"parquet": False, "geoparquet": True, "gpkg": True, "stac": True}
+EXPORTS = {"parquet": False, "geoparquet": True, "gpkg": True, "stac": True, "areas": True}
 """The choices of the option `to`, each a module of `io/exporters`, and whether it needs locations."""
 
 

@@ -20,7 +20,7 @@ Unit = Literal["m", "px", ""]
 MOST_SPLITS = 1000
 RESERVED = (
     *("dropped", "split", "split_manifest", "split_manifest.previous", "split_summary"),
-    *("fold_exclusions", "report", "vanished_ids"),
+    *("fold_exclusions", "report", "vanished_ids", "split_labels", "areas"),
 )
 LONGEST = 1e9
 METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "ft": 0.3048, "mi": 1609.344}

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from geomoat.compute.workers import on_threads
 from geomoat.io import manifest as tables
-from geomoat.io.exporters import export
+from geomoat.io.exporters import check_exports, export
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import working
 from geomoat.model.options import Request
@@ -23,6 +23,7 @@ from geomoat.store.csv import read_assignments, write_exact, write_for_reading
 from geomoat.store.folder import check_folder, check_inputs, replacing
 from geomoat.store.history import write_history
 from geomoat.store.inputs import inputs_of
+from geomoat.store.labels import write_labels
 from geomoat.store.record import Record, describe_source, write_record
 
 Writer = Callable[[Outcome, OutputOptions, Path], None]
@@ -30,7 +31,7 @@ Writer = Callable[[Outcome, OutputOptions, Path], None]
 
 
 def write_splits(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
-    """Write each split in the format of the input, and in those that were asked for."""
+    """Write each split in the format of the input, with its labels, and in the formats that were asked for."""
     catalog, partition = outcome.catalog, outcome.partition
     assert partition is not None
     # Training comes first, which tells a format with fixed roles what a split of another name is for.
@@ -41,6 +42,7 @@ def write_splits(outcome: Outcome, options: OutputOptions, folder: Path) -> None
     parts = list(zip(catalog.sources, rows, strict=True))
     for kind in dict.fromkeys(type(source) for source in catalog.sources):
         kind.write([part for part in parts if type(part[0]) is kind], folder, copy=options.copy)
+    write_labels(catalog, partition, folder, copy=options.copy)
     for name in dict.fromkeys(options.to):
         export(name, outcome, options, folder)
 
@@ -77,6 +79,8 @@ def check_destination(request: Request, catalog: Catalog | None = None, *, write
     if folder := request.options(OutputOptions).output_dir:
         check_folder(folder)
         check_inputs(folder, partial(inputs_of, request, catalog), keeps_manifest=writes_manifest)
+    if catalog is not None:
+        check_exports(request.options(OutputOptions).to, catalog)
 
 
 def write_folder(outcome: Outcome, contents: Contents, options: OutputOptions, folder: Path) -> None:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from geomoat.compute.workers import using_scheduler
 from geomoat.io import manifest as tables
+from geomoat.io.datasets.dataset import Dataset
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 from geomoat.model.outcome import Outcome
@@ -21,8 +22,9 @@ from geomoat.model.partition import Partition
 from geomoat.model.stages import OutputOptions
 from geomoat.report.methods import ReportKind
 from geomoat.store.history import history_of, with_all_columns
+from geomoat.store.labels import label_notes
 from geomoat.store.record import Record, StoredSplit
-from geomoat.store.writing import Contents, write_folder
+from geomoat.store.writing import Contents, write_folder, write_splits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,6 +35,8 @@ class Result:
 
     def __init__(self, outcome: Outcome, contents: Contents | None = None) -> None:
         self.outcome, self.contents = outcome, contents or Contents()
+        if outcome.partition is not None and write_splits in self.contents.writers:
+            self.outcome = replace(outcome, notes=(*outcome.notes, *label_notes(outcome.catalog, outcome.partition)))
 
     @cached_property
     def figures(self) -> Mapping[str, Any]:
@@ -67,6 +71,32 @@ class Result:
             name: np.concatenate([rows[name] + start for rows, start in zip(sources, starts, strict=True)])
             for name in sources[0]
         }
+
+    @cached_property
+    def item_ids(self) -> list[str]:
+        """Each item's id once, in the input's order: that of a dataset's images, or of the first row of each item."""
+        ids: list[str] = self.outcome.catalog.ids.take(self._items_in_input_order).to_pylist()
+        return ids
+
+    @cached_property
+    def item_indices(self) -> dict[str, list[int]]:
+        """Each split's positions in `item_ids`, one for each item, as PyTorch's `Subset` takes them.
+
+        A fold has two entries, as in 'fold_1_train' and 'fold_1_test'. Dropped items are in none.
+        """
+        order = self._items_in_input_order
+        return {name: np.flatnonzero(flags[order]).tolist() for name, flags in self._partition.subsets().items()}
+
+    @cached_property
+    def _items_in_input_order(self) -> Ints:
+        catalog = self.outcome.catalog
+        listed = [
+            items[np.argsort(source.row_images)] if isinstance(source, Dataset) else items
+            for source, items in zip(catalog.sources, catalog.row_items, strict=True)
+        ]
+        # An item that no row stands for comes last.
+        items, first = np.unique(np.concatenate([*listed, np.arange(len(catalog))]), return_index=True)
+        return np.argsort(first[items >= 0])
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the map, or for a range the variogram, or without locations the balance.
@@ -130,7 +160,9 @@ class Result:
             return "\n".join([*lines, "See .figures, .tables, .plot() and .write(folder)."])
         sizes = zip(self.summary["split"].to_pylist(), self.summary["items"].to_pylist(), strict=True)
         lines.append("Items: " + ", ".join(f"{name} {size:,}" for name, size in sizes))
-        return "\n".join([*lines, "See .manifest, .summary, .indices, .figures, .plot() and .write(folder)."])
+        return "\n".join(
+            [*lines, "See .manifest, .summary, .indices, .item_indices, .figures, .plot() and .write(folder)."]
+        )
 
 
 def with_report(contents: Contents, kind: ReportKind) -> Contents:

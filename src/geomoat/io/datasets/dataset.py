@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -55,6 +55,9 @@ class Dataset(Source):
     is in.
     """
 
+    has_label_files_only: ClassVar[bool] = False
+    """Whether the format is just a file of labels for each image, with no layout of its own to write."""
+
     def __init__(
         self,
         path: Path,
@@ -67,7 +70,7 @@ class Dataset(Source):
         self.companions: Mapping[str, list[str]] = {}
         """By id, the masks and other files of labels that go where an image goes."""
         self.owners = np.empty(0, np.int64) if objects is None else objects.images
-        self._row_images, row_splits = _rows(images, self.owners)
+        self.row_images, row_splits = _rows(images, self.owners)
         self._of_images = {"filename": lambda: texts(images.ids, path)}
         self._of_objects: dict[str, Callable[[], pa.Array]] = {}
         self._splits = texts(list(images.splits), path), row_splits
@@ -143,10 +146,10 @@ class Dataset(Source):
 
     def _column(self, name: str) -> pa.Array:
         if name in self._of_images:
-            return self._of_images[name]().take(self._row_images)
+            return self._of_images[name]().take(self.row_images)
         if name in self._of_objects:
             values = self._of_objects[name]()
-            return pa.concat_arrays([values, pa.nulls(len(self._row_images) - len(values), values.type)])
+            return pa.concat_arrays([values, pa.nulls(len(self.row_images) - len(values), values.type)])
         names, codes = self._splits
         return names.take(pa.array(codes, mask=codes < 0))
 
@@ -155,7 +158,7 @@ class Dataset(Source):
 
     def images_and_objects(self, rows: Ints) -> tuple[Ints, Ints]:
         """The images and the objects that these rows stand for."""
-        return np.unique(self._row_images[rows]), rows[rows < len(self.owners)]
+        return np.unique(self.row_images[rows]), rows[rows < len(self.owners)]
 
 
 def _rows(images: ImageTable, owners: Ints) -> tuple[Ints, Ints]:

@@ -17,6 +17,7 @@ _HEADER = r"(?i)^(imagesource|gsd|acquisition dates?):"
 
 class Dota(Dataset):
     format = "DOTA"
+    has_label_files_only = True
 
     @classmethod
     def in_folder(cls, tree: FileTree) -> Self | None:

@@ -165,7 +165,7 @@ class ImageFolder(Dataset):
         )
 
     def photographs(self, rows: Ints) -> tuple[Ints, Sequence[str | bytes]]:
-        own = [self.samples[at].photographs for at in self._row_images[rows]]
+        own = [self.samples[at].photographs for at in self.row_images[rows]]
         return rows.repeat(list(map(len, own))), [self.tree.full(name.path) for names in own for name in names]
 
     @classmethod

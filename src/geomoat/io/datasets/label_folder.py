@@ -24,6 +24,7 @@ _USUAL_LABELS = ("class", "label", "class_name", "classname", "category")
 
 class LabelFolder(Dataset):
     format = "folder of GeoJSON labels"
+    has_label_files_only = True
 
     @classmethod
     def in_folder(cls, tree: FileTree) -> Self | None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geomoat.geometry import Footprints
+from geomoat.geometry.areas import map_shapes
 from geomoat.io import manifest
 from geomoat.io.gdal import write_layer
 from geomoat.model.arrays import Flags, Floats
@@ -66,21 +66,7 @@ def item_layer(outcome: Outcome) -> FeatureLayer:
     for name, column in columns.items():
         table = table.append_column(name, column)
     pieces = np.split(np.arange(len(catalog)), range(CHUNK_ITEMS, len(catalog), CHUNK_ITEMS))
-    return layer_of(
-        table, (_footprint_shapes(footprints.take(items)) for items in pieces), on_earth=footprints.on_earth
-    )
-
-
-def _footprint_shapes(footprints: Footprints) -> Shapes:
-    """The footprints as Shapely geometries, cut at the antimeridian where they cross it."""
-    shapes = footprints.geometries()
-    if footprints.on_earth and footprints.outlines is not None:
-        shapes = shapely.simplify(shapes, 1e-9)  # long edges were given more vertices, to follow the Earth's curve
-    if footprints.on_earth and (across := footprints.bounds[:, 2] > 180).any():
-        whole = shapely.make_valid(shapes[across])
-        west, east = (shapely.intersection(whole, shapely.box(x, -90, x + 360, 90)) for x in (-180, 180))
-        shapes[across] = shapely.union(west, shapely.transform(east, lambda xy: xy - (360, 0)))
-    return shapes
+    return layer_of(table, (map_shapes(footprints.take(items)) for items in pieces), on_earth=footprints.on_earth)
 
 
 def write_with_gdal(layer: FeatureLayer, path: Path, driver: str) -> None:

@@ -1,5 +1,6 @@
 """GeoJSON. It is read without GDAL, which would retype mixed properties and fill in absent ones when writing."""
 
+import copy
 import json
 from abc import abstractmethod
 from collections import defaultdict
@@ -11,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from geomoat.geometry.paths import Geometries
 from geomoat.io import text
 from geomoat.io.cells import CellError
 from geomoat.io.documents import too_deep
@@ -111,6 +113,15 @@ class GeoJsonSource(JsonSource):
             raise InputError(f"{path} is not valid JSON: {error}. Mend it, or export it again as UTF-8.") from error
         except (LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a GeoJSON collection of features ({error!r}). Export it again.") from error
+
+    def with_geometries(self, rows: Ints, shapes: Geometries) -> Self:
+        """A copy to be written, in which these rows have new geometries."""
+        changed, texts = copy.copy(self), self.texts.to_pylist()
+        for row, shape in zip(rows, shapes, strict=True):
+            feature = {key: value for key, value in json.loads(texts[row]).items() if key != "bbox"}
+            texts[row] = _compact(feature | {"geometry": shape.__geo_interface__})
+        changed.texts = pa.array(texts, pa.large_string())
+        return changed
 
     def _wkb(self, features: Sequence[dict[str, Any]]) -> pa.Array:
         import shapely

@@ -10,6 +10,7 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geomoat.geometry.paths import Geometries
 from geomoat.io import text
 from geomoat.io.cells import as_text
 from geomoat.io.gdal import using_gdal, write_layer
@@ -133,6 +134,19 @@ class VectorSource(Source):
     def write_with(self, columns: Mapping[str, pa.Array], folder: Path, stem: str) -> None:
         table = pa.Table.from_batches(with_columns(self.table.to_batches(), columns))
         self._save(table, self.geometry_type, folder, stem, self.encoding)
+
+    def with_geometries(self, rows: Ints, shapes: Geometries) -> Self:
+        """A copy to be written, in which these rows have new geometries."""
+        import shapely
+
+        changed, place = copy.copy(self), self.table.schema.get_field_index(self.geometry.name)
+        stored = self.table.column(place)
+        wkb = stored.to_numpy()
+        wkb[rows] = shapely.to_wkb(shapes)
+        changed.table = self.table.set_column(place, self.table.field(place), pa.array(wkb, stored.type))
+        if self.driver != "ESRI Shapefile":  # whose types allow for several parts
+            changed.geometry_type = "Unknown"
+        return changed
 
     def _save(
         self,
