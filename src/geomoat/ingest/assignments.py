@@ -81,7 +81,11 @@ def split_index(name: str, splits: Sequence[str], source: str) -> int:
 
 def split_indices(names: pa.ChunkedArray, splits: Sequence[str], source: str) -> Ints:
     encoded = names.combine_chunks().dictionary_encode()
-    indices = np.array([split_index(name, splits, source) for name in encoded.dictionary.to_pylist()], np.int64)
+    exact = {name: index for index, name in enumerate(splits)}
+    found = (
+        exact[name] if name in exact else split_index(name, splits, source) for name in encoded.dictionary.to_pylist()
+    )
+    indices = np.fromiter(found, np.int64)
     return indices.take(np.asarray(encoded.indices, np.int64))
 
 
@@ -217,9 +221,9 @@ def _manifest_splits(table: pa.Table, splits: Sequence[str]) -> tuple[str, ...]:
     """The names of a manifest's splits, `splits` first. They become file names, so they are checked as --ratios is."""
     found = [*splits, *sorted(table["split"].unique().to_pylist())]
     names = {name.lower(): name for name in reversed(found) if name.lower() != "dropped"}
-    ordered = [name for name in dict.fromkeys(found) if name in names.values()]
+    ordered = [name for name in dict.fromkeys(found) if names.get(name.lower()) == name]
     try:
-        split_names(ordered if len(ordered) != 1 else [*ordered, f"_{len(ordered[0])}"])  # one split may be exported
+        split_names(ordered, fewest=1, most=max(MOST_SPLITS, len(splits)))  # leave-one-out records more
     except ValueError as error:
         raise InputError(f"The manifest's splits: {error}.") from error
     return tuple(ordered)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ class Round(NamedTuple):
     """One model: the splits that it trains on, and those that it is scored on."""
 
     training: tuple[str, ...]
+    """The same in every round: a fold is among them, though its own model leaves it out."""
     tested: tuple[str, ...]
     fold: str | None = None
     """The name of a round of cross-validation. Its two sides are written as files of their own."""
@@ -37,11 +39,8 @@ class Round(NamedTuple):
 def rounds_of(splits: Sequence[str], training: str, exclusions: Mapping[str, Ints]) -> tuple[Round, ...]:
     """A round for each fold in `exclusions`, and one that tests the other splits. Without folds, `training` trains."""
     trains = tuple(name for name in splits if name in exclusions or name == TRAIN) if exclusions else (training,)
-    rounds = [
-        Round(tuple(other for other in trains if other != fold), (fold,), fold, excluded)
-        for fold, excluded in exclusions.items()
-    ]
-    tested = tuple(name for name in splits if name not in trains)
+    rounds = [Round(trains, (fold,), fold, excluded) for fold, excluded in exclusions.items()]
+    tested = tuple(filterfalse(set(trains).__contains__, splits))
     return (*rounds, Round(trains, tested)) if tested or not rounds else tuple(rounds)
 
 
@@ -65,7 +64,7 @@ class Partition:
     def of_lists(cls, count: int, members: Mapping[str, Ints], rounds: tuple[Round, ...]) -> Partition:
         """An item that is listed for several splits is assigned to the last of them that does not train."""
         assignment, splits = np.full(count, DROPPED, np.int32), tuple(members)
-        for name in sorted(splits, key=lambda name: not any(name in each.training for each in rounds)):
+        for name in sorted(splits, key=lambda name: name not in rounds[0].training):
             assignment[members[name]] = splits.index(name)
         return cls(splits, assignment, rounds, listed=members)
 
@@ -85,11 +84,10 @@ class Partition:
     def sizes(self) -> dict[str, int]:
         return {name: len(items) for name, items in self.members.items()}
 
-    @cached_property
+    @property
     def training(self) -> tuple[str, ...]:
         """The splits that some model trains on."""
-        trained = {name for each in self.rounds for name in each.training}
-        return tuple(name for name in self.splits if name in trained)
+        return self.rounds[0].training
 
     @cached_property
     def held_out(self) -> dict[str, Round]:
@@ -120,7 +118,20 @@ class Partition:
 
     def trained_on(self, tested: str) -> Ints:
         """The items that the model scored on this split has learnt from."""
-        return np.flatnonzero(self.flags(self.held_out[tested].training, tested))
+        return np.flatnonzero(self.training_side(tested))
+
+    def training_side(self, tested: str) -> Flags:
+        """The same as flags, in a time that does not grow with the number of folds."""
+        listings = self._training_listings.copy()
+        listings[self.members[tested]] -= tested in self.folds
+        listings[self.held_out[tested].excluded] = 0
+        return listings > 0
+
+    @cached_property
+    def _training_listings(self) -> Ints:
+        """How many of the training splits list each item."""
+        items = np.concatenate([self.members[name] for name in self.training])
+        return np.bincount(items, minlength=len(self)).astype(np.int16)
 
     def opposite(self, split: str, among: Iterable[str] | None = None) -> Ints:
         """The items of the other splits, or of some of them, that this split must be apart from."""
@@ -134,14 +145,14 @@ class Partition:
     def before(self, tested: str) -> Ints:
         """The items that come before a held-out split in a forward order: training, and splits tested before it."""
         each = self.held_out[tested]
-        return np.flatnonzero(self.flags((*each.training, *each.tested[: each.tested.index(tested)]), tested))
+        return np.flatnonzero(self.training_side(tested) | self.flags(each.tested[: each.tested.index(tested)]))
 
     def subsets(self) -> dict[str, Flags]:
         """The items of each file that is written: a split, or the training side or the test side of a fold."""
         found = {}
         for name in self.splits:
             if name in self.folds:
-                found[f"{name}_train"] = self.flags(self.folds[name].training, name)
+                found[f"{name}_train"] = self.training_side(name)
                 found[f"{name}_test"] = self.flags([name])
             elif name in self.held_out or not self.folds:
                 found[name] = self.flags([name])

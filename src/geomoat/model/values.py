@@ -209,10 +209,10 @@ def condition(value: str) -> Condition:
     return Condition(found[1].strip(), found[2].strip(), operator, tuple(bounds))
 
 
-def split_names(names: list[str]) -> tuple[str, ...]:
+def split_names(names: list[str], fewest: int = 2, most: int = MOST_SPLITS) -> tuple[str, ...]:
     """Names become file names, so they are plain words that differ in more than case."""
-    if not 2 <= len(names) <= MOST_SPLITS:
-        raise ValueError(f"expected 2 to {MOST_SPLITS} splits, not {len(names)}")
+    if not fewest <= len(names) <= most:
+        raise ValueError(f"expected {fewest} to {most} splits, not {len(names)}")
     for name in names:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower() in RESERVED:
             raise ValueError(f"{name!r} cannot name a split: use letters, digits, _ and -, and none of {RESERVED}")

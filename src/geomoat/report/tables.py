@@ -97,7 +97,7 @@ def fold_table(outcome: Outcome) -> Table | None:
     sizes, rows = outcome.partition.sizes, []
     for name, each in outcome.partition.folds.items():
         cut = len(each.excluded)
-        counts = sizes[name], sum(sizes[other] for other in each.training) - cut, cut
+        counts = sizes[name], len(outcome.partition.trained_on(name)), cut
         rows.append([name, *map(number, counts), percent(cut / len(outcome.catalog))])
     return Table(["Fold", "Tests on", "Trains on", "Cut from training", "Cut, of all items"], rows)
 

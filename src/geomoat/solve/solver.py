@@ -116,9 +116,12 @@ class Solver:
 
 def refuse_empty_training(found: Candidate) -> None:
     """Raise if a fold's exclusions leave it nothing to train on."""
+    if not found.exclusions:
+        return
+    sizes = dict(zip(found.problem.splits, found.totals[: found.problem.folds, ITEMS], strict=False))
+    total = sum(sizes.values())
     for fold, excluded in found.exclusions.items():
-        sizes = found.totals[: found.problem.folds, ITEMS]
-        if sizes[found.problem.splits.index(fold)] + len(excluded) == sizes.sum():
+        if sizes[fold] + len(excluded) == total:
             cause = "within its time gap" if found.problem.separation.time else "shares a feature with it"
             raise InfeasibleError(
                 f"{fold} would have nothing to train on: every item of the other folds is too near it, or {cause}."

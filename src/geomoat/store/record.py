@@ -105,7 +105,7 @@ class Record:
     @property
     def training(self) -> str | None:
         """The one split that was not held out, if the figures tell."""
-        others = [name for name in self.splits if name not in self.figures.get("places", ())]
+        others = [name for name in self.splits if name not in (self.figures.get("places") or ())]
         return others[0] if len(others) == 1 else None
 
     @property
@@ -122,7 +122,10 @@ class Record:
             raise InputError(f"{path} is missing. Without it the folds' training sides would leak; restore it.")
         cuts = read_table(path, ["fold", "id"])
         items, folds = match_ids(catalog.ids, cuts["id"]), split_indices(cuts["fold"], self.folds, str(path))
-        return {name: items[(folds == fold) & (items >= 0)] for fold, name in enumerate(self.folds)}
+        is_known = (items >= 0) & (folds >= 0)
+        ends = np.bincount(folds[is_known], minlength=len(self.folds)).cumsum()
+        by_fold = items[is_known][np.argsort(folds[is_known], kind="stable")]
+        return dict(zip(self.folds, np.split(by_fold, ends[:-1]), strict=True))
 
     def describes(self, inputs: list[dict[str, Any]], manifest: Path) -> bool:
         """Whether its figures are those of these very inputs and this very manifest."""

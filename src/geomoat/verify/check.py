@@ -191,7 +191,7 @@ def _refuse_needless_exclusions(separation: Separation, partition: Partition) ->
         conflicts = separation.out_of_order(each.excluded, each.excluded[:0], partition.members[fold])
         for rule in separation.rules:
             conflicts |= _conflicting(rule, each.excluded, partition.members[fold])
-        if not (conflicts & partition.flags(each.training)[each.excluded]).all():
+        if not (conflicts & partition.flags(set(each.training) - {fold})[each.excluded]).all():
             raise CheckFailedError(f"items were cut from the training side of {fold} needlessly")
 
 
