@@ -79,7 +79,7 @@ def distance_chart(outcome: Outcome) -> Chart | None:
         lines.append(Line(curve.title, colours.get(curve.source) or next(spare), gaps, shares, dashes=dashes))
     show, buffer = footprints.show, spacing.buffer
     distances = np.concatenate([line.x for line in lines])
-    x = _distance_axis("Distance to the nearest item", distances, show, span=50, marked=buffer or 0)
+    x = distance_axis("Distance to the nearest item", distances, show, span=50, marked=buffer or 0)
     y = Axis("Share of items", {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
     return Chart("Nearest distances", x, y, lines, (buffer, f"buffer {show(buffer)}") if buffer else None)
 
@@ -111,10 +111,10 @@ def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
         Line("measured", SERIES[2], curve.lags, curve.empirical, dots=True),
     ]
     rule = (curve.range, f"range {show(curve.range)}") if curve.range else None
-    return Chart(title, _distance_axis("Distance between items", curve.lags, show, span=10), y, lines, rule)
+    return Chart(title, distance_axis("Distance between items", curve.lags, show, span=10), y, lines, rule)
 
 
-def _distance_axis(title: str, distances: Floats, show: Callable[[float], str], span: float, marked: float = 0) -> Axis:
+def distance_axis(title: str, distances: Floats, show: Callable[[float], str], span: float, marked: float = 0) -> Axis:
     """An axis that holds the distances and `marked`. It is logarithmic if they vary by over a factor of `span`."""
     high = max(float(distances.max()), marked) or 1.0
     positive = distances[distances > 0]

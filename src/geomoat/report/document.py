@@ -14,10 +14,11 @@ from geomoat.report.image_pairs import leaking_pairs
 from geomoat.report.item_map import map_of
 from geomoat.report.map_data import map_data
 from geomoat.report.methods import ReportKind
+from geomoat.report.scores import score_sections
 from geomoat.report.style import Headline, number, percent, split_colours
 from geomoat.version import __version__
 
-TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms")
+TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms", "scores", "by_distance")
 
 
 def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
@@ -47,6 +48,7 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         "inputs": [source.path.absolute().name for source in outcome.catalog.sources if source.path],
         "headlines": _headlines(outcome, kind),
         "colours": split_colours(outcome.partition.splits if outcome.partition else ()),
+        "scores": score_sections(outcome),
         "pairs": list(leaking_pairs(outcome)),
         "balance": tables.balance_table(outcome),
         "distances": charts.distance_chart(outcome),

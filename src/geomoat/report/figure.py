@@ -22,14 +22,16 @@ if TYPE_CHECKING:
 MOST_IN_LEGEND = 12
 
 
-def plot(outcome: Outcome, ax: Axes | None = None) -> Axes:
-    """Draw on `ax`, or on a new pyplot figure, and return the axes."""
+def plot(outcome: Outcome, ax: Axes | None = None, chart: Chart | None = None) -> Axes:
+    """Draw the run, or one chart of it, on `ax` or on a new pyplot figure, and return the axes."""
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(8, 6), layout="constrained").add_subplot()
     footprints = outcome.catalog.footprints
-    if outcome.partition is None and (variograms := variogram_charts(outcome)):
+    if chart:
+        _draw_chart(ax, chart)
+    elif outcome.partition is None and (variograms := variogram_charts(outcome)):
         _draw_chart(ax, variograms[0])
     elif footprints is not None and (item_map := map_of(outcome)):
         _draw_map(ax, item_map)
@@ -103,10 +105,11 @@ def _draw_scale_bar(ax: Axes, item_map: ItemMap, footprints: Footprints) -> None
 
 def _draw_chart(ax: Axes, chart: Chart) -> None:
     for line in chart.lines:
-        ax.plot(line.x, line.y, "o" if line.dots else "-", color=line.colour, label=line.name)
+        ax.plot(line.x, line.y, "o" if line.dots else "-", color=line.colour, label=_escaped(line.name))
     if chart.rule:
         ax.axvline(chart.rule[0], color=INK, linestyle="--", linewidth=1, label=chart.rule[1])
-    ax.set(title=_escaped(chart.title), xlabel=chart.x.title, ylabel=chart.y.title, ylim=(0, max(chart.y.ticks)))
+    ax.set(title=_escaped(chart.title), xlabel=chart.x.title, ylabel=_escaped(chart.y.title))
+    ax.set_ylim(min(chart.y.ticks), max(chart.y.ticks))
     ax.set_xscale("log" if chart.x.logarithmic else "linear")
     ax.set_xticks(list(chart.x.ticks), list(chart.x.ticks.values()))
     ax.legend(frameon=False, loc="lower right")

@@ -38,21 +38,31 @@ def baseline_scores(catalog: Catalog, partition: Partition) -> dict[str, Baselin
     return scores
 
 
-def _score(footprints: Footprints, targets: csr_array, tested: Ints, training: Ints) -> dict[str, float]:
-    """Both R² values; empty if the tested items do not vary. Training items that tie for nearest are averaged."""
+def nearest_training(footprints: Footprints, tested: Ints, training: Ints) -> tuple[Ints, csr_array]:
+    """A sample of the tested items, and those by all items: the weight of each one's nearest training items.
+
+    Training items that tie for nearest are averaged. An item whose scene holds no training item is left out.
+    """
     from geomoat.geometry import nearest_ties
 
-    usual_ties = 1 + nearest_ties(footprints, sample(tested, TIE_SAMPLES), training).nnz // TIE_SAMPLES
-    tested = sample(tested, min(MOST_SCORED, max(TIE_SAMPLES, MOST_PAIRS // usual_ties)))
+    if len(tested) > TIE_SAMPLES:
+        usual_ties = 1 + nearest_ties(footprints, sample(tested, TIE_SAMPLES), training).nnz // TIE_SAMPLES
+        tested = sample(tested, min(MOST_SCORED, max(TIE_SAMPLES, MOST_PAIRS // usual_ties)))
     nearest = nearest_ties(footprints, tested, training)
     ties = nearest.sum(axis=1)
-    placed = np.flatnonzero(ties)  # a scene may hold no training item
-    truth = targets[tested[placed]].astype(float)
+    placed = np.flatnonzero(ties)
+    return tested[placed], nearest[placed].multiply(1 / ties[placed, None]).tocsr()
+
+
+def _score(footprints: Footprints, targets: csr_array, tested: Ints, training: Ints) -> dict[str, float]:
+    """Both R² values; empty if the tested items do not vary."""
+    placed, weights = nearest_training(footprints, tested, training)
+    truth = targets[placed].astype(float)
     own_mean, squares = truth.sum(axis=0) / max(len(placed), 1), truth.power(2).sum()
     total_squares = float(squares - len(placed) * own_mean @ own_mean)
     if total_squares <= 1e-9 * squares:
         return {}
-    predicted = (nearest[placed] @ targets).multiply(1 / ties[placed, None])
+    predicted = weights @ targets
     bias: Floats = targets[training].sum(axis=0, dtype=float) / len(training) - own_mean
     return {
         "r2": 1 - float((truth - predicted).power(2).sum()) / total_squares,
