@@ -71,6 +71,8 @@ def read_predictions(
     classes = targets.class_target(catalog)
     names = classes.classes if classes else ()
     tables = [_table(name, thing, catalog, options, classes) for name, thing in _named(supplied, catalog)]
+    if not tables:
+        raise InputError(f"{option('predictions')} is empty. Give a table or an array for each model.")
     found = [(table, _columns(table, catalog, options, names)) for table in tables]
     for name in (*options.predicted, *options.probability, *options.item_score):
         if not any(_expanded(table.rows, name, names) for table in tables):
@@ -112,7 +114,7 @@ def _named(supplied: Any, catalog: Catalog) -> list[tuple[str, object]]:
 
 
 def _table(name: str, thing: Any, catalog: Catalog, options: ScoreOptions, classes: Target | None) -> Table:
-    """An array becomes a table with the usual column names."""
+    """An array becomes a table, with the column that the options name or else the usual ones."""
     if isinstance(thing, str | PathLike | Mapping) or hasattr(thing, "columns") or hasattr(thing, "column_names"):
         rows = Rows([open_source(thing, options.encoding)])
         if not len(rows):
@@ -133,6 +135,8 @@ def _table(name: str, thing: Any, catalog: Catalog, options: ScoreOptions, class
         raise InputError(f"The array of {name} has {len(parts)} columns. Give one, or one for each class.")
     if classes and len(parts) > 1:
         names = [f"p_{each}" for each in classes.classes]
+    elif named := options.item_score or options.probability:
+        names = [named[0]]
     elif classes and not catalog.values and array.dtype.kind == "f" and not cells.are_whole(array):
         names = ["probability"]
     else:

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.ingest import columns, match_ids
+from geomoat.ingest import columns
 from geomoat.ingest.hashes import HASH_DIGITS
 from geomoat.ingest.items import encode
 from geomoat.ingest.rows import Rows
+from geomoat.ingest.spelling import find_ids
 from geomoat.io import cells
 from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Catalog
@@ -36,7 +37,7 @@ def items_of(rows: Rows, catalog: Catalog, id_column: str | None, predicted: Col
     others = [name for name in rows.parts[0].plain if name not in predicted]
     usual = [str(catalog.options.id), "id", *columns.USUAL_IDS, *columns.OTHER_IMAGE_IDS]
     for name in [id_column] if id_column else columns.in_every_input(rows, ["id"] if is_hashed else usual):
-        if ((items := match_ids(catalog.ids, rows.text(name))) >= 0).any():
+        if ((items := find_ids(catalog.ids, rows.text(name))) >= 0).any():
             return items
         if id_column:
             raise InputError(
@@ -47,7 +48,7 @@ def items_of(rows: Rows, catalog: Catalog, id_column: str | None, predicted: Col
     shared = [name for name in others if name not in splits and columns.in_every_input(own, [name])]
     if is_hashed and shared:
         return _by_columns(rows, own, shared, catalog, repeats)
-    fitting = [name for name in others if (match_ids(catalog.ids, rows.text(name)) >= 0).mean() > 0.5]
+    fitting = [name for name in others if (find_ids(catalog.ids, rows.text(name)) >= 0).mean() > 0.5]
     if choices := fitting[:3] or ["none"] * (len(rows) == sum(map(len, catalog.row_items))):
         doubt = "Which holds the ids?" if fitting else "Are its rows in the order of the input's?"
         raise UnclearInputError(

@@ -120,6 +120,8 @@ def score_models(catalog: Catalog, split: Split, target: Target, models: Sequenc
     figures = ScoreFigures(target.name, target.kind, None if catalog.footprints is None else catalog.footprints.unit)
     first = next(iter(split.partitions.values()))
     names = [FOLDS] * bool(first.folds) + [name for name in reversed(first.held_out) if name not in first.folds]
+    if not names:
+        raise InputError(f"The manifest holds no split out: it has only {listing(first.splits)}.")
     for name in names:
         working(f"Scoring {name}")
         if cases := _cases(catalog, split, target, models, name):
@@ -127,7 +129,7 @@ def score_models(catalog: Catalog, split: Split, target: Target, models: Sequenc
         else:
             figures.sets_without_predictions.append(name)
     if not figures.sets:
-        example = catalog.ids.take(_tested(first, names[0])[:3]) if names else ()
+        example = catalog.ids.take(_tested(first, names[0])[:3])
         raise InputError(
             f"No held-out item has both a prediction and a truth. Those held out are like {listing(example)}."
         )
