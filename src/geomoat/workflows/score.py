@@ -122,12 +122,27 @@ def _partition(catalog: Catalog, manifest: object) -> Partition:
     items = match_ids(catalog.ids, table["id"])
     if isinstance(manifest, Result) and (made := manifest.outcome.partition):
         ours = match_ids(catalog.ids, manifest.outcome.catalog.ids)
+        if (ours < 0).all() and (by_row := _same_places(catalog, manifest.outcome.catalog)) is not None:
+            items = ours = by_row
         moved = {name: ours[each.excluded] for name, each in made.folds.items()}
         exclusions = {name: each[each >= 0] for name, each in moved.items()}
         return partition_of_manifest(catalog, table, items, made.splits, made.training[0], exclusions)
     if record := record_beside(manifest):
         return partition_of_manifest(catalog, table, items, record.splits, record.training, record.exclusions(catalog))
     return partition_of_manifest(catalog, table, items, exclusions=_bare_folds(table))
+
+
+def _same_places(catalog: Catalog, other: Catalog) -> Ints | None:
+    """The item for each of the other's, if both have the same place in every row, as a splitter has of its table."""
+    ours, theirs = np.concatenate(catalog.row_items), np.concatenate(other.row_items)
+    if (
+        catalog.footprints is None
+        or other.footprints is None
+        or not len(catalog) == len(ours) == len(other) == len(theirs)
+    ):
+        return None
+    is_same = np.array_equal(catalog.footprints.centres[ours], other.footprints.centres[theirs])
+    return ours[np.argsort(theirs)] if is_same else None
 
 
 def _bare_folds(table: pa.Table) -> dict[str, Ints]:
