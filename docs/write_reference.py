@@ -69,7 +69,11 @@ def table(*header: str) -> str:
 def option_row(name: str, option: Option) -> str:
     usage = ("-o, " if name == "output_dir" else "") + f"{as_flag(name)} {option.placeholder}".strip()
     default = f"`{option.default}`" if option.default else ""
-    commands = ", ".join(command.name for command in COMMANDS.values() if name in command.options)
+    commands = ", ".join(
+        command.name
+        for command in COMMANDS.values()
+        if name in command.options and command.options[name].topic == option.topic
+    )
     return row(f"`{usage}`" + " …" * option.repeats, spell(option.help, as_flag), default, commands)
 
 
@@ -91,7 +95,7 @@ def declaration(function: object) -> str:
 
 
 def stub() -> str:
-    functions = (geomoat.split, geomoat.audit, geomoat.estimate_range, geomoat.export, geomoat.withhold)
+    functions = (geomoat.split, geomoat.tile, geomoat.audit, geomoat.estimate_range, geomoat.export, geomoat.withhold)
     splitter = "class SpatialKFold(cross_validation.SpatialKFold):\n" + indent(
         declaration(geomoat.SpatialKFold.__init__), "    "
     )

@@ -7,7 +7,7 @@ from geomoat.model.errors import GeomoatError, InfeasibleError, InputError
 from geomoat.version import __version__
 
 if TYPE_CHECKING:
-    from geomoat.api import Result, SpatialKFold, audit, estimate_range, export, optimize_split, split, withhold
+    from geomoat.api import Result, SpatialKFold, audit, estimate_range, export, optimize_split, split, tile, withhold
 
 __all__ = [
     "GeomoatError",
@@ -21,6 +21,7 @@ __all__ = [
     "export",
     "optimize_split",
     "split",
+    "tile",
     "withhold",
 ]
 

@@ -20,7 +20,7 @@ from geomoat.workflows import commands
 from geomoat.workflows.commands import method_of, request_for
 from geomoat.workflows.result import Result
 
-__all__ = ["Result", "SpatialKFold", "audit", "estimate_range", "export", "optimize_split", "split", "withhold"]
+__all__ = ["Result", "SpatialKFold", "audit", "estimate_range", "export", "optimize_split", "split", "tile", "withhold"]
 
 
 @with_options(commands.SPLIT)
@@ -55,6 +55,33 @@ def split(*inputs: object, **options: Any) -> Result:
     {'train': 8, 'test': 2}
     """
     return workflows.run(inputs, request_for(commands.SPLIT, options))
+
+
+@with_options(commands.TILE)
+def tile(*rasters: object, **options: Any) -> Result:
+    """Cut large rasters and their labels into tiles, in splits that share no pixel and no object.
+
+    Nothing is cut unless `output_dir` is given, or until the result's `write` is called.
+
+    Parameters
+    ----------
+    *rasters : path
+        Rasters that GDAL reads, or folders of them. 'NAME=FILE' gives one a name for its tiles.
+    **options
+
+    Returns
+    -------
+    Result
+        With the `manifest` of the tiles.
+
+    Raises
+    ------
+    InputError
+        If the input or an option is wrong, or the labels seem to cover only part of the ground.
+    InfeasibleError
+        If the request cannot be met.
+    """
+    return workflows.run(rasters, request_for(commands.TILE, options))
 
 
 @with_options(commands.AUDIT)

@@ -10,7 +10,7 @@ import rasterio
 import shapely
 
 from geomoat.city import generate_city
-from support import aerial, fia_tables, forests, hot_builds
+from support import aerial, fia_tables, forests, hot_builds, orthomosaics
 from support import trainer_datasets as trainers
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -19,7 +19,7 @@ PLOTS = 24
 
 def write_inputs(folder):
     shutil.copytree(EXAMPLES, folder / "examples")
-    for write in (_tiles, _study, _plots, _inventories, _trainers_datasets, _hot_build, _photos):
+    for write in (_tiles, _study, _plots, _inventories, _trainers_datasets, _hot_build, _photos, _orthomosaic):
         write(folder)
 
 
@@ -102,6 +102,14 @@ def _trainers_datasets(folder):
 
 def _photos(folder):
     aerial.saved_nameless(aerial.flight(0, 40, 70), folder / "photos", "jpg")
+
+
+def _orthomosaic(folder):
+    orthomosaics.write_raster(folder / "ortho.tif")
+    orthomosaics.write_raster(folder / "later.tif")
+    orthomosaics.write_raster(folder / "cover.tif", orthomosaics.noise(1) // 100)
+    orthomosaics.write_labels(folder / "crowns.gpkg", orthomosaics.discs())
+    orthomosaics.write_labels(folder / "surveyed.gpkg", np.array([shapely.box(0, 0, 260, 300)]))
 
 
 def _hot_build(folder):

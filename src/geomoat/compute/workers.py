@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -54,6 +55,25 @@ def streamed(work: Callable[[Piece], Answer], pieces: Iterable[Piece], *, remote
     rest = iter(pieces)
     while some := list(islice(rest, PIECES_A_CORE * (os.cpu_count() or 1))):
         yield from on_threads(work, some)
+
+
+def on_all_workers(work: Callable[[Piece], Answer], pieces: Iterable[Piece]) -> Generator[Answer, None, None]:
+    """As `streamed`, for large pieces: one is held for each core, and all cores work even if a piece asks for this."""
+    if has_scheduler():
+        yield from streamed(work, pieces, remote=True)
+        return
+    abandoned, cores, rest = threading.Event(), os.cpu_count() or 1, iter(pieces)
+    pool = ThreadPoolExecutor(cores, initializer=_init_thread, initargs=(abandoned, None))
+    try:
+        pending: deque[Future[Answer]] = deque(pool.submit(work, piece) for piece in islice(rest, cores + 1))
+        while pending:
+            while not wait([pending[0]], timeout=0.5).done:
+                checkpoint()
+            pending.extend(pool.submit(work, piece) for piece in islice(rest, 1))
+            yield pending.popleft().result()
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def has_scheduler() -> bool:

@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,8 @@ from geomoat.io.tables.parquet import ParquetSource
 from geomoat.io.tables.vector import SheetSource, VectorSource
 from geomoat.model.diagnostics import listing, suggestion
 from geomoat.model.errors import InputError
+
+RASTER_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff", ".vrt", ".jp2", ".img", ".png", ".jpg", ".jpeg")
 
 
 @contextmanager
@@ -68,6 +71,11 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
         or SheetSource.open(path)
         or VectorSource.open(path, encoding)
     )
+    if source is None and path.suffix.lower() in RASTER_SUFFIXES:
+        raise InputError(
+            f"{path} is one raster. To cut it into tiles and split those, run this, with any labels as --labels FILE "
+            f"or --masks FILE:\n  geomoat tile {shlex.quote(str(path))}"
+        )
     if source is None:
         raise InputError(
             f"{path} is in no format that geomoat reads. Give a table (.csv, .tsv, .parquet, .jsonl, .xlsx), "

@@ -15,6 +15,7 @@ from geomoat.model.options import IN_MEMORY, Request, as_words
 from geomoat.model.stages import ReadOptions, SeparationOptions
 from geomoat.model.values import split_names
 from geomoat.store.record import Record, StoredSplit
+from geomoat.tiling.options import TileOptions
 
 ALTERNATIVES = (
     {"xy", "bbox", "geometry", "tile_id", "images", "no_locations"},
@@ -32,6 +33,8 @@ def inherited_options(record: Record, request: Request) -> dict[str, Any]:
         given.discard("buffer")
     replaced = given.union(*(names for names in ALTERNATIVES if names & given))
     inheritable = {name for name, each in request.command.options.items() if each.is_inherited} - replaced
+    if (record.command == "tile") != (request.command.name == "tile"):  # rasters on one side, a table on the other
+        inheritable -= TileOptions.declared().keys()
     found = {name: value for name, value in record.options.items() if name in inheritable}
     if str(found.get("buffer")).lower() == "auto":
         del found["buffer"]

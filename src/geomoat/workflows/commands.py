@@ -25,6 +25,7 @@ from geomoat.model.stages import (
 )
 from geomoat.recipes.hot.options import RegionOptions, StepOptions, as_config_key
 from geomoat.recipes.ofo.options import WithholdOptions
+from geomoat.tiling.options import TileOptions
 
 SEARCH = Method("search", "geomoat.solve.solver:search", "", "heuristic search")
 EXACT = Method("exact", "geomoat.solve.milp:solve_exactly", "MILP", "mixed-integer linear programming")
@@ -84,6 +85,22 @@ SPLIT = Command(
     ),
     folder="splits",
     methods=(SEARCH, EXACT, REGIONS),
+)
+TILE = Command(
+    "tile",
+    "cut large rasters and their labels into a split dataset",
+    _by_topic(
+        SeparationOptions.declared(without="time_gap time_order"),
+        GoalOptions.declared(without="encoding size_by"),
+        RestrictionOptions.declared(without="encoding keep"),
+        ReadOptions.declared(only="encoding group group_pattern sample within"),
+        MethodOptions.declared(),
+        SearchOptions.declared(),
+        OutputOptions.declared(without="to copy"),
+        TileOptions.declared(),
+    ),
+    folder="tiles",
+    methods=(SEARCH, EXACT),
 )
 WITHHOLD = Command(
     "withhold",
@@ -151,7 +168,7 @@ DEMO = Command(
     inputs=None,
     folder="geomoat-demo",
 )
-COMMANDS = {each.name: each for each in (SPLIT, WITHHOLD, AUDIT, RANGE, EXPORT, HOT, DEMO)}
+COMMANDS = {each.name: each for each in (SPLIT, TILE, WITHHOLD, AUDIT, RANGE, EXPORT, HOT, DEMO)}
 
 
 def request_for(command: Command, given: Mapping[str, Any]) -> Request:
