@@ -58,7 +58,7 @@ def test_an_image_and_its_mask_are_one_reading():
         ({"id": [1, 1, 2, 3], "label": list("abab")}, {"id": "id"}),
         ({"id": [1, 2, 3, 4], "plot_id": [1, 1, 2, 2]}, {"id": "plot_id"}),
         ({"filename": FILES, "class": list("aabb"), "label": list("abab")}, {"label": "class"}),
-        ({"filename": FILES, "footprint": ["POINT (8.5 47.1)"] * 4}, {"geometry": "footprint", "buffer": "0"}),
+        ({"filename": FILES, "footprint": ["POINT (8.5 47.1)"] * 4}, {"geometry": "footprint"}),
         ({"filename": FILES, "footprint": ["POINT (500000 5000000)"] * 4}, {"geometry": "footprint", "crs": "none"}),
         (
             {"filename": FILES, "GPS Longitude": [8.5] * 4, "GPS Latitude": [47.5] * 4},

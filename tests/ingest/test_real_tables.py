@@ -24,7 +24,7 @@ def test_reforestree(data):
         data / "reforestree/final_dataset.csv",
         {"bbox": "tile_xmin,tile_ymin,tile_xmax,tile_ymax", "frame": "img_name"},
     )
-    assert len(read_as_offered(path, tiles | {"buffer": "0"})) == 100
+    assert len(read_as_offered(path, tiles | {"value": "AGB"})) == 100
     catalog = read_as_offered(path, tiles, id="img_path", label="group")
     assert totals(catalog) == {"banana": 1504, "cacao": 2042, "citrus": 68, "fruit": 751, "other": 161, "timber": 137}
     assert len(set(catalog.footprints.frames)) == 6

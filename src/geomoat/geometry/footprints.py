@@ -52,6 +52,11 @@ class Footprints:
     def on_earth(self) -> bool:
         return self.unit == "m"
 
+    @property
+    def extent(self) -> float:
+        """The diagonal of the box about the centres, or 1 if they all coincide."""
+        return float(np.linalg.norm(np.ptp(self.centres[:, : 3 if self.on_earth else 2], axis=0))) or 1.0
+
     @cached_property
     def tree(self) -> KDTree:
         return KDTree.over(self.centres)

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.ingest import columns, coordinates
+from geomoat.geometry.variogram import FEWEST_PLACES
+from geomoat.ingest import columns, coordinates, response
 from geomoat.ingest.counts import PIXEL_BOX, matching
 from geomoat.ingest.items import Items, encode
 from geomoat.ingest.locations import row_footprints
@@ -24,6 +26,7 @@ Choice = dict[str, Any]
 """Options that settle an ambiguity, for `UnclearInputError`."""
 
 MOST_PIXELS = 100_000
+MOST_OFFERED = 3
 _SCENE = re.compile(r"scene|source|mosaic|ortho|raster|frame|image|img|file", re.IGNORECASE)
 
 
@@ -186,13 +189,18 @@ def _unused_locations_error(
     unspecified = _id_is_unspecified(rows, options)
     repeated = columns.repeated_ids(rows, options)[:1] if unspecified else []
     each_row = {"id": options.id or "none"} if repeated else {}
-    choices = [reading | each_row | _variable_choice(rows, options, reading) for reading in readings]
-    choices += [readings[0] | {"id": name} | _variable_choice(rows, options, readings[0]) for name in repeated]
+    variables = [_variable_choices(rows, options, reading) for reading in readings]
+    choices = [reading | each_row | each for reading, own in zip(readings, variables, strict=True) for each in own]
+    choices += [readings[0] | {"id": name} | variables[0][0] for name in repeated]
     if unspecified and _is_pixel_box(names):
         choices[:0] = [{"id": name} for name in (repeated or _repeated_texts(rows, options))[:1]]
     cause = f"{listing(names)} in {rows} look like a place, and a split that ignored them could leak."
     if any(choice.get("crs") == "none" for choice in choices):
         cause += f" If they have a CRS, give its code in place of 'none', as in {option('crs', 'EPSG:32633')}."
+    if "buffer" in variables[0][0]:
+        cause += " The buffer here is only an example."
+    if variables[0][0].keys() == {"buffer"} or len(variables[0]) > 1:
+        cause += f" {response.ask_for_response(response.measurements(*_columns_beside(rows, readings[0])))}"
     return UnclearInputError(cause, *choices, {"no_locations": True} | each_row)
 
 
@@ -206,26 +214,44 @@ def _repeated_texts(rows: Rows, options: ReadOptions) -> list[str]:
     return sorted((name for name in sizes if 1 < sizes[name] < len(rows)), key=lambda name: -sizes[name])
 
 
-def _variable_choice(rows: Rows, options: ReadOptions, reading: Choice) -> Choice:
-    """Options that give the automatic buffer a variable, or else set a buffer, so that the run does not stop again."""
-    if columns.has_variable(options) or options.needs.subject == "unused":
-        return {}
+def _variable_choices(rows: Rows, options: ReadOptions, reading: Choice) -> list[Choice]:
+    """Options that give the automatic buffer a variable, or else set a buffer, so that the run does not stop again.
+
+    A column is offered as what the model predicts only if its name says so. A range can be measured on any.
+    """
+    subject = options.needs.subject
+    if columns.has_variable(options) or options.sample or subject == "unused":
+        return [{}]
     if glob := columns.count_glob(rows):
-        return {"counts": glob}
-    if options.needs.subject == "optional":
+        return [{"counts": glob}]
+    if subject == "optional":
+        return [{}]
+    head, used = _columns_beside(rows, reading)
+    species = [name for name in head.column_names if re.search("(?i)species|class|label", name)]
+    named = response.named_response(head, used) or ({"label": species[0]} if species else {})
+    if subject == "required":
+        others = response.measurements(head, used)[:MOST_OFFERED]
+        return [named] if named or not others else [{"value": name} for name in others]
+    if "no_locations" in reading or (named and len(rows) >= FEWEST_PLACES):
+        return [named]
+    return [named | _example_buffer(rows, options, reading)]
+
+
+def _columns_beside(rows: Rows, reading: Choice) -> tuple[pa.Table, set[str]]:
+    """The first rows of the columns that every input has, and the names of those that locate the items."""
+    part = rows.parts[0]
+    used = {name for names in coordinates.candidate_columns(part) for name in names}
+    used |= {name for value in reading.values() for name in str(value).split(",")}
+    return part.head.select(columns.in_every_input(rows, part.head.column_names)), used
+
+
+def _example_buffer(rows: Rows, options: ReadOptions, reading: Choice) -> Choice:
+    """A buffer of a hundredth of the data's width, or none if the reading leaves another question open."""
+    try:
+        placed = row_footprints(rows, options.adopting(reading))
+    except InputError:
         return {}
-    if species := columns.in_every_input(
-        rows, [name for name in rows.columns if re.search("(?i)species|class|label", name)]
-    ):
-        return {"label": species[0]}
-    if "xy" in reading or options.needs.subject == "required":
-        head = rows.parts[0].head
-        places = {name for names in coordinates.candidate_columns(rows.parts[0]) for name in names}
-        for name in columns.in_every_input(rows, (name for name in head.column_names if name not in places)):
-            numbers = cells.numbers_or_none(head[name])
-            if numbers is not None and not cells.are_whole(numbers):
-                return {"value": name}
-    return {"buffer": "0"} if options.needs.subject == "or_buffer" else {}
+    return {"buffer": placed[0].as_option(float(f"{placed[0].extent / 100:.1g}"))} if placed else {}
 
 
 def _id_is_unspecified(rows: Rows, options: ReadOptions) -> bool:

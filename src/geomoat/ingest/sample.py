@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,21 +80,43 @@ def _positions_in(footprints: Footprints, crs: Any, path: Path) -> tuple[Floats,
     return earth.from_lon_lat(x, y, crs)
 
 
-def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.Array:
+@contextmanager
+def open_raster(path: Path) -> Iterator[Any]:
+    """A rasterio dataset, whose errors become InputError."""
     rasterio = import_extra("rasterio", "raster")
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
     try:
         with (
             warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
             rasterio.open(path, driver=RASTER_DRIVERS[path.suffix.lower()]) as raster,
         ):
-            if (band or "1") not in map(str, raster.indexes) or (band is None and raster.count > 1):
-                raise InputError(f"{path} has {raster.count} bands. Name one, as in {path.name}:1.")
-            x, y = _positions_in(footprints, raster.crs.to_wkt() if raster.crs else None, path)
-            if raster.crs and raster.crs.is_geographic:  # climate grids often run from 0 to 360 degrees
-                x = np.where(x < raster.bounds.left, x + 360, x)
-            return pa.array(_pixels_at(raster, int(band or 1), x, y), from_pandas=True)
+            if not raster.count:
+                raise InputError(f"{path} has no bands of its own. Save one of its variables as a GeoTIFF.")
+            yield raster
     except rasterio.errors.RasterioError as error:
         raise InputError(f"Cannot read {path} as a raster: {error}") from error
+
+
+def sample_bands(footprints: Footprints, path: Path) -> list[Floats]:
+    """Every band's value at each item."""
+    with open_raster(path) as raster:
+        x, y = _positions_on(footprints, raster, path)
+        return [_pixels_at(raster, band, x, y) for band in raster.indexes]
+
+
+def _sample_raster(footprints: Footprints, path: Path, band: str | None) -> pa.Array:
+    with open_raster(path) as raster:
+        if (band or "1") not in map(str, raster.indexes) or (band is None and raster.count > 1):
+            raise InputError(f"{path} has {raster.count} bands. Name one, as in {path.name}:1.")
+        return pa.array(_pixels_at(raster, int(band or 1), *_positions_on(footprints, raster, path)), from_pandas=True)
+
+
+def _positions_on(footprints: Footprints, raster: Any, path: Path) -> tuple[Floats, Floats]:
+    x, y = _positions_in(footprints, raster.crs.to_wkt() if raster.crs else None, path)
+    if raster.crs and raster.crs.is_geographic:  # climate grids often run from 0 to 360 degrees
+        x = np.where(x < raster.bounds.left, x + 360, x)
+    return x, y
 
 
 def _pixels_at(raster: Any, band: int, x: Floats, y: Floats) -> Floats:

@@ -87,6 +87,8 @@ class RangeFigures:
     correlation_at_gap: float | None = None
     within_range: dict[str, int] | None = None
     """For each held-out split, the items that lie within the range of training data."""
+    range_about_trend: float | None = None
+    """Where there is a trend across the area: the range of what it leaves."""
 
 
 @dataclass(frozen=True)

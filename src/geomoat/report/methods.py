@@ -97,7 +97,8 @@ def _autocorrelation(outcome: Outcome, figures: Figures) -> Iterator[str]:
 
 
 def _range_methods(outcome: Outcome) -> Iterator[str]:
-    yield f"We examined the spatial autocorrelation of {counted(len(outcome.catalog), 'item')} using {TOOL}."
+    what = "item" if outcome.catalog.sources else "sampled raster cell"
+    yield f"We examined the spatial autocorrelation of {counted(len(outcome.catalog), what)} using {TOOL}."
     yield from _variogram(outcome)
 
 
@@ -171,12 +172,16 @@ def _buffer_choice(outcome: Outcome) -> Iterator[str]:
             yield f"Scores may therefore be {bias} for that area."
     yield from _variogram(outcome)
     buffer = spacing.buffer if spacing and spacing.buffer else 0.0
-    if found and found.leader and (found.range is None or buffer < found.range):
+    local = found and (found.about_trend or found)
+    if found and found.about_trend:
+        yield "No buffer removes a trend, so the split does not test for new places at the scale of the whole area."
+    if local and local.leader and (local.range is None or buffer < local.range):
+        what = "the spatial correlation" if local is found else "the spatial correlation about the trend"
         yield (
             "The buffer is shorter than the reach of that correlation; by the fitted model, "
-            f"{found.correlation_at(buffer):.0%} of the spatial correlation remains across it."
+            f"{local.correlation_at(buffer):.0%} of {what} remains across it."
         )
-    elif found and found.range:
+    elif local and local.range:
         yield "The buffer was set from this range."
 
 
@@ -185,8 +190,12 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
     if found is None:
         return
     variables = ["square-root label counts"] if catalog.classes else []
-    variables += [f"the ranks of {name}" for name in catalog.values]
-    yield f"We fitted variograms with a nugget to {joined(variables)}, on a sample of pairs of items."
+    variables += [f"the ranks of {name}" for name in found.ranked]
+    places = counted(found.places, "place") + " (means of their items)" * (found.places < len(catalog))
+    yield f"We fitted variograms with a nugget to {joined(variables)}, on pairs among {places}."
+    if found.leader and found.about_trend:
+        yield f"That of {found.leader.title} showed a linear trend, so we fitted them again with such trends removed."
+        found = found.about_trend
     if found.leader is None:
         yield "They showed no spatial structure."
     elif found.interval is None:

@@ -1,16 +1,20 @@
-"""The choice of a buffer: the autocorrelation range, or the widest one below it that the data can afford."""
+"""The choice of a buffer: the autocorrelation range, or the widest one below it that is affordable and worth its cost.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+The choice rests on trials whose seed and effort are fixed, at round distances, so it is a property of the data.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from geomoat.geometry import Footprints
-from geomoat.geometry.variogram import RangeEstimate, estimate
-from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, option, tell, working
-from geomoat.model.errors import InfeasibleError, UnclearInputError
+from geomoat.geometry.variogram import RangeEstimate
+from geomoat.model.diagnostics import Diagnostic, option, tell
+from geomoat.model.errors import InfeasibleError
 from geomoat.model.figures import AreaMatch
 from geomoat.model.outcome import DistanceCurve
 from geomoat.problem import Problem
@@ -18,17 +22,25 @@ from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
 
 QUICK = 0.06
-"""The share of the effort that goes into trying one buffer."""
+"""The effort of one trial."""
 DEFAULT_MAX_DROP = 0.3
+MOST_CORRELATION_LEFT = 0.5
+"""A buffer that leaves more of the spatial correlation than this buys no independence."""
+SLIGHT_DROP = 0.05
+"""What such a buffer may still drop, to keep the nearest neighbours apart."""
 POOR_BALANCE = 0.2
 """Beyond this imbalance, a held-out split says little about the whole dataset."""
+FAIR_BALANCE = 0.35
+"""Up to this imbalance searches agree. Beyond it, what they find is largely luck."""
 USELESS_BALANCE = 0.9
 """An imbalance at which a split has next to none of the labels, or twice its share. No range is worth that."""
-CLOSE_ENOUGH = 1.15
-"""The bisection ends when its two buffers are within this factor."""
 IMBALANCE_TOLERANCE, BREACH_TOLERANCE = 1.5, 1.1
-NARROWEST = 1e-5
-"""As a share of the first buffer tried."""
+"""How much worse balance and sizes may be than they are with no buffer at all."""
+SEEDS, NEAR_MISS = 3, 1.25
+"""A buffer that fails by less than this factor is tried with up to so many seeds, as one search may be unlucky."""
+ROUND_NUMBERS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+REWEIGHT = 10
+"""The factor on the weight of a depleted class or bin, in the search that tries to spare it."""
 
 
 class Choice(NamedTuple):
@@ -40,6 +52,8 @@ class Choice(NamedTuple):
     range: RangeEstimate | None = None
     area: AreaMatch | None = None
     distances: tuple[DistanceCurve, ...] = ()
+    is_apart: bool = True
+    """False if the data could not afford a buffer that buys independence."""
 
 
 class BufferCost(NamedTuple):
@@ -58,6 +72,14 @@ class BufferCost(NamedTuple):
         return f"  {footprints.show(self.buffer):>10}  {cost}{sizes}"
 
 
+class Widest(NamedTuple):
+    """The trial at the widest buffer that works, if any does; and the next wider one, with what speaks against it."""
+
+    trial: Candidate | None
+    too_wide: float = 0.0
+    limit: str = ""
+
+
 @dataclass(frozen=True)
 class BufferSearch:
     """Solves one dataset at different buffers."""
@@ -66,49 +88,105 @@ class BufferSearch:
     """Gives the problem at a buffer."""
     solver: Solver
     max_drop: float
+    _trials: dict[tuple[float, int], Candidate | InfeasibleError] = field(default_factory=dict)
 
-    def solve(self, buffer: float, effort: float = 1.0) -> Candidate:
-        """The split at this buffer, for a share of the solver's effort. Raises InfeasibleError if there is none."""
-        return self.solver.solve(replace(self.pose(buffer), max_drop=self.max_drop), effort)
-
-    def attempt(self, buffer: float, effort: float = QUICK) -> Candidate | None:
-        """As `solve`, but quick by default, and None if there is no split."""
+    def solve(self, buffer: float) -> Candidate:
+        """The split at this buffer, with the solver's own seed and effort. Raises InfeasibleError if there is none."""
+        problem = replace(self.pose(buffer), max_drop=self.max_drop)
+        found = self.solver.solve(problem)
+        if self.solver.is_published or not found.depleted:
+            return found
+        # To share a cluster among folds is what cuts it from their training sides, so there its balance counts less.
+        weight, measures = problem.goal.weight.copy(), list(found.depleted)
+        if problem.folds:
+            weight[: problem.folds, measures] /= REWEIGHT
+        else:
+            weight[problem.training, measures] *= REWEIGHT
         try:
-            return self.solve(buffer, effort)
+            other = self.solver.solve(replace(problem, goal=problem.goal._replace(weight=weight)))
         except InfeasibleError:
-            return None
+            return found
+        other = Candidate(problem, other.assignment, reasons=other.reasons)
+        return min(found, other, key=attrgetter("cost")) if other.affords(self.max_drop, found.breach) else found
 
-    def widest_below(self, too_wide: float, most_imbalance: float = np.inf) -> Candidate:
-        """The split at the widest narrower buffer that works, found by bisection.
+    def trial(self, buffer: float, seed: int = 0) -> Candidate | InfeasibleError:
+        """A quick split, or why there is none. It ignores the solver's seed and effort, and is made only once."""
+        if (buffer, seed) not in self._trials:
+            try:
+                problem = replace(self.pose(buffer), max_drop=self.max_drop)
+                self._trials[buffer, seed] = replace(self.solver, seed=seed, effort=QUICK).solve(problem)
+            except InfeasibleError as error:
+                self._trials[buffer, seed] = error
+        return self._trials[buffer, seed]
 
-        Sizes and balance may be a little worse than they are with no buffer at all.
-        """
-        best = self.solve(0.0, QUICK)
-        most_imbalance = max(most_imbalance, IMBALANCE_TOLERANCE * best.imbalance)
-        breach, floor = best.breach * BREACH_TOLERANCE, too_wide * NARROWEST
-        while best.lost_share <= self.max_drop and too_wide > max(best.buffer * CLOSE_ENOUGH, floor):
-            buffer = round_up((best.buffer * too_wide) ** 0.5 if best.buffer else too_wide / 4)
-            if not best.buffer < buffer < too_wide:
-                break
-            found = self.attempt(buffer)
-            if found and found.affords(self.max_drop, breach) and found.imbalance <= most_imbalance:
-                best = found
-            else:
-                too_wide = buffer
-        return best
+    def unbuffered(self) -> Candidate:
+        """The trial with no buffer, which shows what no buffer is to blame for."""
+        found = self.trial(0.0)
+        if isinstance(found, InfeasibleError):
+            raise found
+        return found
+
+    def widest(self, buffers: Sequence[float], most_imbalance: float = np.inf) -> Widest:
+        """The widest of these ascending buffers that works, by bisection."""
+        first_bad = bisect_left(buffers, True, key=lambda buffer: not self._judged(buffer, most_imbalance).trial)
+        failed = self._judged(buffers[first_bad], most_imbalance) if first_bad < len(buffers) else Widest(None)
+        return failed._replace(trial=self._judged(buffers[first_bad - 1], most_imbalance).trial if first_bad else None)
+
+    def finish(self, trial: Candidate, most_imbalance: float) -> Candidate:
+        """The full search at a trial's buffer, or the trial itself if that search passes a limit which it met."""
+        if self.solver.is_published:
+            return self.solve(trial.buffer)
+        try:
+            full = self.solve(trial.buffer)
+        except InfeasibleError:
+            return trial
+        is_balanced = full.imbalance <= max(most_imbalance, trial.imbalance)
+        return full if is_balanced and full.affords(self.max_drop, trial.breach) else trial
 
     def narrower_buffer(self, problem: Problem) -> tuple[str, ...]:
         """A remedy that names the widest buffer that works, or none if the buffer is not to blame."""
         footprints, buffer = problem.separation.footprints, problem.separation.buffer
         if footprints is None or not buffer:
             return ()
-        try:
-            widest = self.widest_below(buffer)
-        except InfeasibleError:
+        unbuffered = self.trial(0.0)
+        if isinstance(unbuffered, InfeasibleError) or unbuffered.lost_share > self.max_drop:
             return ()
+        widest = self.widest(round_buffers(min(buffer, footprints.extent) / 1e4, buffer)).trial or unbuffered
         setting = option("buffer", footprints.as_option(widest.buffer))
         remedy = f"The widest buffer that works is about {setting}, which drops {widest.lost_share:.0%}."
         return (remedy,) if widest.affords(self.max_drop) else ()
+
+    def _judged(self, buffer: float, most_imbalance: float) -> Widest:
+        """A trial at this buffer that keeps the limits, or else the limit that the first trial passed.
+
+        One whose balance is not fair counts only if a second keeps the limits too.
+        """
+        limit, passes = "", list[Candidate]()
+        for seed in range(SEEDS):
+            found = self.trial(buffer, seed)
+            if isinstance(found, InfeasibleError):
+                return Widest(None, buffer, limit or f"allows no split ({found.cause.rstrip('.')})")
+            if not (passed := self._limit_passed(found, most_imbalance)):
+                passes.append(found)
+                if found.imbalance <= FAIR_BALANCE or len(passes) > 1:
+                    return Widest(min(passes, key=attrgetter("cost")))
+                continue
+            limit = limit or passed
+            if self._limit_passed(found, most_imbalance, NEAR_MISS):
+                break
+        return Widest(None, buffer, limit)
+
+    def _limit_passed(self, found: Candidate, most_imbalance: float, factor: float = 1.0) -> str | None:
+        """The first limit that a split passes by more than the factor, in words."""
+        if found.lost_share > self.max_drop * factor + 1e-12:
+            verb = "cuts from training" if found.exclusions else "drops"
+            return f"{verb} over {self.max_drop * 100:.3g}% of the items"
+        if found.breach > factor - 1 and found.breach > self.unbuffered().breach * BREACH_TOLERANCE * factor:
+            return "misses the sizes" if found.problem.regions == 1 else "misses the sizes or the number of places"
+        imbalance = found.imbalance / factor**4  # balance varies far more between searches than drops do
+        if imbalance > most_imbalance and imbalance > self.unbuffered().imbalance * IMBALANCE_TOLERANCE:
+            return "spoils the balance"
+        return None
 
 
 def default_max_drop(problem: Problem, unavoidable: float = 0.0) -> float:
@@ -118,51 +196,73 @@ def default_max_drop(problem: Problem, unavoidable: float = 0.0) -> float:
     return ruled_out + DEFAULT_MAX_DROP * (1 - ruled_out)
 
 
-def choose_buffer(catalog: Catalog, problem: Problem, search: BufferSearch) -> Choice:
-    """The split at the range, or else at the widest buffer that keeps drops, sizes and balance within limits."""
-    footprints, max_drop = catalog.footprints, search.max_drop
-    assert footprints is not None
-    working("Measuring the spatial correlation")
-    found, show = estimate(catalog, search.solver.seed), footprints.show
-    if found.status == "nothing_to_measure" and catalog.by_cameras:  # a folder of photos needs no flags
-        note = Diagnostic(
-            "overlap_only",
-            "There are too few labels to measure the spatial correlation on, so only overlap is kept apart.",
-            f"{option('buffer')} adds a gap.",
+def choose_buffer(found: RangeEstimate, footprints: Footprints, search: BufferSearch) -> Choice:
+    """The split at the range, or else at the widest buffer that keeps drops, sizes and balance within limits.
+
+    No buffer removes a trend, so the range is that of what the trend leaves.
+    """
+    local, show = found.about_trend or found, footprints.show
+    notes, misses = found.notes, tuple(_trend(found))
+    if local.leader is None:
+        if not misses:
+            tell("No spatial structure was found, so only overlapping items are kept apart.")
+        return Choice(search.solve(0.0), misses, notes, found, is_apart=not misses)
+    wanted = round_up(min(local.supported, footprints.extent))
+    subject = f"{local.leader.name!r}{' about the trend' if found.about_trend else ''}"
+    reach = f"reaches {show(wanted)}" if local.range else f"does not level off within {show(local.longest_lag)}"
+    at_range = search.widest([wanted] if local.range else [], USELESS_BALANCE)
+    if at_range.trial:
+        tell(f"The spatial correlation of {subject} {reach}.")
+        return Choice(search.finish(at_range.trial, USELESS_BALANCE), misses, notes, found)
+
+    narrower = round_buffers(wanted / 100, wanted)
+    useful = [each for each in narrower if local.correlation_at(each) <= MOST_CORRELATION_LEFT]
+    for most_imbalance in (FAIR_BALANCE, USELESS_BALANCE):
+        if (below := search.widest(useful, most_imbalance)).trial:
+            break
+    failed = below if below.limit else at_range
+    limit = f"a buffer of {show(failed.too_wide)} {failed.limit}" if failed.limit else "the area has no room for more"
+    if below.trial:
+        chosen, code = search.finish(below.trial, most_imbalance), "buffer_narrowed"
+        template = "The buffer is {buffer}, where {left:.0%} of the spatial correlation is left. "
+        template += "That of {subject} {reach}, but {limit}."
+    else:
+        chosen, code = _slightly_apart(search, narrower[: len(narrower) - len(useful)]), "no_new_places"
+        template = "These data cannot test for new places at the scale of their spatial correlation. "
+        template += "That of {subject} {reach}, and no buffer halves it within the limits: {limit}. "
+        template += (
+            "The buffer of {buffer} keeps only near neighbours apart: {left:.0%} of the spatial correlation is left."
+            if chosen.buffer
+            else "Only overlapping items are kept apart."
         )
-        return Choice(search.solve(0.0), notes=(note,))
-    if found.status == "nothing_to_measure":
-        raise _ask_for_buffer(catalog, problem, footprints, search.solver.seed)
-    if found.leader is None:
-        tell("No spatial structure was found, so only overlapping items are kept apart.")
-        return Choice(search.solve(0.0), notes=found.notes, range=found)
-    wanted, name = round_up(found.range or min(found.supported, _extent(footprints))), found.leader.name
-    if found.range:
-        tell(f"The spatial correlation of {name!r} reaches {show(wanted)}.")
-        full = search.attempt(wanted, 1.0)
-        if full and _is_affordable(full, search):
-            return Choice(full, notes=found.notes, range=found)
-    quick = search.widest_below(wanted, POOR_BALANCE)
-    full = search.attempt(quick.buffer, 1.0)  # kept unless it passes a limit that the quick one met
-    most_lost, most_imbalance = max(max_drop, quick.lost_share), max(POOR_BALANCE, quick.imbalance)
-    chosen = full if full and full.affords(most_lost, quick.breach) and full.imbalance <= most_imbalance else quick
-    miss = Diagnostic(
-        "buffer_narrowed",
-        "The buffer is {buffer}, where {left:.0%} of the spatial correlation is left. That of {name!r} {reach}, but a "
-        "wider buffer would drop over {percent:.3g}% of the items{pins}, or spoil the sizes or the balance.",
-        buffer=show(chosen.buffer),
-        left=found.correlation_at(chosen.buffer),
-        name=name,
-        reach=f"reaches {show(wanted)}" if found.range else f"does not level off within {show(found.longest_lag)}",
-        percent=max_drop * 100,
-        pins="" if problem.restrictions.pinned is None else ", reach from one fixed item to another",
-    )
-    return Choice(chosen, (miss,), found.notes, found)
+    values = {"subject": subject, "reach": reach, "limit": limit}
+    miss = Diagnostic(code, template, buffer=show(chosen.buffer), left=local.correlation_at(chosen.buffer), **values)
+    return Choice(chosen, (*misses, miss), notes, found, is_apart=below.trial is not None)
 
 
-def buffer_costs(problem: Problem, buffers: Sequence[float], seed: int) -> list[BufferCost]:
+def _trend(found: RangeEstimate) -> Iterator[Diagnostic]:
+    if found.leader and found.about_trend:
+        template = (
+            "{name!r} follows a trend across the whole area, which no buffer removes: "
+            "these data cannot test for new places at that scale."
+        )
+        if found.about_trend.leader is None:
+            template += " No other structure was found, so only overlapping items are kept apart."
+        yield Diagnostic("trend", template, name=found.leader.name)
+
+
+def _slightly_apart(search: BufferSearch, buffers: Sequence[float]) -> Candidate:
+    """The split at the widest of the buffers that costs next to nothing, or with none."""
+    thrifty = replace(search, max_drop=min(search.max_drop, search.unbuffered().lost_share + SLIGHT_DROP))
+    trial = thrifty.widest(buffers, POOR_BALANCE).trial
+    return thrifty.finish(trial, POOR_BALANCE) if trial else search.solve(0.0)
+
+
+def buffer_costs(problem: Problem, buffers: Sequence[float], seed: int = 0) -> list[BufferCost]:
     """What each buffer would drop, by a quick search; a full one drops somewhat less."""
-    found = list(map(BufferSearch(problem.with_buffer, Solver(seed=seed), 1.0).attempt, buffers))
+    search = BufferSearch(problem.with_buffer, Solver(), 1.0)
+    trials = (search.trial(buffer, seed) for buffer in buffers)
+    found = [each if isinstance(each, Candidate) else None for each in trials]
     unavoidable = min((each.breach for each in found if each), default=0.0)
     return [
         BufferCost(float(buffer), each.lost_share if each else None, bool(each and each.breach <= unavoidable))
@@ -170,34 +270,13 @@ def buffer_costs(problem: Problem, buffers: Sequence[float], seed: int) -> list[
     ]
 
 
+def round_buffers(least: float, below: float) -> list[float]:
+    """The round distances between two others, ascending."""
+    powers = range(int(np.floor(np.log10(least))), int(np.ceil(np.log10(below))))
+    return [each for power in powers for first in ROUND_NUMBERS if least <= (each := float(f"{first}e{power}")) < below]
+
+
 def round_up(distance: float) -> float:
     """The distance rounded up to two significant digits, so that the buffer shown is the one that was used."""
     step = 10.0 ** (np.floor(np.log10(distance)) - 1)
     return float(f"{np.ceil(distance / step - 1e-9) * step:.2g}")
-
-
-def _is_affordable(full: Candidate, search: BufferSearch) -> bool:
-    """Whether drops, sizes and balance are acceptable. What is as poor with no buffer at all does not count."""
-    if full.imbalance >= USELESS_BALANCE and search.solve(0.0, QUICK).imbalance < USELESS_BALANCE:
-        return False
-    return full.affords(search.max_drop) or full.affords(search.max_drop, 1.1 * search.solve(0.0, QUICK).breach)
-
-
-def _extent(footprints: Footprints) -> float:
-    axes = footprints.centres[:, : 3 if footprints.on_earth else 2]
-    return max(float(np.linalg.norm(np.ptp(axes, axis=0))), 1.0)
-
-
-def _ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints, seed: int) -> UnclearInputError:
-    """The error for data whose range cannot be measured, with what several buffers would drop."""
-    buffers = [0.0, *(round_up(_extent(footprints) * share) for share in (0.003, 0.01, 0.03, 0.1))]
-    costs = buffer_costs(problem, buffers, seed)
-    cheap = max((each.buffer for each in costs if each.feasible and (each.dropped_share or 0) <= 0.1), default=0.0)
-    cause = (
-        "There are too few items or labels to measure the spatial correlation on. Choose a buffer:"
-        if catalog.classes or catalog.values
-        else "There are no labels or values to measure the spatial correlation on. Name what the model will predict "
-        f"({option('label')}, {option('counts')} or {option('value')}), or choose a buffer:"
-    )
-    lines = (each.describe(footprints) for each in costs)
-    return UnclearInputError("\n".join([cause, *lines]), {"buffer": footprints.as_option(cheap)})

@@ -15,6 +15,12 @@ from geomoat.problem.cost import Cost, combined_error, cost_of
 MOST_SAMPLED = 200_000
 DROP_BREACH = 0.5
 """The penalty for each share of the items that is dropped beyond the limit. It is less than that for a size."""
+FAR_LESS = 0.75
+"""A measure is depleted only if training keeps less of it than this times its share of the items."""
+LEAST_LOSS = 0.25
+"""And only if this share of the whole is lost: what is tested is not lost, and may leave little to train on."""
+FEWEST_HOLDERS, RARE = 10, 0.01
+"""A class or bin in fewer items than this number, or this share, is lost or kept by chance."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +72,15 @@ class Candidate:
 
     @cached_property
     def cost(self) -> Cost:
-        """The whole cost, with drops, exclusions and changes added to the error."""
+        """The whole cost, with drops, exclusions, and depleted measures or changes added to the error."""
         problem, previous = self.problem, self.problem.restrictions.previous
         breach, uncovered, error = self._goal_cost
         breach += DROP_BREACH * max(0.0, self.dropped / len(problem) - problem.max_drop)
         lost_count = self.dropped + sum(map(len, self.exclusions.values()))
         error = combined_error.py_func(error, problem.drop_cost * lost_count)  # type: ignore[attr-defined]
-        if previous is not None:
+        if previous is None:
+            error += len(problem.splits) * sum(self.depleted.values())
+        else:
             error += problem.change_cost * np.count_nonzero((previous >= 0) & (previous != self.assignment))
         return Cost.rounded(breach + self._region_shortfall, uncovered, error)
 
@@ -85,6 +93,31 @@ class Candidate:
         target = problem.goal.target * totals[:, ITEMS].sum() / len(problem)
         misses = (np.abs(totals - target) / np.maximum(1, target))[:, 1:]
         return float((misses @ holders).max() / max(1, holders.sum()))
+
+    @cached_property
+    def depleted(self) -> dict[int, float]:
+        """The classes and bins that training loses most of, and far more of than of the items, with the share lost.
+
+        With folds it is the worst fold's. In time, what is lost is set by the order and the gap, and is not counted.
+        """
+        problem, totals = self.problem, self.totals
+        if problem.separation.time or not self.lost_share:
+            return {}
+        dropped = problem.totals(np.where(self.assignment == DROPPED, 0, DROPPED))[0]
+        kept, lost = totals[[problem.training]], dropped
+        if self.exclusions:
+            cut = np.array([problem.measures[items].sum(axis=0, dtype=float) for items in self.exclusions.values()])
+            folds = [problem.splits.index(name) for name in self.exclusions]
+            kept, lost = totals[: problem.folds].sum(axis=0) - totals[folds] - cut, dropped + cut
+        shares = np.divide(kept, kept + lost, out=np.ones(kept.shape), where=kept + lost > 1e-9)
+        is_biased = (shares < FAR_LESS * shares[:, [ITEMS]]) & (lost > LEAST_LOSS * (totals.sum(axis=0) + dropped))
+        least = np.where(is_biased, shares, 1).min(axis=0)
+        measures = [int(each) for each in np.flatnonzero(least < 0.5) if each not in problem.summed_values]
+        if not measures:
+            return {}
+        holders = np.bincount(problem.measures.indices, minlength=len(least))
+        fewest = max(FEWEST_HOLDERS, RARE * len(problem))
+        return {each: 1 - float(least[each]) for each in measures if holders[each] >= fewest}
 
     def affords(self, max_drop: float, breach: float = 0.0) -> bool:
         """Whether it loses at most `max_drop` of the items, and its breach is at most `breach`."""

@@ -4,15 +4,19 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from geomoat.geometry import Footprints
+from geomoat.geometry.variogram import FEWEST_PLACES
+from geomoat.ingest import response
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, counted, option
-from geomoat.model.errors import InfeasibleError, needs_locations
+from geomoat.model.diagnostics import Diagnostic, counted, joined, option
+from geomoat.model.errors import InfeasibleError, UnclearInputError, needs_locations
 from geomoat.model.stages import SeparationOptions
 from geomoat.problem import ITEMS, Problem
-from geomoat.solve.buffer import POOR_BALANCE, BufferSearch, Choice
+from geomoat.solve.buffer import DEFAULT_MAX_DROP, POOR_BALANCE, BufferSearch, Choice, buffer_costs, round_up
 from geomoat.solve.candidate import Candidate
 
 MOST_CLASSES_NAMED = 5
+SHARES_OF_EXTENT = (0.003, 0.01, 0.03, 0.1)
 
 
 def describe_links(catalog: Catalog, options: SeparationOptions) -> str:
@@ -41,6 +45,29 @@ def refuse_impossible(problem: Problem, links: str) -> None:
         )
 
 
+def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints) -> UnclearInputError:
+    """The error for data whose range cannot be measured.
+
+    It offers a column that is named as a response, and then the buffers that work, the widest first.
+    """
+    costs = buffer_costs(problem, [0.0, *(round_up(footprints.extent * share) for share in SHARES_OF_EXTENT)])
+    usable = [each for each in costs if each.feasible and (each.dropped_share or 0) <= DEFAULT_MAX_DROP]
+    if len(usable) < 2:
+        usable = [each for each in costs if each.dropped_share is not None][:2] or costs[:1]
+    choices = [{"buffer": footprints.as_option(each.buffer)} for each in reversed(usable)]
+    cause = "There are too few places or labels to measure the spatial correlation on. Choose a buffer"
+    if not (catalog.classes or catalog.values):
+        read, tables = catalog.options, [source.head() for source in catalog.sources[:1]]
+        used = {*(read.xy or ()), *(read.bbox or ()), *read.group, str(read.id)}
+        candidates = [name for head in tables for name in response.measurements(head, used)]
+        cause = "There are no labels or values to measure the spatial correlation on. "
+        cause += f"{response.ask_for_response(candidates)} Or choose a buffer"
+        if len(catalog) >= FEWEST_PLACES and "label" not in read.given:
+            choices[:0] = filter(None, (response.named_response(head, used) for head in tables))
+    cause += " from what you know of the ground. These are examples: what one drops does not show that it is enough."
+    return UnclearInputError("\n".join([cause, *(each.describe(footprints) for each in costs)]), *choices)
+
+
 def at_given_buffer(problem: Problem, search: BufferSearch, links: str) -> Choice:
     """The split at the user's buffer, which is never narrowed. If it is to blame, the widest that works is named."""
     try:
@@ -66,12 +93,20 @@ def too_many_drops(found: Candidate, most: float, *remedies: str, is_limit: bool
 
 
 def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diagnostic]:
-    """Diagnostics for poor balance, classes that miss a split, and splits in too few places."""
+    """Diagnostics for poor balance, biased drops, classes that miss a split, and splits in too few places."""
     problem = found.problem
     if found.imbalance > 1.25 * POOR_BALANCE:
         template = "The splits are unlike each other: the worst misses its targets by {imbalance:.0%}."
         remedies = [f"A narrower {option('buffer')} would balance better."] if found.buffer else []
         yield Diagnostic("poor_balance", template, *remedies, imbalance=found.imbalance)
+    if depleted := sorted(found.depleted.items(), key=lambda each: -each[1])[:MOST_CLASSES_NAMED]:
+        yield Diagnostic(
+            "biased_drops",
+            "Keeping the splits apart costs {side} {losses}, so the model will see little of that.",
+            *([f"A narrower {option('buffer')} would keep more."] if found.buffer else []),
+            side="some fold's training side" if found.exclusions else "training",
+            losses=joined(f"{share:.0%} of {problem.measure_names[measure]!r}" for measure, share in depleted),
+        )
     if few := list(_in_too_few_places(found)):
         yield Diagnostic(
             "rare_classes",

@@ -85,9 +85,9 @@ def _shares(sizes: Mapping[str, int], request: Request) -> dict[str, float]:
 def _audit(catalog: Catalog, request: Request, given: GivenSplit, shares: Mapping[str, float]) -> Outcome:
     separation_options, estimate = request.options(SeparationOptions), None
     separation = separation_of(catalog, separation_options, np.flatnonzero(given.partition.assignment != DROPPED))
-    separation = separation.for_folds() if given.partition.folds else separation
     if separation_options.buffer is None and separation.footprints is not None and (catalog.classes or catalog.values):
-        estimate = variogram.estimate(catalog, request.options(SearchOptions).seed)
+        estimate = variogram.estimate(catalog, separation.groups)
+    separation = separation.for_folds() if given.partition.folds else separation
     problem = build_problem(catalog, request.options(GoalOptions), separation, shares)
     return audit_split(request, catalog, given, problem, estimate)
 

@@ -2,23 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from geomoat.geometry import Footprints
-from geomoat.geometry.variogram import FEWEST_ITEMS, Curve, RangeEstimate, curve_figures, estimate
+from geomoat.geometry.variogram import FEWEST_PLACES, Curve, RangeEstimate, curve_figures, estimate, with_sampled_values
+from geomoat.ingest import rasters
+from geomoat.ingest.response import ask_for_response
+from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, option, working
 from geomoat.model.errors import InputError, needs_locations
 from geomoat.model.figures import Figures
 from geomoat.model.options import Request
 from geomoat.model.outcome import Outcome
-from geomoat.model.stages import GoalOptions, Needs, SearchOptions, SeparationOptions
+from geomoat.model.stages import GoalOptions, Needs, ReadOptions, SearchOptions, SeparationOptions
 from geomoat.problem.build import build_problem
 from geomoat.problem.separation import separation_of
 from geomoat.report.methods import RANGE_REPORT
 from geomoat.solve.buffer import buffer_costs, round_up
-from geomoat.store.writing import Contents, write_tables
+from geomoat.store.writing import Contents, check_destination, write_tables
 from geomoat.workflows.inputs import read_inputs
 from geomoat.workflows.result import Result, with_report
 
@@ -37,26 +41,29 @@ class CurveTables:
 
 
 def run(inputs: Sequence[object], request: Request) -> Result:
-    catalog = read_inputs(inputs, request, Needs("required", positions=True), writes_manifest=False)
-    footprints, seed = catalog.footprints, request.options(SearchOptions).seed
+    of_rasters = any(map(rasters.is_raster, inputs))
+    catalog = _read_rasters(inputs, request) if of_rasters else _read_items(inputs, request)
+    footprints, goal = catalog.footprints, request.options(GoalOptions)
     if footprints is None:
         raise needs_locations("A range")
+    separation = separation_of(catalog, request.options(SeparationOptions))
     working("Measuring the spatial correlation")
-    found = estimate(catalog, seed)
+    found = estimate(with_sampled_values(catalog), separation.groups)
     if found.status == "nothing_to_measure":
-        raise InputError(
-            f"There is nothing to measure: a range needs at least {FEWEST_ITEMS} items in different places, with "
-            "labels or values that vary. Name what the model will predict with "
-            f"{option('label')}, {option('counts')} or {option('value')}."
-        )
-    scale, shares = (found.range, SHARES_OF_RANGE) if found.range else (found.longest_lag, SHARES_OF_LONGEST_LAG)
-    problem = build_problem(catalog, request.options(GoalOptions), separation_of(catalog, SeparationOptions()))
-    costs = buffer_costs(problem, [share and round_up(scale * share) for share in shares], seed)
+        needed = f"There is nothing to measure: a range needs at least {FEWEST_PLACES} different places, with "
+        raise InputError(f"{needed}labels or values that vary.", *[ask_for_response([])] * (not of_rasters))
+    costs = []
+    if not of_rasters:  # cells are not what will be split
+        local = found.about_trend or found
+        scale, shares = (local.range, SHARES_OF_RANGE) if local.range else (found.longest_lag, SHARES_OF_LONGEST_LAG)
+        problem = build_problem(catalog, goal, separation.for_folds() if goal.folds else separation)
+        distances = [share and round_up(scale * share) for share in shares]
+        costs = buffer_costs(problem, distances, request.options(SearchOptions).seed)
 
     left = [found.correlation_at(each.buffer) for each in costs]
     buffers = [each._asdict() | {"correlation_left": share} for each, share in zip(costs, left, strict=True)]
     rows = CurveTables(footprints.unit, list(map(curve_figures, found.curves)), buffers)
-    lines = [*_curve_lines(found.curves, footprints), "What a buffer would cost, by a quick search:"]
+    lines = [*_curve_lines(found.curves, footprints), *["What a buffer would cost, by a quick search:"] * bool(costs)]
     lines += [
         f"{each.describe(footprints)}; {share:.0%} of the correlation left"
         for each, share in zip(costs, left, strict=True)
@@ -68,7 +75,9 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         Figures(range=found.figures, own=rows),
         notes=found.notes,
         listings=tuple(lines),
-        tables={"ranges": pa.Table.from_pylist(rows.curves), "buffers": pa.Table.from_pylist(buffers)},
+        tables={
+            name: pa.Table.from_pylist(each) for name, each in (("ranges", rows.curves), ("buffers", buffers)) if each
+        },
         range=found,
     )
     return Result(
@@ -76,11 +85,27 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     ).write_if_requested()
 
 
+def _read_items(inputs: Sequence[object], request: Request) -> Catalog:
+    return read_inputs(inputs, request, Needs("required", positions=True), writes_manifest=False)
+
+
+def _read_rasters(inputs: Sequence[object], request: Request) -> Catalog:
+    for_tables = {*ReadOptions.declared(), *SeparationOptions.declared(), *GoalOptions.declared()}
+    rasters.refuse_tables_beside(inputs, sorted(for_tables.intersection(request.given)))
+    check_destination(request, writes_manifest=False)
+    return rasters.read_covariates([Path(str(each)).expanduser() for each in inputs])
+
+
 def _verdict(found: RangeEstimate, footprints: Footprints) -> Diagnostic:
     show = footprints.show
     if found.leader is None:
         template = "No spatial structure was found: near items are no more alike than chance would make them."
         return Diagnostic(found.status, template)
+    if found.about_trend:
+        template = "The spatial correlation of {name} does not level off, as it follows a trend. About that, {rest}."
+        short = found.about_trend.range
+        rest = "no range is supported" if short is None else f"the range is {show(short)}" if short else "none is left"
+        return Diagnostic(found.status, template, name=found.leader.title, rest=rest)
     if found.interval is None:
         template = "The spatial correlation of {name} does not level off within {lag}: no range is supported."
         return Diagnostic(found.status, template, name=found.leader.title, lag=show(found.longest_lag))

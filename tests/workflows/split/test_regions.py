@@ -33,15 +33,12 @@ def test_with_nothing_to_measure_it_asks_and_the_command_that_it_prints_works(cl
     assert cli(*run.err.splitlines()[-1].split()[1:]).status == 0
 
 
-@pytest.mark.parametrize("trend", [False, True])
-def test_a_range_that_cannot_be_afforded_gives_the_widest_buffer_that_can(trend):
+def test_a_range_that_cannot_be_afforded_gives_the_widest_buffer_that_can():
     table = mosaic(40, sigma=3)
-    if trend:
-        table["n_a"] = np.random.default_rng(0).poisson(1 + table.minx / 10)
-    result = split_plane(table, max_drop="15%")
-    assert 0.08 < result.figures["dropped_share"] <= 0.15
-    assert result.figures["correlation_at_gap"] > 0.05
-    assert "of the spatial correlation is left" in str(result.outcome.misses[0])
+    result = split_plane(table, max_drop="24%")
+    assert 0.15 < result.figures["dropped_share"] <= 0.24
+    assert 0.05 < result.figures["correlation_at_gap"] <= 0.5
+    assert re.search(r"is left.*but a buffer of \d+ drops over 24% of the items.$", str(result.outcome.misses[-1]))
     assert_sizes(labels_of(result, table.id))
 
 

@@ -1,6 +1,6 @@
 """One variable's variogram: whether it shows any structure, the model that fits it, and how sure its range is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ SINGLE_BLOCK_ERROR = 0.3
 """The error of a semivariance that rests on one block, which the bootstrap cannot reveal."""
 SINGLE_FIELD_ERROR = 0.5
 """The error of a log range as long as the longest lag. The data is one realisation, which the bootstrap cannot vary."""
+SHORTEST_TREND = 0.2
+"""A range below this share of the longest lag is not the work of a trend."""
 
 
 class Sums(NamedTuple):
@@ -49,6 +51,8 @@ class Curve:
     """It may lie beyond the longest lag, where it is a guess."""
     error: float
     """The standard error of the logarithm of the range."""
+    about_trend: "Curve | None" = None
+    """Where the variable follows a trend across the area: the curve of what the trend leaves."""
 
     @property
     def title(self) -> str:
@@ -58,11 +62,24 @@ class Curve:
     def status(self) -> str:
         if not self.structured:
             return "no_structure"
-        return "found" if self.fitted_range <= self.lags[-1] else "no_sill"
+        return "found" if self.fitted_range <= self.lags[-1] and not self.about_trend else "no_sill"
 
     @property
     def range(self) -> float | None:
         return {"no_structure": 0.0, "found": self.fitted_range}.get(self.status)
+
+    @property
+    def may_be_trend(self) -> bool:
+        return self.structured and bool(self.fitted_range > SHORTEST_TREND * self.lags[-1])
+
+    def with_trend(self, residual: "Curve | None") -> "Curve":
+        """The curve with that of its residuals from a plane, if the plane is what made its range long.
+
+        `residual` is None if the plane leaves nothing.
+        """
+        residual = residual or replace(self, structured=False)
+        is_trend = self.range is None or (residual.range is not None and residual.range < self.range / 2)
+        return replace(self, about_trend=residual) if is_trend else self
 
 
 def sums_of(pairs: Pairs, deviations: Floats) -> Sums:
@@ -73,9 +90,7 @@ def sums_of(pairs: Pairs, deviations: Floats) -> Sums:
     return Sums(*map(pairs.totals, (known.astype(float), products, squares, products**2)))
 
 
-def fit_curve(
-    name: str, project: str | None, lags: Floats, sums: Sums, threshold: float, rng: np.random.Generator
-) -> Curve | None:
+def fit_curve(name: str, project: str | None, lags: Floats, sums: Sums, threshold: float) -> Curve | None:
     """The fitted variogram, or None if the variable varies at too few lags.
 
     It counts as structured if its z-score is above `threshold`.
@@ -85,7 +100,8 @@ def fit_curve(
         return None
     lags, sums = lags[varies], Sums(*(each[varies] for each in sums))
     # The first row is the data as it is; the others are block bootstrap resamples.
-    draws = np.r_[np.ones((1, BLOCKS)), rng.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)]
+    resamples = np.random.default_rng(0).multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
+    draws = np.r_[np.ones((1, BLOCKS)), resamples]
     semivariances = 1 - draws @ sums.products.T / np.maximum(draws @ sums.squares.T, 1e-12)
     blocks = sums.squares.sum(axis=1) ** 2 / (sums.squares**2).sum(axis=1)
     noise = semivariances.var(axis=0) + 1 / sums.pairs.sum(axis=1) + (SINGLE_BLOCK_ERROR / blocks) ** 2

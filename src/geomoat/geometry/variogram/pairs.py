@@ -8,7 +8,7 @@ from geomoat.model.arrays import Floats, Ints
 
 BLOCKS = 32
 """The parts of the area that the block bootstrap resamples."""
-MOST_LAGS = 32
+MOST_LAGS = 72
 LAGS_PER_DOUBLING = 3
 FEWEST_PAIRS = 10
 BITS = 21
@@ -83,6 +83,7 @@ def _lag_edges(distances: Floats) -> Floats:
     apart = distances[distances > 0]
     if not len(apart):
         return np.ones(1)
-    shortest, longest = np.quantile(apart, [0.002, 1]) * [0.999, 0.5]
-    lags = np.clip(np.log2(longest / shortest) * LAGS_PER_DOUBLING, 0, MOST_LAGS)
-    return np.geomspace(shortest, longest, 1 + round(lags))
+    shortest, longest = np.quantile(apart, [0.002, 1]) * [1, 0.5]
+    # Edges at fixed powers stay where they are when a few items come or go.
+    first, last = np.log2([shortest, longest]) * LAGS_PER_DOUBLING
+    return np.asarray(2 ** (np.arange(np.floor(first), round(last) + 1)[-MOST_LAGS - 1 :] / LAGS_PER_DOUBLING))

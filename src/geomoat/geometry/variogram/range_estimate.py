@@ -27,7 +27,13 @@ class RangeEstimate:
     """The curve with the longest supported range, if any has structure."""
     supported: float = 0.0
     """The leader's range, shrunk towards those of the other curves in proportion to its uncertainty."""
+    about_trend: "RangeEstimate | None" = None
+    """Where the leader follows a trend: the estimate with every trend taken away."""
     notes: tuple[Diagnostic, ...] = ()
+    places: int = 0
+    """How many places it was measured on."""
+    ranked: tuple[str, ...] = ()
+    """The values that it was measured on, beside the classes."""
 
     @property
     def range(self) -> float | None:
@@ -51,9 +57,8 @@ class RangeEstimate:
 
     @property
     def figures(self) -> RangeFigures:
-        return RangeFigures(
-            self.range, self.status, self.interval, self.leader.name if self.leader else None, self.longest_lag
-        )
+        name, short = self.leader.name if self.leader else None, self.about_trend.range if self.about_trend else None
+        return RangeFigures(self.range, self.status, self.interval, name, self.longest_lag, range_about_trend=short)
 
 
 def curve_figures(curve: Curve) -> dict[str, Any]:
@@ -66,16 +71,19 @@ def curve_figures(curve: Curve) -> dict[str, Any]:
     return found | {"low": low, "high": high} | fit
 
 
-def combine_curves(curves: Sequence[Curve], notes: tuple[Diagnostic, ...]) -> RangeEstimate:
-    # A project that is smaller than its range cannot say what that range is.
+def combine_curves(curves: Sequence[Curve]) -> RangeEstimate:
     """The longest of the curves' ranges, after shrinkage."""
+    # A project that is smaller than its range cannot say what that range is.
     informative = [curve for curve in curves if curve.structured and (curve.project is None or curve.range)]
     if not informative:
-        return RangeEstimate("no_structure" if curves else "nothing_to_measure", tuple(curves), notes=notes)
+        return RangeEstimate("no_structure" if curves else "nothing_to_measure", tuple(curves))
     ranges, errors = np.array([(curve.fitted_range, max(curve.error, LEAST_ERROR)) for curve in informative]).T
     supported = np.exp(_shrunk(np.log(ranges), errors**2))
     leader, longest = informative[supported.argmax()], float(supported.max())
-    return RangeEstimate("found" if longest <= leader.lags[-1] else "no_sill", tuple(curves), leader, longest, notes)
+    if leader.about_trend:
+        about_trend = combine_curves([curve.about_trend or curve for curve in curves])
+        return RangeEstimate("no_sill", tuple(curves), leader, longest, about_trend)
+    return RangeEstimate("found" if longest <= leader.lags[-1] else "no_sill", tuple(curves), leader, longest)
 
 
 def _shrunk(estimates: Floats, variances: Floats) -> Floats:

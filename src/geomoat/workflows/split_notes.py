@@ -1,0 +1,121 @@
+"""What the summary of a split says beside its verdict: idle options, what it lost, and what its score will mean."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import Diagnostic, counted, option
+from geomoat.model.figures import Figures
+from geomoat.model.options import Request
+from geomoat.model.stages import GoalOptions, OutputOptions, ReadOptions, RestrictionOptions
+from geomoat.problem import Problem
+from geomoat.solve.buffer import Choice
+from geomoat.workflows.commands import SEARCH, method_of
+
+FEWEST_TESTED, FEWEST_PLACES = 200, 5
+"""With fewer items or groups than the first, or separate places than the second, a test score swings with the seed."""
+
+
+def idle_options(catalog: Catalog, request: Request) -> Iterator[Diagnostic]:
+    """Options that the user gave in vain."""
+    read, output, known = catalog.options, request.options(OutputOptions), request.command.options
+    needs = {
+        "labels_id": (option("labels"), bool(read.labels)),
+        "datetime": (option("to", "stac"), "stac" in output.to),
+    }
+    for method in request.command.methods:
+        own = method.options.declared() if method.options else ()
+        needs = dict.fromkeys(own, (option("method", method.name), method == method_of(request))) | needs
+    for name, (other, is_given) in needs.items():
+        if not is_given and name in request.parsed and request.parsed[name] != known[name].default:
+            yield Diagnostic("idle_option", "{idle} has no effect without {other}.", idle=option(name), other=other)
+    columns = {option("within", read.within): catalog.projects}
+    columns |= {option("size_by", name): catalog.attributes.get(name) for name in read.size_by}
+    columns |= {option("balance", name): catalog.attributes.get(name) for name in read.balance}
+    empty = [name for name, column in columns.items() if column is not None and column.null_count == len(column)]
+    if "feature_id" in read.given and catalog.features is not None and not catalog.features.nnz:
+        empty.append(option("feature_id", read.feature_id))
+    for name in empty:
+        yield Diagnostic("empty_column", "{idle} has no effect, as it is empty for every item.", idle=name)
+
+
+def on_figures(problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
+    """The balance, the losses, the periods and the places."""
+    tally, spacing, errors, optimality = figures.tally, figures.spacing, figures.balance, figures.optimality
+    assert tally and spacing and errors and optimality
+    yield Diagnostic(
+        "balance",
+        "Totals miss their targets by {mean:.1%} on average (summed error {error:.4g}; {proof}).",
+        mean=errors.error / np.count_nonzero(problem.goal.target),
+        error=errors.error,
+        proof="proven optimal" if optimality.optimal else f"lower bound {optimality.bound:.4g}, not proven optimal",
+    )
+    if tally.dropped:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in tally.drop_reasons.items())
+        template = "Dropped {count:,} items ({share:.1%}). Reasons: {reasons}."
+        yield Diagnostic("dropped", template, count=tally.dropped, share=tally.dropped_share, reasons=reasons)
+    if figures.timing:
+        periods = "; ".join(f"{name} {first} to {last}" for name, (first, last) in figures.timing.periods.items())
+        remedies = [f"For new places as well, add {option('buffer', 'auto')}."] * (spacing.unit is None)
+        yield Diagnostic("periods", "Periods: {periods}.", *remedies, periods=periods)
+    if tally.cut_share:
+        template = "Each fold's training side loses {share:.1%} of the items on average{later}."
+        later = ", all later ones included" if problem.separation.time and problem.separation.time.is_forward else ""
+        yield Diagnostic("excluded", template, share=tally.cut_share, later=later)
+    if count := tally.drop_reasons.get("unlabelled"):
+        template = "{count:,} items were published without labels, so they are left out and not taken for background."
+        remedy = f"If they are the input's test set, {option('keep', 'test')} keeps them as that."
+        yield Diagnostic("unlabelled", template, remedy, count=count)
+    if spacing.places and not problem.folds:
+        places = ", ".join(f"{name} {count:,}" for name, count in spacing.places.items())
+        yield Diagnostic("places", "Separate places: {places}.", places=places)
+
+
+def on_score(choice: Choice, figures: Figures, request: Request) -> Iterator[Diagnostic]:
+    """Which question a score on this split answers, and whether the test set is enough to answer it."""
+    yield from _question(choice, request)
+    problem, goal, fixed = choice.candidate.problem, request.options(GoalOptions), request.options(RestrictionOptions)
+    held_out = [split for split in range(problem.folds, len(problem.splits)) if split != problem.training]
+    if not held_out:
+        return
+    split = next((each for each in held_out if problem.splits[each] == "test"), held_out[-1])
+    name, groups = problem.splits[split], problem.separation.groups[choice.candidate.assignment == split]
+    places = (figures.spacing.places if figures.spacing else None) or {}
+    is_free = goal.targets is None and fixed.extend is None and fixed.pin is None and not (fixed.keep or fixed.only)
+    may_fold = is_free and not problem.folds and method_of(request) == SEARCH
+    remedies = [f"{option('folds', 5)} gives a steadier score."] * may_fold
+    if places.get(name) == 1 and problem.regions == 1:
+        remedies += [f"{option('regions', 3)} asks for more places."] * (not (problem.separation.time or choice.area))
+        template = "The {name} set is a single place, so its score may be peculiar to it."
+        yield Diagnostic("one_place", template, *remedies, name=name)
+    elif may_fold:
+        count, size = int(np.count_nonzero(np.bincount(groups))), ""
+        if places.get(name, FEWEST_PLACES) < FEWEST_PLACES:
+            size = counted(places[name], "separate place")
+        elif count < FEWEST_TESTED:
+            size = counted(count, "group" if count < len(groups) else "item")
+        if size:
+            template = "The {name} set has only {size}, so its score depends much on which were chosen."
+            yield Diagnostic("small_test", template, *remedies, name=name, size=size)
+
+
+def _question(choice: Choice, request: Request) -> Iterator[Diagnostic]:
+    problem = choice.candidate.problem
+    footprints = problem.separation.footprints
+    if footprints is None or problem.separation.time:
+        return
+    if choice.area:
+        yield Diagnostic("question", "This split asks how well a model maps the target area.")
+        return
+    remedy = f"For a map of a given area, use {option('target_area', 'FILE')}"
+    remedy += f" in place of {option('buffer')}." if "buffer" in request.given else "."
+    is_possible = footprints.frames is None and problem.projects is None and problem.regions == 1
+    remedies = [remedy] * (is_possible and method_of(request) == SEARCH)
+    if choice.candidate.buffer and choice.is_apart:
+        template = "This split asks how well a model does in new places, away from its training data."
+    elif request.options(ReadOptions).group:
+        template = "This split asks how well a model does on new groups, which may lie beside its training data."
+    else:
+        template = "This split asks how well a model does among the sampled places."
+    yield Diagnostic("question", template, *remedies)
