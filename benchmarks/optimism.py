@@ -1,53 +1,73 @@
-"""A model's test score under a random split and under --buffer auto, against its score on a fresh area.
+"""How near the cross-validated error comes to the true error, for each design of sampling and each question.
 
-python benchmarks/optimism.py [RUNS]
+python benchmarks/optimism.py [LANDSCAPES] [neighbours|forest]
+
+A map of this area: folds from --target-area, against the model's error over the whole landscape. New places: folds with
+the automatic buffer, against its error on a fresh landscape. Random folds stand beside both. With a trend, the outcome
+also rises across each landscape, in a direction of its own that no predictor shows.
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from landscapes import at, forest, landscape, mean_and_error, rmse, sample_points
-from sklearn.model_selection import train_test_split
+from landscapes import MODELS, SAMPLINGS, SQUARE, at, landscape, mean_and_error, rmse, sample_points, trend
 
 import geomoat
 
-SAMPLES = 4000
-RANGE = 0.1
+FOLDS = 5
+SAMPLES = 300
+RANGE = 0.2
+EFFORT = 0.05
+QUESTIONS = {"Map of this area": {"target_area": SQUARE}, "New places": {}}
 
 
-def one_run(sampling, seed):
-    """By method: test RMSE, the same model's RMSE on an independent landscape, and the share of items dropped."""
-    rng = np.random.default_rng(seed)
-    here, fresh = landscape(rng, RANGE), landscape(rng, RANGE)
-    points, elsewhere = sample_points(rng, SAMPLES, sampling), rng.random((5000, 2))
-    x, y = (at(grid, points) for grid in here)
+def folds_of(points, y, **options):
     table = pa.table({"x": points[:, 0], "y": points[:, 1], "outcome": y})
-    sides = geomoat.split(table, id="none", xy="x,y", crs="none", value="outcome", ratios="80/20").indices
-    methods = {
-        "random": train_test_split(np.arange(SAMPLES), test_size=0.2, random_state=seed),
-        "--buffer auto": (sides["train"], sides["test"]),
-    }
-    scores = {}
-    for name, (train, test) in methods.items():
-        model = forest().fit(x[train], y[train])
-        truth = rmse(model.predict(at(fresh[0], elsewhere)), at(fresh[1], elsewhere))
-        scores[name] = rmse(model.predict(x[test]), y[test]), truth, 1 - (len(train) + len(test)) / SAMPLES
-    return scores
+    usual = {"id": "none", "xy": "x,y", "crs": "none", "value": "outcome", "folds": FOLDS, "effort": EFFORT}
+    sides = geomoat.split(table, **usual, **options).indices
+    return [(sides[f"fold_{fold}_train"], sides[f"fold_{fold}_test"]) for fold in range(1, FOLDS + 1)]
 
 
-def main(runs=15):
-    print(f"A random forest on {SAMPLES:,} samples, {runs} runs; standard errors in brackets")
-    for sampling in ("random", "weakly clustered"):
-        results = [one_run(sampling, seed) for seed in range(runs)]
-        for name in results[0]:
-            test, truth, dropped = np.array([each[name] for each in results]).T
-            print(
-                f"{sampling} samples, {name} split: test RMSE {test.mean():.2f}, fresh area {truth.mean():.2f}, "
-                f"error {mean_and_error(test / truth - 1)}, dropped {dropped.mean():.0%}",
-                flush=True,
-            )
+def cross_validated(model, x, y, folds):
+    predicted = np.empty(len(y))
+    for train, test in folds:
+        predicted[test] = model(x[train], y[train], x[test])
+    return rmse(predicted, y)
+
+
+def one_landscape(model, seed):
+    """By trend and sampling, then by question: the relative differences of geomoat's folds and of random ones."""
+    rng, found = np.random.default_rng(seed), {}
+    grounds = [(*landscape(rng, RANGE), trend(rng)) for _ in QUESTIONS]
+    everywhere, random = rng.random((2000, 2)), rng.permutation(SAMPLES) % FOLDS
+    random_folds = [(random != fold, random == fold) for fold in range(FOLDS)]
+    for sampling in SAMPLINGS:
+        points = sample_points(rng, SAMPLES, sampling)
+        for has_trend in (False, True):
+            layers = [(predictors, outcome + has_trend * rise) for predictors, outcome, rise in grounds]
+            x, y = (at(grid, points) for grid in layers[0])
+            at_random, row = cross_validated(model, x, y, random_folds), []
+            for options, (predictors, outcome) in zip(QUESTIONS.values(), layers, strict=True):
+                truth = rmse(model(x, y, at(predictors, everywhere)), at(outcome, everywhere))
+                ours = cross_validated(model, x, y, folds_of(points, y, seed=seed, **options))
+                row += [ours / truth - 1, at_random / truth - 1]
+            found[has_trend, sampling] = row
+    return found
+
+
+def main(landscapes=200, model="neighbours"):
+    with ProcessPoolExecutor() as pool:
+        results = list(pool.map(partial(one_landscape, MODELS[model]), range(int(landscapes))))
+    print(f"Cross-validated RMSE over the true RMSE, less 1 (standard error): {landscapes} landscapes, model {model}")
+    print("| Samples | Trend |", *(f"{question} | Random folds |" for question in QUESTIONS))
+    print("|---|---|" + "--:|--:|" * len(QUESTIONS))
+    for has_trend, sampling in sorted(results[0], key=lambda case: case[0]):
+        columns = np.transpose([each[has_trend, sampling] for each in results])
+        print(f"| {sampling} | {'yes' if has_trend else 'no'} |", *(f"{mean_and_error(each)} |" for each in columns))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

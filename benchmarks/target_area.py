@@ -8,10 +8,8 @@ import sys
 import warnings
 
 import numpy as np
-import pyarrow as pa
-import shapely
 from knndm import knndm, w_of
-from landscapes import SAMPLINGS, at, forest, landscape, mean_and_error, rmse, sample_points
+from landscapes import SAMPLINGS, SQUARE, at, forest, landscape, mean_and_error, rmse, sample_points
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 
 import geomoat
@@ -20,7 +18,6 @@ FOLDS = 5
 SAMPLES = 300
 RANGE = 0.2
 BLOCKS_ACROSS = 3
-SQUARE = pa.table({"geometry": [shapely.box(0, 0, 1, 1).wkb]})
 
 
 def matched_folds(points, y=None):

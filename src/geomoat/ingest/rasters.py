@@ -41,7 +41,7 @@ def read_covariates(paths: Sequence[Path]) -> Catalog:
         with open_raster(path) as raster:
             cells = _centres(raster, _with_companions(raster, _spread_cells(raster, path, ANCHORS)))
             patterns[cells.bounds.tobytes()] = cells  # rasters on one grid share their cells
-    footprints, values = Footprints.concatenate([patterns[key] for key in sorted(patterns)]), {}
+    footprints, values = Footprints.concatenate([patterns[key] for key in sorted(patterns)]), dict[str, Floats]()
     are_distinct = len({path.stem for path in paths}) == len(paths)
     for path in paths:
         bands, name = sample_bands(footprints, path), path.stem if are_distinct else str(path)

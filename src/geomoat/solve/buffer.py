@@ -99,7 +99,7 @@ class BufferSearch:
         # To share a cluster among folds is what cuts it from their training sides, so there its balance counts less.
         weight, measures = problem.goal.weight.copy(), list(found.depleted)
         if problem.folds:
-            weight[: problem.folds, measures] /= REWEIGHT
+            weight[: problem.folds, [*measures, *problem.summed_values]] /= REWEIGHT
         else:
             weight[problem.training, measures] *= REWEIGHT
         try:
@@ -165,7 +165,7 @@ class BufferSearch:
         for seed in range(SEEDS):
             found = self.trial(buffer, seed)
             if isinstance(found, InfeasibleError):
-                return Widest(None, buffer, limit or f"allows no split ({found.cause.rstrip('.')})")
+                return Widest(None, buffer, limit or self._why_no_split(buffer))
             if not (passed := self._limit_passed(found, most_imbalance)):
                 passes.append(found)
                 if found.imbalance <= FAIR_BALANCE or len(passes) > 1:
@@ -175,6 +175,13 @@ class BufferSearch:
             if self._limit_passed(found, most_imbalance, NEAR_MISS):
                 break
         return Widest(None, buffer, limit)
+
+    def _why_no_split(self, buffer: float) -> str:
+        try:
+            self.pose(buffer)
+        except InfeasibleError:
+            return "reaches from one fixed item to another"
+        return "leaves nothing to train or to test on"
 
     def _limit_passed(self, found: Candidate, most_imbalance: float, factor: float = 1.0) -> str | None:
         """The first limit that a split passes by more than the factor, in words."""

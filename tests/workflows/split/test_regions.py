@@ -38,7 +38,9 @@ def test_a_range_that_cannot_be_afforded_gives_the_widest_buffer_that_can():
     result = split_plane(table, max_drop="24%")
     assert 0.15 < result.figures["dropped_share"] <= 0.24
     assert 0.05 < result.figures["correlation_at_gap"] <= 0.5
-    assert re.search(r"is left.*but a buffer of \d+ drops over 24% of the items.$", str(result.outcome.misses[-1]))
+    assert re.search(
+        r"is left.*but a buffer of \d+ drops over 24% of the items\.", " ".join(map(str, result.outcome.misses))
+    )
     assert_sizes(labels_of(result, table.id))
 
 

@@ -111,9 +111,8 @@ def fit_curve(name: str, project: str | None, lags: Floats, sums: Sums, threshol
     fitted = sill - (sill - nugget) * MODELS[model](lags / best) if structured else np.ones(len(lags))
     resampled = np.sqrt(np.mean(np.log(fits.range[1:] / best) ** 2))
     error = np.hypot(resampled, SINGLE_FIELD_ERROR * min(1, best / lags[-1]))
-    return Curve(
-        name, project, lags, semivariances[0], fitted, structured, model, *map(float, (nugget, sill, best, error))
-    )
+    figures = float(nugget), float(sill), float(best), float(error)
+    return Curve(name, project, lags, semivariances[0], fitted, structured, model, *figures)
 
 
 def _z_score(sums: Sums) -> float:

@@ -131,7 +131,7 @@ def _variables(catalog: Catalog, classes: Sequence[int], items: Ints) -> Iterato
 def _standardised(values: Floats, strata: Ints) -> Floats:
     """The values less their stratum's mean, in standard deviations. All zero if nothing varies."""
     centred = values - means(values, strata)[strata]
-    spread = np.sqrt(np.nansum(centred**2) / max(1, np.count_nonzero(~np.isnan(values))))
+    spread = np.sqrt(np.nansum(centred**2) / max(1, int(np.count_nonzero(~np.isnan(values)))))
     return np.asarray(centred / spread if spread > 1e-9 else centred * 0)
 
 
