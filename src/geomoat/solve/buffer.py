@@ -39,8 +39,6 @@ IMBALANCE_TOLERANCE, BREACH_TOLERANCE = 1.5, 1.1
 SEEDS, NEAR_MISS = 3, 1.25
 """A buffer that fails by less than this factor is tried with up to so many seeds, as one search may be unlucky."""
 ROUND_NUMBERS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
-REWEIGHT = 10
-"""The factor on the weight of a depleted class or bin, in the search that tries to spare it."""
 
 
 class Choice(NamedTuple):
@@ -92,22 +90,7 @@ class BufferSearch:
 
     def solve(self, buffer: float) -> Candidate:
         """The split at this buffer, with the solver's own seed and effort. Raises InfeasibleError if there is none."""
-        problem = replace(self.pose(buffer), max_drop=self.max_drop)
-        found = self.solver.solve(problem)
-        if self.solver.is_published or not found.depleted:
-            return found
-        # To share a cluster among folds is what cuts it from their training sides, so there its balance counts less.
-        weight, measures = problem.goal.weight.copy(), list(found.depleted)
-        if problem.folds:
-            weight[: problem.folds, [*measures, *problem.summed_values]] /= REWEIGHT
-        else:
-            weight[problem.training, measures] *= REWEIGHT
-        try:
-            other = self.solver.solve(replace(problem, goal=problem.goal._replace(weight=weight)))
-        except InfeasibleError:
-            return found
-        other = Candidate(problem, other.assignment, reasons=other.reasons)
-        return min(found, other, key=attrgetter("cost")) if other.affords(self.max_drop, found.breach) else found
+        return self.solver.solve(replace(self.pose(buffer), max_drop=self.max_drop))
 
     def trial(self, buffer: float, seed: int = 0) -> Candidate | InfeasibleError:
         """A quick split, or why there is none. It ignores the solver's seed and effort, and is made only once."""

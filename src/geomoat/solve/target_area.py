@@ -40,6 +40,8 @@ MOST_REPAIRED = 4
 REPAIR_EFFORT = 0.1
 MATCH_FACTOR = 1.25
 """Mean distances that differ by less than this factor pass without remark."""
+NEIGHBOURS = 8
+"""A model leans on several training items, and not on the nearest alone."""
 AREA = "target area"
 
 
@@ -66,10 +68,10 @@ def match_area(problem: Problem, area: Footprints, solver: Solver) -> Choice:
     components = components_of(problem)
     working("Matching distances to the target area")
     rng, tree = np.random.default_rng(solver.seed), KDTree(footprints.centres)
-    wanted = tree.query(scatter(area, SAMPLE, rng))[0]
+    wanted, surrounding = _distances(tree, scatter(area, SAMPLE, rng))
     spacing = tree.query(footprints.centres[fixed_sample(np.arange(len(problem)), SAMPLE)], 2)[0][:, 1]
     target = AreaTarget(footprints.centres, wanted, max(wanted.mean(), spacing.mean()) or 1.0)
-    search = _AreaSearch(problem, target, components, solver)
+    search = _AreaSearch(problem, target, surrounding.mean(), components, solver)
     best = None
     for tried, proposal in enumerate(search.proposals(rng)):
         if best and (proposal.cost >= best.cost or tried >= MOST_REPAIRED):
@@ -84,6 +86,12 @@ def match_area(problem: Problem, area: Footprints, solver: Solver) -> Choice:
             f"Every held-out split overlaps all the rest. Check the coordinates, or give a smaller {option('size')}."
         )
     return _choice_of(problem, best.assignment, {AREA: wanted} | best.curves, footprints)
+
+
+def _distances(tree: KDTree, points: Floats) -> Floats:
+    """Two rows: each point's distance to the nearest item, and its mean distance to the nearest few."""
+    distances = tree.query(points, range(1, min(NEIGHBOURS, tree.n) + 1))[0]
+    return np.array([distances[:, 0], distances.mean(axis=1)])
 
 
 def _comparable_footprints(footprints: Footprints | None, area: Footprints) -> Footprints:
@@ -109,6 +117,8 @@ class _AreaSearch:
 
     problem: Problem
     target: AreaTarget
+    surrounding: float
+    """The area's mean distance to its nearest few items."""
     components: Ints
     solver: Solver
 
@@ -174,9 +184,14 @@ class _AreaSearch:
             if not (len(training) and len(tested)):
                 return _Proposal(np.inf, assignment, {}, cells)
             tree = KDTree(points[training], balanced_tree=False)
-            parts.setdefault(name, []).append(tree.query(points[fixed_sample(tested, SAMPLE // rounds)])[0])
-        curves = {name: np.concatenate(distances) for name, distances in parts.items()}
-        misses = [wasserstein_distance(curve, self.target.distances) for curve in curves.values()]
+            parts.setdefault(name, []).append(_distances(tree, points[fixed_sample(tested, SAMPLE // rounds)]))
+        joined = {name: np.hstack(distances) for name, distances in parts.items()}
+        curves = {name: distances[0] for name, distances in joined.items()}
+        # A held-out item among training items on all sides is easier than its nearest distance says.
+        misses = [
+            wasserstein_distance(nearest, self.target.distances) + max(0, self.surrounding - surrounding.mean())
+            for nearest, surrounding in joined.values()
+        ]
         mismatch = np.mean(misses) / self.target.scale
         too_many = max(0, lost - (default_max_drop(problem) if problem.max_drop == 1 else problem.max_drop))
         return _Proposal(

@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from support.fields import field_at
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
+from support.fields import clustered, field_at
 from support.splits import mosaic, split_plane
 
 import geomoat
+from geomoat.geometry import Footprints
 from geomoat.model.errors import UnclearInputError
+from geomoat.problem import Goal, Problem, Separation
+from geomoat.problem.conflicts import TooNear
 from geomoat.report.methods import SPLIT_REPORT
+from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
 
 ON_PLANE = {"xy": "x,y", "crs": "none", "id": "none"}
@@ -98,10 +104,18 @@ def test_folds_are_told_when_their_cuts_take_most_of_a_class():
     assert "100% of 'local'" in said(split(table, pin=pins, **options))["biased_drops"]
 
 
-def test_the_search_spares_a_bin_that_lies_in_one_place():
-    table = plots(400, reach=0)
-    table.loc[:79, ["x", "y", "v"]] = np.random.default_rng(0).uniform(0, 600, (80, 3)) + np.array([5000, 5000, -1000])
-    assert "biased_drops" not in said(split(table, buffer=500, folds=5))
+def test_the_cost_prefers_cuts_that_leave_every_class_in_training():
+    """Two rows of 20 items, of which the first is a class. Each cut through a row costs the folds alike."""
+    x, in_class = np.r_[0:20, 100:120].astype(float), np.arange(40) < 20
+    separation = Separation(np.arange(40), (TooNear(Footprints.from_points(x, 0 * x, None), 50),))
+    goal = Goal.of_totals(np.full((2, 2), [20, 10]))
+    goal.weight[:] = 0
+    problem = Problem(("fold_1", "fold_2"), csr_array(np.c_[np.ones(40), in_class]), goal, separation, folds=2)
+    halves = np.arange(40) % 2
+    cuts_class, cuts_rest = (Candidate(problem, np.where(cut, halves, 0)) for cut in (in_class, ~in_class))
+    assert cuts_class.lost_share == cuts_rest.lost_share
+    assert (cuts_class.depleted, cuts_rest.depleted) == ({1: 1.0}, {})
+    assert cuts_rest.cost < cuts_class.cost
 
 
 def test_advice_is_given_once_and_only_where_it_is_not_followed():
@@ -171,3 +185,16 @@ def test_a_target_area_is_the_valid_cells_of_a_raster(tmp_path):
     table = plots(600).query("x < 3000").add([*CORNER, 0])
     area = write_raster(tmp_path / "area.tif", 700, hidden=200)
     assert split(table, target_area=area, **UTM).figures["area_distance"] == pytest.approx(6050, rel=0.02)
+
+
+def test_folds_for_a_map_are_not_more_closely_surrounded_than_the_area():
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        points, area = clustered(rng, 300, 25, 700), rng.uniform(0, 10_000, (1000, 2))
+        table, grid = (pd.DataFrame(each, columns=["x", "y"]) for each in (points, area))
+        sides = split(table.assign(v=rng.random(300)), folds=5, target_area=grid, effort=1).indices
+        folds = ((points[sides[f"fold_{fold}_{side}"]] for side in ("train", "test")) for fold in range(1, 6))
+        held_out = np.concatenate([KDTree(train).query(test, 8)[0] for train, test in folds])
+        ratios.append(held_out.mean() / KDTree(points).query(area, 8)[0].mean())
+    assert np.mean(ratios) == pytest.approx(1.01, abs=0.025)

@@ -34,12 +34,12 @@ def test_with_nothing_to_measure_it_asks_and_the_command_that_it_prints_works(cl
 
 
 def test_a_range_that_cannot_be_afforded_gives_the_widest_buffer_that_can():
-    table = mosaic(40, sigma=3)
-    result = split_plane(table, max_drop="24%")
-    assert 0.15 < result.figures["dropped_share"] <= 0.24
+    table = mosaic(40)
+    result = split_plane(table, max_drop="15%")
+    assert 0.08 < result.figures["dropped_share"] <= 0.15
     assert 0.05 < result.figures["correlation_at_gap"] <= 0.5
     assert re.search(
-        r"is left.*but a buffer of \d+ drops over 24% of the items\.", " ".join(map(str, result.outcome.misses))
+        r"is left.*but a buffer of \d+ drops over 15% of the items\.", " ".join(map(str, result.outcome.misses))
     )
     assert_sizes(labels_of(result, table.id))
 
