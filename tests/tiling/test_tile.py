@@ -85,6 +85,7 @@ def test_pixels_boxes_and_masks_are_those_of_each_window(tiled, tmp_path, monkey
     tiles = tiled(raster, labels=labels, size="40px", overlap=seed / 8, to=["yolo", "masks"], min_visible=0.4)
     out, classes = tmp_path / "out", np.arange(len(shapes)) % 2
     assert set(tiles.split) == {"train", "val", "test"}
+    assert yaml.safe_load((out / "data.yaml").read_text()).get("channels", 3) == bands
     assert splits_showing(shapes, tiles).max() == splits_showing(shapely.buffer(tiles.window, 0), tiles).min() == 1
     assert splits_showing(tiles.window, tiles).max() == 1
     every = read_tiles(out, kept=False)
@@ -293,3 +294,29 @@ geomoat.tile({str(raster)!r}, output_dir={str(tmp_path / "out")!r}, **{QUICK})
     assert not (tmp_path / "out").exists() and list(tmp_path.glob(".out*/*/images/*.tif"))
     tiled(raster)
     assert not list(tmp_path.glob(".out*"))
+
+
+@pytest.mark.parametrize("shape", ["box", "polygon", "oriented"])
+def test_broken_and_missing_geometries_beside_wide_empty_ground(tiled, tmp_path, shape):
+    bow_tie = shapely.Polygon([(4, 4), (28, 20), (28, 4), (4, 20)])
+    labels = write_labels(tmp_path / "odd.gpkg", np.array([bow_tie, None, shapely.Polygon()]))
+    tiles = tiled(labels=labels, to=["yolo", "coco", "masks"], yolo_shape=shape)
+    assert [tile.id for tile in tiles.itertuples() if lines_of(tmp_path / "out", tile)] == ["ortho__32__0___0"]
+    found = [each for split in set(tiles.split) for each in COCO(tmp_path / "out" / f"{split}.json").anns.values()]
+    assert [(each["bbox"], each["area"]) for each in found] == [([4, 4, 24, 16], 192)]
+
+
+@pytest.mark.parametrize("place", ["rotated", "no crs"])
+def test_a_mask_without_a_georeference_lies_on_the_rasters_grid(tiled, tmp_path, place):
+    codes = (noise(1) > 100) * np.uint8(255)
+    mask = write_raster(tmp_path / "mask.tif", codes, Affine.identity(), None)
+    for tile in tiled(write_raster(tmp_path / "a.tif", None, *PLACES[place][:2]), masks=mask).itertuples():
+        assert np.array_equal(read(tmp_path / "out" / tile.split / "masks" / f"{tile.id}.tif"), cut_from(codes, tile))
+    assert json.loads((tmp_path / "out" / "tiling.json").read_text())["ignore"] == 65_535
+
+
+def test_pins_and_groups_by_raster(tiled, tmp_path):
+    places = {name: NORTH_UP * Affine.translation(400 * at, 0) for at, name in enumerate("abcd")}
+    rasters = [write_raster(tmp_path / f"{name}.tif", noise(shape=(64, 64)), place) for name, place in places.items()]
+    tiles = tiled(*rasters, group="source", ratios="75/25", pin={"id": ["c__32__0___0"], "split": ["test"]})
+    assert list(tiles.split == "test") == list(tiles.source == "c")

@@ -54,7 +54,7 @@ def write_dataset(tiling: Tiling, outcome: Outcome, output: OutputOptions, folde
                 "".join(f"./{file}\n" for file in files.filter(chosen).to_pylist()).encode()
             )
     if "yolo" in options.formats:
-        _write_yolo_config(tiling, partition, folder)
+        _write_yolo_config(tiling, images, partition, folder)
     stretch = None if images.stretch is None else images.stretch.tolist()
     rasters = {
         each.name: {"file": Path(each.path.partition("?")[0]).name, "bands": images.bands_of(each)}
@@ -131,18 +131,23 @@ def _coco_file(tiling: Tiling, files: pa.Array, tiles: Ints, path: Path) -> Iter
         file.write(b"\n]}\n")
 
 
-def _write_yolo_config(tiling: Tiling, partition: Partition, folder: Path) -> None:
+def _write_yolo_config(tiling: Tiling, images: ImageFormat, partition: Partition, folder: Path) -> None:
     """data.yaml, or for each fold a file that names the lists of its images."""
     import yaml
 
-    names = dict(enumerate(tiling.classes))
+    names, bands = dict(enumerate(tiling.classes)), len(images.bands_of(tiling.grid.rasters[0]))
+    channels = {"channels": bands} if images.suffix == "tif" and bands != 3 else {}
     if not partition.folds:
-        YoloConfig(names=names).write(sorted(partition.splits, key=lambda name: name not in partition.training), folder)
+        YoloConfig(names=names, others=channels).write(
+            sorted(partition.splits, key=lambda name: name not in partition.training), folder
+        )
     others = [name for name in partition.held_out if name not in partition.folds]
     for fold in partition.folds:
         lists = {"train": f"{fold}_train.txt", "val": f"{fold}_test.txt"}
         lists |= {"test": f"{others[-1]}.txt"} if others else {}
-        content = yaml.safe_dump({**lists, "nc": len(names), "names": names}, allow_unicode=True, sort_keys=False)
+        content = yaml.safe_dump(
+            {**lists, "nc": len(names), "names": names, **channels}, allow_unicode=True, sort_keys=False
+        )
         (folder / f"{fold}.yaml").write_text(content, "utf-8")
 
 
