@@ -320,3 +320,12 @@ def test_pins_and_groups_by_raster(tiled, tmp_path):
     rasters = [write_raster(tmp_path / f"{name}.tif", noise(shape=(64, 64)), place) for name, place in places.items()]
     tiles = tiled(*rasters, group="source", ratios="75/25", pin={"id": ["c__32__0___0"], "split": ["test"]})
     assert list(tiles.split == "test") == list(tiles.source == "c")
+
+
+def test_a_table_of_points_is_read_as_degrees_despite_a_faulty_row(tiled, tmp_path):
+    from rasterio.warp import transform
+
+    (lon,), (lat,) = transform(UTM, "EPSG:4326", [500_008], [4_999_992])
+    (tmp_path / "points.csv").write_text(f"lon,lat,class\n{lon},{lat},car\ninf,{lat},car\n")
+    tile = next(tiled(labels=tmp_path / "points.csv").query("col_off == row_off == 0").itertuples())
+    assert np.allclose(lines_of(tmp_path / "out", tile), [[0, 0.5, 0.5, 10 / 32, 10 / 32]], atol=1e-3)

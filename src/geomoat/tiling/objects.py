@@ -122,7 +122,7 @@ def layer_of(part: Part, raster: Raster) -> Layer:
     elif place.xy:
         xy = np.column_stack([part.numbers(name) for name in place.xy])
         cells = pa.array(shapely.to_wkb(shapely.points(xy)), pa.large_binary(), mask=np.isnan(xy).any(axis=1))
-        if crs is None and raster.on_earth and np.nanmax(abs(xy), initial=0) <= 180:
+        if crs is None and raster.on_earth and (abs(xy) <= 180).all(axis=1).any():
             crs = earth.LON_LAT
     else:
         raise InputError(f"{part.source} has no geometries. Give a layer, such as a GeoPackage or GeoJSON.")
