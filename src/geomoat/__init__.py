@@ -7,7 +7,18 @@ from geomoat.model.errors import GeomoatError, InfeasibleError, InputError
 from geomoat.version import __version__
 
 if TYPE_CHECKING:
-    from geomoat.api import Result, SpatialKFold, audit, estimate_range, export, optimize_split, split, tile, withhold
+    from geomoat.api import (
+        Result,
+        SpatialKFold,
+        audit,
+        estimate_range,
+        export,
+        optimize_split,
+        score,
+        split,
+        tile,
+        withhold,
+    )
 
 __all__ = [
     "GeomoatError",
@@ -20,6 +31,7 @@ __all__ = [
     "estimate_range",
     "export",
     "optimize_split",
+    "score",
     "split",
     "tile",
     "withhold",

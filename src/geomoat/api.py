@@ -20,7 +20,18 @@ from geomoat.workflows import commands
 from geomoat.workflows.commands import method_of, request_for
 from geomoat.workflows.result import Result
 
-__all__ = ["Result", "SpatialKFold", "audit", "estimate_range", "export", "optimize_split", "split", "tile", "withhold"]
+__all__ = [
+    "Result",
+    "SpatialKFold",
+    "audit",
+    "estimate_range",
+    "export",
+    "optimize_split",
+    "score",
+    "split",
+    "tile",
+    "withhold",
+]
 
 
 @with_options(commands.SPLIT)
@@ -133,6 +144,35 @@ def estimate_range(*inputs: object, **options: Any) -> Result:
     'no_structure'
     """
     return workflows.run(inputs, request_for(commands.RANGE, options))
+
+
+@with_options(commands.SCORE)
+def score(*inputs: object, **options: Any) -> Result:
+    """Score one or more models on the held-out items, with 95% intervals that allow for spatial correlation.
+
+    `manifest` may be a `Result`. `predictions` may be an array in the input's row order, or a dict of models.
+
+    Parameters
+    ----------
+    *inputs : path or table
+        What was split.
+    **options
+
+    Returns
+    -------
+    Result
+        With the `tables` 'scores', 'differences' and 'by_distance'.
+
+    Examples
+    --------
+    >>> import geomoat, pyarrow
+    >>> plots = pyarrow.table({"lon": range(10), "lat": [50.0] * 10, "height": range(10)})
+    >>> folds = geomoat.split(plots, value="height", folds=2, buffer="1km")
+    >>> first = geomoat.score(plots, manifest=folds, predictions=[h + 2.0 for h in range(10)]).figures["scores"][0]
+    >>> first["metric"], first["value"]
+    ('rmse', 2.0)
+    """
+    return workflows.run(inputs, request_for(commands.SCORE, options))
 
 
 @with_options(commands.EXPORT)

@@ -26,6 +26,7 @@ from geomoat.model.stages import (
 from geomoat.recipes.hot.options import RegionOptions, StepOptions, as_config_key
 from geomoat.recipes.ofo.options import WithholdOptions
 from geomoat.tiling.options import TileOptions
+from geomoat.verify.scoring.options import ScoreOptions
 
 SEARCH = Method("search", "geomoat.solve.solver:search", "", "heuristic search")
 EXACT = Method("exact", "geomoat.solve.milp:solve_exactly", "MILP", "mixed-integer linear programming")
@@ -148,6 +149,18 @@ EXPORT = Command(
     _by_topic(_ITEMS, GivenSplitOptions.declared(only="manifest"), OutputOptions.declared()),
     folder="export",
 )
+SCORE = Command(
+    "score",
+    "score a model's predictions for the held-out items, with intervals",
+    _by_topic(
+        ReadOptions.declared(without="size_by match_images balance sample within only"),
+        SeparationOptions.declared(only="link_within"),
+        GivenSplitOptions.declared(only="manifest"),
+        ScoreOptions.declared(without="encoding"),
+        _FOLDER,
+    ),
+    folder="score",
+)
 HOT = Command(
     "hot",
     "split, package and catalogue a build of HOT's hot-oam-dataset",
@@ -168,7 +181,7 @@ DEMO = Command(
     inputs=None,
     folder="geomoat-demo",
 )
-COMMANDS = {each.name: each for each in (SPLIT, TILE, WITHHOLD, AUDIT, RANGE, EXPORT, HOT, DEMO)}
+COMMANDS = {each.name: each for each in (SPLIT, TILE, WITHHOLD, AUDIT, RANGE, SCORE, EXPORT, HOT, DEMO)}
 
 
 def request_for(command: Command, given: Mapping[str, Any]) -> Request:
