@@ -35,6 +35,8 @@ def split(
     ratios: str | collections.abc.Sequence[float] | collections.abc.Mapping[str, float] | None = None,
     targets: object = None,
     folds: int | str | None = None,
+    repeats: int | str | None = None,
+    leave_one_out: bool | None = False,
     size_by: str | collections.abc.Sequence[str] | None = None,
     buffer: str | float | None = None,
     link_within: str | float | None = None,
@@ -48,6 +50,7 @@ def split(
     independent: bool | None = False,
     match_images: bool | None = False,
     target_area: object = None,
+    background: str | None = None,
     regions: int | str | None = 1,
     balance: str | collections.abc.Sequence[str] | None = None,
     sample: str | collections.abc.Mapping[str, object] | collections.abc.Sequence[str] | None = None,
@@ -124,6 +127,10 @@ def split(
         Exact counts: columns split, items, then one per class.
     folds : int | str, optional
         Make K folds; with ratios= they divide the train share.
+    repeats : int | str, optional
+        Make N different sets of folds=.
+    leave_one_out : bool, default False
+        Make a fold of each item or group.
     size_by : str | Sequence[str], optional
         A second size to hold beside the item count.
     buffer : str | float, optional
@@ -150,6 +157,8 @@ def split(
         Compare pixels even though the items have footprints.
     target_area : path or table, optional
         Where the model will be used; chooses the separation in place of a buffer.
+    background : str, optional
+        The class of background points, which follow the presences and are not balanced.
     regions : int | str, default 1
         The fewest separate places in each held-out split.
     balance : str | Sequence[str], optional
@@ -185,7 +194,7 @@ def split(
     output_dir : str | PathLike[str], optional
         The folder to write.
     to : str | Sequence[str], optional
-        Also write parquet, geoparquet, gpkg or stac.
+        Also write parquet, geoparquet, gpkg, stac or areas.
     datetime : str, optional
         For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
     copy : bool, default False
@@ -219,6 +228,169 @@ def split(
     >>> plots = pyarrow.table({"lon": [10 + step / 100 for step in range(10)], "lat": [50.0] * 10})
     >>> geomoat.split(plots, ratios="80/20", buffer="500m").figures["sizes"]
     {'train': 8, 'test': 2}
+    """
+
+def tile(
+    *rasters: object,
+    encoding: str | None = None,
+    ratios: str | collections.abc.Sequence[float] | collections.abc.Mapping[str, float] | None = None,
+    targets: object = None,
+    folds: int | str | None = None,
+    buffer: str | float | None = None,
+    link_within: str | float | None = None,
+    max_drop: float | str | None = None,
+    group: str | collections.abc.Sequence[str] | None = None,
+    group_pattern: str | re.Pattern[str] | None = None,
+    target_area: object = None,
+    regions: int | str | None = 1,
+    balance: str | collections.abc.Sequence[str] | None = None,
+    sample: str | collections.abc.Mapping[str, object] | collections.abc.Sequence[str] | None = None,
+    within: str | None = None,
+    pin: object = None,
+    only: str | collections.abc.Sequence[str] | None = None,
+    extend: object = None,
+    allow_vanished: bool | None = False,
+    method: str | None = "search",
+    seed: int | str | None = 0,
+    effort: float | str | None = 1,
+    output_dir: str | os.PathLike[str] | None = None,
+    datetime: str | None = None,
+    no_report: bool | None = False,
+    json: bool | None = False,
+    overwrite: bool | None = False,
+    config: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+    labels: object = None,
+    label: str | None = None,
+    masks: str | os.PathLike[str] | None = None,
+    labelled_area: object = None,
+    feature_id: str | None = None,
+    crs: str | None = None,
+    size: str | float | None = "512px",
+    overlap: float | str | None = 0,
+    overlap_train_only: bool | None = False,
+    min_visible: float | str | None = "25%",
+    label_width: str | float | None = "10px",
+    max_nodata: float | str | None = "50%",
+    max_empty: float | str | None = None,
+    to: str | collections.abc.Sequence[str] | None = None,
+    yolo_shape: str | None = "box",
+    image_format: str | None = "tif",
+    bands: str | collections.abc.Sequence[int] | None = None,
+    stretch: str | collections.abc.Sequence[float] | None = None,
+) -> Result:
+    """Cut large rasters and their labels into tiles, in splits that share no pixel and no object.
+
+    Nothing is cut unless `output_dir` is given, or until the result's `write` is called.
+
+    Parameters
+    ----------
+    *rasters : path
+        Rasters that GDAL reads, or folders of them. 'NAME=FILE' gives one a name for its tiles.
+    encoding : str, optional
+        The encoding of text tables and shapefiles that are not in UTF-8, as in cp1250.
+    ratios : str | Sequence[float] | Mapping[str, float], optional
+        80/10/10 (the default), or train=60,val=20,test=20.
+    targets : path or table, optional
+        Exact counts: columns split, items, then one per class.
+    folds : int | str, optional
+        Make K folds; with ratios= they divide the train share.
+    buffer : str | float, optional
+        The least gap between splits: auto, 900m, 2km, 512px or 0.
+    link_within : str | float, optional
+        Items this near share a split.
+    max_drop : float | str, optional
+        The most items to drop (for buffer='auto' the default is 30%).
+    group : str | Sequence[str], optional
+        Items with the same value share a split (COL|A*B).
+    group_pattern : str | re.Pattern[str], optional
+        Ids with the same first capture share a split.
+    target_area : path or table, optional
+        Where the model will be used; chooses the separation in place of a buffer.
+    regions : int | str, default 1
+        The fewest separate places in each held-out split.
+    balance : str | Sequence[str], optional
+        A column to distribute alike in every split (COL|A*B).
+    sample : str | Mapping[str, object] | Sequence[str], optional
+        Add a raster's value or a polygon layer's attribute at each item as a column (NAME=FILE).
+    within : str, optional
+        The project: each one that is large enough gives to every split.
+    pin : path or table, optional
+        Ids with the split that each must be in.
+    only : str | Sequence[str], optional
+        What a split may hold, as in test:year=2020 or 'test:year>=2020' (SPLIT:COL=VALUE).
+    extend : path or table, optional
+        Keep an earlier split and place only new items.
+    allow_vanished : bool, default False
+        Let extend= go on though many ids vanish while many new ones appear.
+    method : str, default 'search'
+        Search, exact (MILP), regions (HOT's recipe) or greedy (OFO's).
+    seed : int | str, default 0
+        Another seed gives another good split.
+    effort : float | str, default 1
+        Multiplies the steps of the search.
+    output_dir : str | PathLike[str], optional
+        The folder to write.
+    datetime : str, optional
+        For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
+    no_report : bool, default False
+        Do not write report.html.
+    json : bool, default False
+        Print the figures as JSON on standard output.
+    overwrite : bool, default False
+        Replace a different split in the folder.
+    config : str | PathLike[str], optional
+        A YAML file of these options, or an earlier split.json.
+    scheduler : str, optional
+        Run on this Dask cluster.
+    labels : path or table, optional
+        A layer of points, lines or polygons, in any CRS.
+    label : str, optional
+        The class of each object; 'none' makes them all one class.
+    masks : str | PathLike[str], optional
+        A raster of class codes, on any grid.
+    labelled_area : path or table, optional
+        The ground that was labelled: a layer, all of it, the rectangle around the labels, or only their polygons (FILE|all|extent|labels).
+    feature_id : str, optional
+        Labels with the same value are one object; 'none' lets an object be in several splits.
+    crs : str, optional
+        The CRS of rasters that state none.
+    size : str | float, default '512px'
+        The side of a tile, as in 512px or 100m.
+    overlap : float | str, default 0
+        How much of a tile's side its neighbour shows too.
+    overlap_train_only : bool, default False
+        Held-out tiles of a raster do not overlap each other.
+    min_visible : float | str, default '25%'
+        The least part of a cut object that gets a label.
+    label_width : str | float, default '10px'
+        The width that points and lines are given.
+    max_nodata : float | str, default '50%'
+        Leave out tiles with more nodata than this.
+    max_empty : float | str, optional
+        The most tiles without labels, of those used.
+    to : str | Sequence[str], optional
+        Write yolo, coco or masks (by default yolo, or masks for masks=); also parquet, geoparquet, gpkg, stac or areas.
+    yolo_shape : str, default 'box'
+        What a line of YOLO holds (box|polygon|oriented).
+    image_format : str, default 'tif'
+        Tif is georeferenced, with unchanged values (tif|png|jpg).
+    bands : str | Sequence[int], optional
+        The bands to write, counted from 1 (N,N,N).
+    stretch : str | Sequence[float], optional
+        The values that become 0 and 255 in png and jpg; by default from training tiles (LOW,HIGH).
+
+    Returns
+    -------
+    Result
+        With the `manifest` of the tiles.
+
+    Raises
+    ------
+    InputError
+        If the input or an option is wrong, or the labels seem to cover only part of the ground.
+    InfeasibleError
+        If the request cannot be met.
     """
 
 def audit(
@@ -598,7 +770,7 @@ def export(
     output_dir : str | PathLike[str], optional
         The folder to write.
     to : str | Sequence[str], optional
-        Also write parquet, geoparquet, gpkg or stac.
+        Also write parquet, geoparquet, gpkg, stac or areas.
     datetime : str, optional
         For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
     copy : bool, default False
@@ -886,9 +1058,10 @@ def withhold(
 class SpatialKFold(cross_validation.SpatialKFold):
     def __init__(
         self,
-        places: Any,
+        places: Any = None,
         n_splits: int = 5,
         *,
+        random_state: Any = 0,
         id: str | None = None,
         label: str | None = None,
         counts: str | collections.abc.Sequence[str] | None = None,
@@ -906,6 +1079,8 @@ class SpatialKFold(cross_validation.SpatialKFold):
         frame: str | None = None,
         images: str | os.PathLike[str] | None = None,
         no_locations: bool | None = False,
+        repeats: int | str | None = None,
+        leave_one_out: bool | None = False,
         size_by: str | collections.abc.Sequence[str] | None = None,
         buffer: str | float | None = None,
         link_within: str | float | None = None,
@@ -919,6 +1094,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         independent: bool | None = False,
         match_images: bool | None = False,
         target_area: object = None,
+        background: str | None = None,
         regions: int | str | None = 1,
         balance: str | collections.abc.Sequence[str] | None = None,
         sample: str | collections.abc.Mapping[str, object] | collections.abc.Sequence[str] | None = None,
@@ -948,10 +1124,13 @@ class SpatialKFold(cross_validation.SpatialKFold):
 
         Parameters
         ----------
-        places : path, table, GeoSeries or array_like
+        places : path, table, GeoSeries or array_like, optional
             One row for each row of X. An array holds points (x, y), boxes (west, south, east, north) or geometries.
+            By default they are in X: its geometry, or the columns that `xy` names or numbers.
         n_splits : int, default 5
             The number of folds.
+        random_state : int, RandomState or None, default 0
+            The seed, or a generator to draw it from once. None draws it from NumPy's global generator.
         id : str, optional
             The column that names each item; 'none' makes each row an item.
         label : str, optional
@@ -986,6 +1165,10 @@ class SpatialKFold(cross_validation.SpatialKFold):
             The items' images: GeoTIFFs give footprints, and others are compared.
         no_locations : bool, default False
             Ignore coordinates, and so do not check separation.
+        repeats : int | str, optional
+            Make N different sets of folds=.
+        leave_one_out : bool, default False
+            Make a fold of each item or group.
         size_by : str | Sequence[str], optional
             A second size to hold beside the item count.
         buffer : str | float, optional
@@ -1012,6 +1195,8 @@ class SpatialKFold(cross_validation.SpatialKFold):
             Compare pixels even though the items have footprints.
         target_area : path or table, optional
             Where the model will be used; chooses the separation in place of a buffer.
+        background : str, optional
+            The class of background points, which follow the presences and are not balanced.
         regions : int | str, default 1
             The fewest separate places in each held-out split.
         balance : str | Sequence[str], optional
@@ -1045,7 +1230,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         test_regions : int | str, optional
             For method='regions': clusters for test (by default from the ratios).
         to : str | Sequence[str], optional
-            Also write parquet, geoparquet, gpkg or stac.
+            Also write parquet, geoparquet, gpkg, stac or areas.
         datetime : str, optional
             For to='stac': when the data is from, as 2021-06-30, 2019/2021 or a column (COL|DATE).
         copy : bool, default False

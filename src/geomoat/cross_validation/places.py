@@ -40,7 +40,7 @@ class GivenPlaces:
     def catalog_of(self, X: Any) -> Catalog:
         items = self.items if X is None else self.items[self.alignment.rows_of(X)]
         kept, row_items = np.unique(items, return_inverse=True)
-        catalog = self.catalog if len(kept) == len(self.catalog) else _subset(self.catalog, kept)
+        catalog = self.catalog if len(kept) == len(self.catalog) else self.catalog.take(kept)
         return replace(catalog, row_items=(row_items,))
 
 
@@ -132,19 +132,3 @@ def _alignment(places: Any, catalog: Catalog, items: Ints) -> Alignment:
     ties_are_alike = is_all_of_it and all(each is None for each in tells_apart)
     others = comparable({name: column for name, column in columns.items() if name not in coordinates})
     return Alignment(len(items), index_of(places), coordinates, others, bool(shapes), ties_are_alike)
-
-
-def _subset(catalog: Catalog, items: Ints) -> Catalog:
-    """Some of the items, with all that keeps them apart."""
-    matrices = {name: getattr(catalog, name) for name in ("links", "features", "splits", "unlabelled")}
-    return replace(
-        catalog.take(items),
-        frames=None if catalog.frames is None else catalog.frames.take(items),
-        times=None if catalog.times is None else catalog.times.take(items),
-        scenes=tuple(each._replace(keys=each.keys[items], pairs=None) for each in catalog.scenes),
-        keys={name: each._replace(items=each.items[items]) for name, each in catalog.keys.items()},
-        split_names=catalog.split_names,
-        description=f"{len(items):,} of {len(catalog):,} items",
-        misses=catalog.misses,
-        **{name: each[items] for name, each in matrices.items() if each is not None},
-    )

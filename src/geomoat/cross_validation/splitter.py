@@ -24,6 +24,9 @@ from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, option
 from geomoat.model.errors import InputError
 from geomoat.model.options import Request
+from geomoat.model.stages import GoalOptions, SeparationOptions
+from geomoat.problem.separation import Links
+from geomoat.solve.background import background_items
 from geomoat.workflows.commands import SPLIT, request_for
 from geomoat.workflows.inputs import split_to_extend
 from geomoat.workflows.result import Result
@@ -85,7 +88,7 @@ class SpatialKFold:
             generator = np.random if random_state is None else random_state
             options["seed"] = int(generator.randint(2**31 - 1)) if hasattr(generator, "randint") else random_state
         self.n_splits, self.random_state, self.options = n_splits, random_state, options
-        request = request_for(SPLIT, options | {"folds": n_splits})
+        request = request_for(SPLIT, options | ({} if options.get("leave_one_out") else {"folds": n_splits}))
         self._places = PlacesInX(request) if places is None else GivenPlaces(places, request)
         # Clones share both. Folds of subsets follow from the first kind, so forgetting them only costs time.
         self._wholes: deque[Made] = deque(maxlen=MOST_RESULTS)
@@ -93,20 +96,28 @@ class SpatialKFold:
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds that `split` gives."""
-        if X is None or y is None:  # making the folds now would fix them without their y
-            return self.n_splits
-        return len(_fold_names(self.result(X, y, groups)))
+        goal = self._places.request.options(GoalOptions)
+        if goal.folds:
+            return goal.folds * (goal.repeats or 1)
+        catalog = self._places.catalog_of(X)  # making the folds now could fix them without their y
+        catalog = catalog if y is None else with_target(catalog, np.asarray(y))
+        catalog = catalog if groups is None else with_groups(catalog, np.asarray(groups))
+        links = Links.of(catalog, self._places.request.options(SeparationOptions))
+        return len(np.unique(links.groups()[~background_items(catalog, goal.background)]))
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """Each fold's training and test rows. Classes or values to balance come from `y`, and links from `groups`."""
         result = self.result(X, y, groups)
         for miss in result.outcome.misses:
             warnings.warn(str(miss), stacklevel=2)
-        sides = result.indices
-        for name in _fold_names(result):
-            if not len(sides[f"{name}_train"]):
-                raise InputError(f"The buffer leaves {name} nothing to train on. Give a narrower one.")
-            yield sides[f"{name}_train"], sides[f"{name}_test"]
+        (items,) = result.outcome.catalog.row_items
+        for partition in (each.outcome.partition for each in result.repeats):
+            assert partition is not None
+            for name in partition.folds:
+                yield (
+                    np.flatnonzero(partition.training_side(name)[items]),
+                    np.flatnonzero(partition.flags([name])[items]),
+                )
 
     def result(self, X: Any = None, y: Any = None, groups: Any = None) -> Result:
         """The folds that `split` gives, with their figures, summary and map."""
@@ -122,7 +133,8 @@ class SpatialKFold:
             catalog = with_groups(catalog, np.asarray(groups))
         made = self._folds_of(catalog, X, y)
         in_order_of_x = replace(made.outcome.catalog, row_items=catalog.row_items)
-        return Result(replace(made.outcome, catalog=in_order_of_x), made.contents)
+        first, *later = (Result(replace(each.outcome, catalog=in_order_of_x), each.contents) for each in made.repeats)
+        return Result(first.outcome, first.contents, later)
 
     def get_metadata_routing(self) -> Any:
         """Ask scikit-learn's metadata routing for `groups`."""
@@ -165,11 +177,6 @@ def _plan(catalog: Catalog, request: Request) -> Result:
     return plan(catalog, request, split_to_extend(request))
 
 
-def _fold_names(result: Result) -> list[str]:
-    assert result.outcome.partition is not None
-    return list(result.outcome.partition.folds)
-
-
 def _at_buffer_of(result: Result, request: Request) -> Request:
     """The request with the buffer that a result found, if it looked for one."""
     outcome, footprints = result.outcome, result.outcome.catalog.footprints
@@ -184,7 +191,8 @@ def _buffered_by_features(result: Result, X: Any) -> Result:
     columns = ((name, np.asarray(column)) for name, column in ({} if X is None else columns_of(X)).items())
     numbers = ((name, column) for name, column in columns if column.dtype.kind in "biuf" and column.ndim == 1)
     features = dict(islice(numbers, MOST_FEATURES))
-    measured = _plan(with_ranks(catalog, features), request) if features else result
+    alone = request.changed(background=None, repeats=None)  # the features take the place of the classes
+    measured = _plan(with_ranks(catalog, features), alone) if features else result
     if measured.figures["buffer"]:
         result, instead = _plan(catalog, _at_buffer_of(measured, request)), "the buffer was measured on X"
     else:
@@ -196,7 +204,7 @@ def _buffered_by_features(result: Result, X: Any) -> Result:
         instead=instead,
     )
     outcome = replace(result.outcome, misses=(miss, *result.outcome.misses), range=measured.outcome.range)
-    return Result(outcome, result.contents)
+    return Result(outcome, result.contents, result.repeats[1:])
 
 
 def _digest(catalog: Catalog) -> bytes:

@@ -21,7 +21,7 @@ from geomoat.io.tables.json_lines import JsonLinesSource
 from geomoat.io.tables.parquet import SUFFIXES as PARQUET_SUFFIXES
 from geomoat.io.tables.parquet import ParquetSource
 from geomoat.io.tables.vector import SheetSource, VectorSource
-from geomoat.model.diagnostics import listing, suggestion
+from geomoat.model.diagnostics import listing, option, suggestion
 from geomoat.model.errors import InputError
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff", ".vrt", ".jp2", ".img", ".png", ".jpg", ".jpeg")
@@ -73,8 +73,8 @@ def open_source(thing: object, encoding: str | None = None) -> Source:
     )
     if source is None and path.suffix.lower() in RASTER_SUFFIXES:
         raise InputError(
-            f"{path} is one raster. To cut it into tiles and split those, run this, with any labels as --labels FILE "
-            f"or --masks FILE:\n  geomoat tile {shlex.quote(str(path))}"
+            f"{path} is one raster. To cut it into tiles and split those, run this, adding {option('labels')} or "
+            f"{option('masks')} if you have them:\n  geomoat tile {shlex.quote(str(path))}"
         )
     if source is None:
         raise InputError(

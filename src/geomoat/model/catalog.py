@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -133,15 +133,22 @@ class Catalog:
         return np.asarray(self.splits[:, [position]].toarray()[:, 0] > 0)
 
     def take(self, items: Ints) -> Catalog:
-        """Some of the items, with all that a problem is made from. They are no longer tied to rows."""
-        return Catalog(
-            self.ids.take(items),
-            self.classes,
-            self.counts[items],
-            {name: values[items] for name, values in self.values.items()},
-            {name: values.take(items) for name, values in self.attributes.items()},
-            None if self.footprints is None else self.footprints.take(items),
-            by_cameras=self.by_cameras,
-            projects=None if self.projects is None else self.projects.take(items),
-            options=self.options,
+        """Some of the items, with all that a problem is made from. They are no longer tied to rows or files."""
+        by_item = {name: getattr(self, name) for name in ("footprints", "frames", "times", "projects")}
+        matrices = {name: getattr(self, name) for name in ("links", "features", "splits", "unlabelled")}
+        return replace(
+            self,
+            ids=self.ids.take(items),
+            counts=self.counts[items],
+            values={name: values[items] for name, values in self.values.items()},
+            attributes={name: values.take(items) for name, values in self.attributes.items()},
+            scenes=tuple(each._replace(keys=each.keys[items], pairs=None) for each in self.scenes),
+            keys={name: each._replace(items=each.items[items]) for name, each in self.keys.items()},
+            fingerprints=None,
+            sources=(),
+            row_items=(),
+            labels=(),
+            description=f"{len(items):,} of {len(self):,} items",
+            **{name: each.take(items) for name, each in by_item.items() if each is not None},
+            **{name: each[items] for name, each in matrices.items() if each is not None},
         )

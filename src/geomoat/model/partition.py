@@ -16,6 +16,7 @@ from geomoat.model.arrays import DROPPED, Flags, Ints
 
 TRAIN = "train"
 """Beside folds, the split of this name is never tested, as the first period of forward chaining."""
+MOST_SHOWN = 100
 _HELD_OUT = re.compile(r"(?i)(val(id|idation)?|test(ing)?|withheld)(?![a-z])")
 
 
@@ -98,6 +99,11 @@ class Partition:
     @cached_property
     def folds(self) -> dict[str, Round]:
         return {each.fold: each for each in self.rounds if each.fold is not None}
+
+    @property
+    def has_too_many_to_show(self) -> bool:
+        """Whether no reader would go through its splits one by one, as with leave-one-out."""
+        return len(self.splits) > MOST_SHOWN
 
     def expanded(self, items: Ints, count: int) -> Partition:
         """This partition of some of the items as one of all `count`, with the others dropped and no groups."""

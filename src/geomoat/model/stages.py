@@ -113,6 +113,11 @@ class GoalOptions(OptionSet):
     folds: int | None = HOW_MUCH.option(
         "K", f"make K folds; with {option('ratios')} they divide the train share", values.whole(2, values.MOST_SPLITS)
     )
+    repeats: int | None = HOW_MUCH.option("N", f"make N different sets of {option('folds')}", values.whole(1, 100))
+    leave_one_out: bool = HOW_MUCH.switch("make a fold of each item or group")
+    background: str | None = ALIKE.option(
+        "CLASS", "the class of background points, which follow the presences and are not balanced"
+    )
     max_drop: float | None = APART.option(
         "SHARE",
         f"the most items to drop (for {option('buffer', 'auto')} the default is 30%)",

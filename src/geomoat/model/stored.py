@@ -32,3 +32,8 @@ def check_format(record: Mapping[str, Any], path: Path) -> None:
             f"{path} has format version {version}, written by geomoat {record.get('geomoat_version')}. "
             f"This is geomoat {__version__}, which reads version {FORMAT_VERSION}. Upgrade geomoat."
         )
+
+
+def repeat_name(number: int) -> str:
+    """The folder of a set of folds after the first, inside the first one's."""
+    return f"repeat_{number}"

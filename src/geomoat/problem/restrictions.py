@@ -75,6 +75,23 @@ class Restrictions:
             None if self.previous is None else self.previous[items],
         )
 
+    def closed_by_pins(self, separation: Separation, count: int, folds: int) -> Restrictions:
+        """With only a pin's split, of the `count`, open to its item and to whatever conflicts with it.
+
+        An item near a fold's pin may still be in any fold, unless the two are of one group.
+        """
+        if (pins := self.pinned) is None:
+            return self
+        splits, free, groups = np.arange(count), np.flatnonzero(pins < 0), Separation(separation.groups)
+        allowed = np.ones((len(pins), count), bool) if self.allowed is None else self.allowed.copy()
+        for split in np.unique(pins[pins >= 0]):
+            own = np.flatnonzero(pins == split)
+            allowed[free[groups.conflicts(free, own)]] &= splits == split
+            if folds < count:
+                allowed[free[separation.conflicts(free, own)]] &= splits < folds if split < folds else splits == split
+        allowed[pins >= 0] = splits == pins[pins >= 0, None]
+        return replace(self, allowed=allowed)
+
     def refuse_conflicting_pins(self, separation: Separation, folds: int = 0) -> None:
         """Raise if two pinned items would leak, naming one such pair."""
         if self.pinned is None:

@@ -68,7 +68,7 @@ def _leaking(outcome: Outcome) -> Flags:
 
 def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[MapLayer]:
     partition = outcome.partition
-    if partition is None:
+    if partition is None or partition.has_too_many_to_show:
         return [MapLayer("items", SERIES[2], len(outcome.catalog), np.arange(len(shown)))]
     count, assignment = len(partition.splits), partition.assignment
     layer_of = np.where(leaking, count + 1, np.where(assignment == DROPPED, count, assignment))

@@ -8,7 +8,7 @@ import numpy as np
 from geomoat.model.diagnostics import counted, joined, spell
 from geomoat.model.figures import Figures
 from geomoat.model.outcome import Outcome
-from geomoat.model.stages import RestrictionOptions, SeparationOptions
+from geomoat.model.stages import GoalOptions, RestrictionOptions, SeparationOptions
 from geomoat.problem.goal import SIZE_TOLERANCE
 from geomoat.report.style import Headline, percent
 from geomoat.version import __version__
@@ -47,6 +47,20 @@ def _split_methods(outcome: Outcome) -> Iterator[str]:
     if errors.size_error > SIZE_TOLERANCE:
         yield f"The splits' sizes were up to {percent(errors.size_error)} from those intended."
     yield from _balance(outcome, errors.mix_error)
+    yield from _caveat(outcome)
+
+
+def _leave_one_out_methods(outcome: Outcome) -> Iterator[str]:
+    tally, spacing = outcome.figures.tally, outcome.figures.spacing
+    assert tally and spacing and outcome.partition
+    items, folds = counted(len(outcome.catalog), "item"), len(outcome.partition.folds)
+    yield f"We made {folds:,} folds of {items} for leave-one-out cross-validation using {TOOL}."
+    yield from _constraints(outcome)
+    yield from _buffer_choice(outcome)
+    yield from _unchecked(outcome)
+    if spacing.buffer:
+        yield f"Each model was trained without the items within {_distance(outcome, spacing.buffer)} of its fold."
+    yield f"On average, {percent(tally.cut_share or 0)} of the items were cut from a fold's training side."
     yield from _caveat(outcome)
 
 
@@ -144,6 +158,12 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
         bases = joined(sorted({each.basis for each in catalog.scenes}))
         sides = "a fold and its training side" if outcome.partition and outcome.partition.folds else "different splits"
         yield f"We compared the items' {bases}; no two that were found to show the same ground lay in {sides}."
+    goal = outcome.request.options(GoalOptions)
+    if goal.background is not None:
+        role = "were used only for training" if goal.leave_one_out else "joined the split of their nearest presence"
+        yield f"Background points were not balanced, and {role}."
+    if (goal.repeats or 1) > 1:
+        yield f"The folds were made {goal.repeats} times with different seeds; these figures are of the first set."
     yield from fixed_in_advance(outcome)
 
 
@@ -276,6 +296,7 @@ def _distance(outcome: Outcome, distance: float) -> str:
 
 
 SPLIT_REPORT = ReportKind("Split", _split_methods)
+LEAVE_ONE_OUT_REPORT = ReportKind("Leave-one-out", _leave_one_out_methods)
 AUDIT_REPORT = ReportKind("Audit", _audit_methods)
 REPAIR_REPORT = ReportKind("Repair", _audit_methods)
 RANGE_REPORT = ReportKind("Autocorrelation range", _range_methods)

@@ -92,7 +92,7 @@ def gap_table(outcome: Outcome) -> Table | None:
 
 
 def fold_table(outcome: Outcome) -> Table | None:
-    if outcome.partition is None or not outcome.partition.folds:
+    if outcome.partition is None or not outcome.partition.folds or outcome.partition.has_too_many_to_show:
         return None
     sizes, rows = outcome.partition.sizes, []
     for name, each in outcome.partition.folds.items():

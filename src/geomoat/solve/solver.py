@@ -13,7 +13,7 @@ from geomoat.model.diagnostics import option
 from geomoat.model.errors import InfeasibleError
 from geomoat.model.options import Method, OptionSet
 from geomoat.model.stages import SearchOptions
-from geomoat.problem import ITEMS, Goal, Problem, Restrictions, Separation
+from geomoat.problem import ITEMS, Goal, Problem, Restrictions
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.periods import split_in_time
 from geomoat.solve.projects import search_within
@@ -61,7 +61,9 @@ class Solver:
             return self._folds_beside_fixed_splits(problem)
         if problem.separation.time:
             return split_in_time(replace(problem, projects=None), self._prepare_and_run)
-        problem = _limited_by_pins(problem)
+        if problem.restrictions.pinned is not None:
+            closed = problem.restrictions.closed_by_pins(problem.separation, len(problem.splits), problem.folds)
+            problem = replace(problem, restrictions=closed)
         allowed = problem.restrictions.allowed
         if allowed is None or allowed.any(axis=1).all():
             found = self._run(problem)
@@ -126,20 +128,6 @@ def refuse_empty_training(found: Candidate) -> None:
             raise InfeasibleError(
                 f"{fold} would have nothing to train on: every item of the other folds is too near it, or {cause}."
             )
-
-
-def _limited_by_pins(problem: Problem) -> Problem:
-    """The problem with only a pinned item's split open to it and to whatever conflicts with it."""
-    allowed, pins, splits = problem.restrictions.allowed, problem.restrictions.pinned, np.arange(len(problem.splits))
-    if pins is None:
-        return problem
-    allowed = np.ones((len(problem), len(splits)), bool) if allowed is None else allowed.copy()
-    separation = Separation(problem.separation.groups) if problem.folds else problem.separation
-    free, pinned = np.flatnonzero(pins < 0), np.flatnonzero(pins >= 0)
-    for split in np.unique(pins[pinned]):
-        allowed[free[separation.conflicts(free, np.flatnonzero(pins == split))]] &= splits == split
-    allowed[pinned] = splits == pins[pinned, None]
-    return problem.restricted(allowed=allowed)
 
 
 def _refuse_empty_splits(problem: Problem, found: Candidate) -> None:

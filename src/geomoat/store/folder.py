@@ -118,7 +118,8 @@ def _commit(staged: Path, folder: Path, may_replace: Callable[[Path], bool]) -> 
 
 
 def _flush_irreplaceable(folder: Path, names: set[str]) -> None:
-    flush([*(folder / name for name in sorted(names, reverse=True) if name.startswith(IRREPLACEABLE)), folder])
+    chosen = (name for name in names if re.sub(r"^repeat_\d+/", "", name).startswith(IRREPLACEABLE))
+    flush([*(folder / name for name in sorted(chosen, reverse=True)), folder])
 
 
 def _entries(folder: Path, prefix: str = "") -> set[str]:

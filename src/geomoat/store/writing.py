@@ -58,6 +58,8 @@ class Contents:
 
     writers: tuple[Writer, ...] = (write_splits, write_tables)
     has_manifest: bool = True
+    lists_folds: bool = True
+    """Whether each side of each fold gets a file of its ids."""
     vanished: pa.Table | None = None
     """For an extended split: the history of the items that its input no longer has."""
     dropped_as: str | None = None
@@ -70,6 +72,8 @@ class Contents:
         yield from self.writers
         if self.has_manifest:
             yield _write_manifest
+        if self.has_manifest and self.lists_folds:
+            yield _write_fold_ids
         if self.has_manifest and not self.is_copy:
             yield lambda outcome, _, folder: write_history(outcome, self.vanished, self.dropped_as, folder)
 
@@ -89,13 +93,18 @@ def write_folder(outcome: Outcome, contents: Contents, options: OutputOptions, f
     inputs = partial(inputs_of, outcome.request, outcome.catalog)
     extends = partial(_extends, outcome, contents.vanished)
     with replacing(folder, overwrite=options.overwrite, inputs=inputs, extends=extends) as staged:
-        sources: list[dict[str, Any]] = []
-        jobs: list[Callable[[], None]] = [partial(write, outcome, options, staged) for write in contents.all_writers()]
-        jobs.append(lambda: sources.extend(map(describe_source, outcome.catalog.sources)))
-        on_threads(lambda job: job(), jobs)
-        write_record(outcome, sources, staged, contents.copy_of)
-        if contents.copy_of:
-            _copy_original_files(contents.copy_of, sources, staged)
+        write_files(outcome, contents, options, staged)
+
+
+def write_files(outcome: Outcome, contents: Contents, options: OutputOptions, folder: Path) -> None:
+    """Fill an empty folder."""
+    sources: list[dict[str, Any]] = []
+    jobs: list[Callable[[], None]] = [partial(write, outcome, options, folder) for write in contents.all_writers()]
+    jobs.append(lambda: sources.extend(map(describe_source, outcome.catalog.sources)))
+    on_threads(lambda job: job(), jobs)
+    write_record(outcome, sources, folder, contents.copy_of)
+    if contents.copy_of:
+        _copy_original_files(contents.copy_of, sources, folder)
 
 
 def _write_manifest(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
@@ -105,6 +114,11 @@ def _write_manifest(outcome: Outcome, options: OutputOptions, folder: Path) -> N
     write_for_reading(tables.summary(catalog, partition, outcome.balance), folder / SUMMARY)
     if partition.folds:
         write_exact(tables.exclusions(catalog, partition), folder / EXCLUSIONS)
+
+
+def _write_fold_ids(outcome: Outcome, options: OutputOptions, folder: Path) -> None:
+    catalog, partition = outcome.catalog, outcome.partition
+    if partition and partition.folds:
         (folder / FOLD_IDS).mkdir()
         for name, items in partition.subsets().items():
             write_exact(pa.table({"id": catalog.ids.filter(items)}), folder / FOLD_IDS / f"{name}.csv")

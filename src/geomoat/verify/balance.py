@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
-from geomoat.model.arrays import DROPPED, Floats, Ints
+from geomoat.compute.sparse import split_totals
+from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
+from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, listing
 from geomoat.model.figures import BalanceErrors
 from geomoat.model.outcome import Balance
@@ -38,6 +41,14 @@ def check_balance(problem: Problem, assignment: Ints) -> Balanced:
         target[:, measure] *= totals.sum() / goal.target[:, measure].sum()
     errors = BalanceErrors(error, float(mix_error), float(size_error), sums or None)
     return Balanced(Balance(problem.measure_names, actual, target), errors, misses)
+
+
+def with_unbalanced(balance: Balance, catalog: Catalog, assignment: Ints, is_extra: Flags) -> Balance:
+    """The balance with items that had no target, added alike to what each split holds and to what it should."""
+    measures = hstack([csr_array(np.ones((len(catalog), 1))), catalog.counts], "csr")
+    extra = split_totals(measures, np.where(is_extra, assignment, DROPPED), len(balance.actual))
+    extra = np.pad(extra, ((0, 0), (0, len(balance.measures) - extra.shape[1])))
+    return Balance(balance.measures, balance.actual + extra, balance.target + extra)
 
 
 def _off_size(problem: Problem, actual: Floats, kept: float) -> Iterator[Diagnostic]:

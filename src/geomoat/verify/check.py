@@ -61,7 +61,7 @@ def check(
     _refuse_conflicts(separation, partition, spacing.gap)
     _refuse_disorder(separation, partition)
     if links is not None and not (separation.time and partition.folds):  # there, links are conflicts
-        _refuse_broken_links(links, partition)
+        refuse_broken_links(links, partition)
     _refuse_needless_exclusions(separation, partition)
     reasons, needless = _drop_reasons(separation, partition, restrictions.allowed)
     if needless and not allow_needless_drops:
@@ -165,7 +165,7 @@ def _refuse_disorder(separation: Separation, partition: Partition) -> None:
             raise CheckFailedError(f"{count:,} items of {name} are not later than all that should come before them")
 
 
-def _refuse_broken_links(links: Links, partition: Partition) -> None:
+def refuse_broken_links(links: Links, partition: Partition) -> None:
     """Raise if linked items are in two splits. It reads the links, not the groups that the solver was given."""
     if links.catalog.links is not None and _spans_splits(partition, *links.catalog.links.nonzero()):
         raise CheckFailedError("linked items are in two splits")

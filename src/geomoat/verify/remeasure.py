@@ -39,22 +39,30 @@ class Remeasured(NamedTuple):
 def remeasure(footprints: Footprints, partition: Partition, limit: float) -> Remeasured:
     """Bounds on the least gap between splits, from the pairs whose gap may be at most the limit."""
     claimed, found = _closest_pairs(footprints, partition, limit)
-    pairs = np.concatenate([claimed, found])
+    low = _bounds(footprints, claimed)[0].max(initial=-np.inf) if len(claimed) else np.inf
+    return Remeasured(low, highest_gap(footprints, np.concatenate([claimed, found])))
+
+
+def highest_gap(footprints: Footprints, pairs: Ints) -> float:
+    """An upper bound on the least gap among the pairs, from those whose centres are closest for their size."""
+    apart = np.linalg.norm(np.subtract(*footprints.centres[pairs.T]), axis=1) - footprints.reach[pairs].sum(axis=1)
+    closest = np.sort(np.argsort(apart, kind="stable")[: MOST_PAIRS + 1])
+    return float(_bounds(footprints, pairs[closest])[1].min(initial=np.inf))
+
+
+def _bounds(footprints: Footprints, pairs: Ints) -> tuple[Floats, Floats]:
+    """Lower and upper bounds on the gaps of those pairs that are not too far apart or too detailed to measure."""
     reach = footprints.reach[pairs].sum(axis=1)
     apart = np.linalg.norm(np.subtract(*footprints.centres[pairs.T]), axis=1)
     is_measured = (apart + reach < FARTHEST) | (not footprints.on_earth)
     if footprints.outlines is not None:
         vertices = np.diff(footprints.outlines.first)[pairs].sum(axis=1)
         is_measured &= np.cumsum(vertices) - vertices < MOST_VERTICES
-    low = -np.inf if len(claimed) else np.inf
     if not is_measured.any():
-        return Remeasured(low, np.inf)
+        return np.empty(0), np.empty(0)
     slack = 0.05 + 2e-4 * reach[is_measured]  # the tolerance for touching, and the bend of long edges
     gaps = _gaps(footprints, pairs[is_measured], slack)
-    high = np.where(gaps < 0, gaps, gaps * (1 + ACCURACY) + slack).min()
-    if len(claimed) and is_measured[0]:
-        low = gaps[0] * (1 - ACCURACY) - slack[0]
-    return Remeasured(low, high)
+    return gaps * (1 - ACCURACY) - slack, np.where(gaps < 0, gaps, gaps * (1 + ACCURACY) + slack)
 
 
 def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -> tuple[Ints, Ints]:

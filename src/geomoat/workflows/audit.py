@@ -24,6 +24,7 @@ from geomoat.solve import repair
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
 from geomoat.store.inheritance import audit_request
+from geomoat.store.labels import label_notes
 from geomoat.store.record import record_beside
 from geomoat.store.writing import Contents, write_tables
 from geomoat.verify.audit import NOTHING_BUT_IDS, audit_split, lacks_evidence
@@ -141,7 +142,7 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
         partition=checked.partition,
         balance=balanced.balance,
         misses=(*catalog.misses, *balanced.misses),
-        notes=(*before, *audited.notes),
+        notes=(*before, *audited.notes, *label_notes(catalog, checked.partition)),
         tables={**audited.tables, "changes": changes},
         distances=checked.distances,
         exit_status=status,

@@ -92,7 +92,7 @@ TILE = Command(
     "cut large rasters and their labels into a split dataset",
     _by_topic(
         SeparationOptions.declared(without="time_gap time_order"),
-        GoalOptions.declared(without="encoding size_by"),
+        GoalOptions.declared(without="encoding size_by repeats leave_one_out background"),
         RestrictionOptions.declared(without="encoding keep"),
         ReadOptions.declared(only="encoding group group_pattern sample within"),
         MethodOptions.declared(),

@@ -11,7 +11,9 @@ from geomoat.model.figures import Figures
 from geomoat.model.options import Request
 from geomoat.model.outcome import Origin, Outcome
 from geomoat.model.stages import EXPORTS, GivenSplitOptions, Needs, OutputOptions
+from geomoat.model.values import MOST_SPLITS
 from geomoat.store.inheritance import inherited_options
+from geomoat.store.labels import label_notes
 from geomoat.store.record import Record, record_beside
 from geomoat.store.writing import Contents, write_splits
 from geomoat.workflows.commands import METHODS, SPLIT, WITHHOLD
@@ -43,6 +45,9 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     known = (record.splits, record.training, record.exclusions(catalog)) if record else ()
     partition = partition_of_manifest(catalog, table, items, *known)
 
+    if len(partition.splits) > MOST_SPLITS:
+        raise InputError(f"The manifest has {len(partition.splits):,} folds, and at most {MOST_SPLITS:,} are written.")
+
     sizes, absent = partition.sizes, table["id"].filter(items < 0)
     verdict = Diagnostic(
         "exported",
@@ -51,6 +56,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     )
     template = "The input lacks {count:,} of the manifest's ids: {ids}."
     notes = [Diagnostic("absent_ids", template, count=len(absent), ids=listing(absent[:6].to_pylist()))] * bool(absent)
+    notes += label_notes(catalog, partition)
     kept = sum(sizes.values())
     figures = Figures(own=ExportFigures(len(catalog), kept, len(catalog) - kept, sizes))
     outcome = Outcome(request, catalog, (verdict,), figures, partition, notes=tuple(notes), origin=_origin(record))

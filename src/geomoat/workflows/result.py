@@ -22,9 +22,8 @@ from geomoat.model.partition import Partition
 from geomoat.model.stages import OutputOptions
 from geomoat.report.methods import ReportKind
 from geomoat.store.history import history_of, with_all_columns
-from geomoat.store.labels import label_notes
 from geomoat.store.record import Record, StoredSplit
-from geomoat.store.writing import Contents, write_folder, write_splits
+from geomoat.store.writing import Contents, write_folder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,10 +32,13 @@ if TYPE_CHECKING:
 class Result:
     """A split, an audit or a range. Its tables are Arrow's: see their `to_pandas()` and `to_pylist()`."""
 
-    def __init__(self, outcome: Outcome, contents: Contents | None = None) -> None:
-        self.outcome, self.contents = outcome, contents or Contents()
-        if outcome.partition is not None and write_splits in self.contents.writers:
-            self.outcome = replace(outcome, notes=(*outcome.notes, *label_notes(outcome.catalog, outcome.partition)))
+    def __init__(self, outcome: Outcome, contents: Contents | None = None, later: Sequence[Result] = ()) -> None:
+        self.outcome, self.contents, self._later = outcome, contents or Contents(), later
+
+    @property
+    def repeats(self) -> tuple[Result, ...]:
+        """Each set of folds that `repeats=` asked for, this one first."""
+        return (self, *self._later)
 
     @cached_property
     def figures(self) -> Mapping[str, Any]:
@@ -159,7 +161,8 @@ class Result:
         if outcome.partition is None:
             return "\n".join([*lines, "See .figures, .tables, .plot() and .write(folder)."])
         sizes = zip(self.summary["split"].to_pylist(), self.summary["items"].to_pylist(), strict=True)
-        lines.append("Items: " + ", ".join(f"{name} {size:,}" for name, size in sizes))
+        if not outcome.partition.has_too_many_to_show:
+            lines.append("Items: " + ", ".join(f"{name} {size:,}" for name, size in sizes))
         return "\n".join(
             [*lines, "See .manifest, .summary, .indices, .item_indices, .figures, .plot() and .write(folder)."]
         )

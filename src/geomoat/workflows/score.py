@@ -22,7 +22,7 @@ from geomoat.model.options import Request
 from geomoat.model.outcome import Outcome
 from geomoat.model.partition import Partition
 from geomoat.model.stages import GivenSplitOptions, Needs, OutputOptions, SeparationOptions
-from geomoat.model.stored import MANIFEST
+from geomoat.model.stored import MANIFEST, repeat_name
 from geomoat.problem.separation import Links
 from geomoat.report.scores import SCORE_REPORT, score_sections
 from geomoat.store.inheritance import inherited_options
@@ -108,11 +108,11 @@ def _refuse_split_folder(folder: Path | None) -> None:
 def _manifest_of(repeat: int, manifest: object, record: Record | None) -> object:
     if repeat == 1:
         return manifest
-    if record and isinstance(manifest, Path) and (folder := record.folder / f"repeat_{repeat}").is_dir():
+    if isinstance(manifest, Result) and 1 < repeat <= len(manifest.repeats):
+        return manifest.repeats[repeat - 1]
+    if record and isinstance(manifest, Path) and (folder := record.folder / repeat_name(repeat)).is_dir():
         return folder
-    raise InputError(
-        f"The predictions have a repeat {repeat}, so {option('manifest')} must be a folder that holds repeat_{repeat}."
-    )
+    raise InputError(f"The predictions have a repeat {repeat}, so {option('manifest')} must be a split with as many.")
 
 
 def _partition(catalog: Catalog, manifest: object) -> Partition:
@@ -157,5 +157,5 @@ def _notes(record: Record | None, partition: Partition, repeats: list[int]) -> I
             "The manifest has no split.json, so the baseline and the distances take each fold to train on all others."
         )
         yield Diagnostic("bare_folds", template)
-    if record and record.content and repeats == [1] and (record.folder / "repeat_2").is_dir():
+    if record and record.content and repeats == [1] and (record.folder / repeat_name(2)).is_dir():
         yield Diagnostic("first_repeat", "Only the first set of folds was scored. A column 'repeat' names the others.")

@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
-from geomoat.geometry import Footprints, variogram
-from geomoat.ingest import rasters, read_footprints
-from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, option, working
-from geomoat.model.errors import InputError, needs_locations
+from geomoat.model.diagnostics import option, working
+from geomoat.model.errors import InputError
 from geomoat.model.figures import Figures, Optimality, Tally
 from geomoat.model.options import Request
 from geomoat.model.outcome import Origin, Outcome
+from geomoat.model.partition import Partition
 from geomoat.model.stages import (
     GoalOptions,
     Needs,
-    ReadOptions,
     RestrictionOptions,
     SearchOptions,
     SeparationOptions,
@@ -30,19 +26,33 @@ from geomoat.problem.pins import restrictions_of
 from geomoat.problem.separation import Links, separation_of
 from geomoat.report.methods import SPLIT_REPORT
 from geomoat.solve import shortfalls
-from geomoat.solve.buffer import BufferSearch, Choice, choose_buffer, default_max_drop
+from geomoat.solve.background import background_items, has_one_species, with_background
+from geomoat.solve.buffer import BufferSearch
 from geomoat.solve.solver import Solver
 from geomoat.store.extension import Extension
 from geomoat.store.inheritance import extension_request
+from geomoat.store.labels import label_notes
 from geomoat.store.record import StoredSplit
 from geomoat.store.writing import Contents
-from geomoat.verify.balance import check_balance
+from geomoat.verify.balance import check_balance, with_unbalanced
 from geomoat.verify.check import check
 from geomoat.verify.timing import measure_times
-from geomoat.workflows import split_notes
-from geomoat.workflows.commands import SEARCH, method_of
+from geomoat.workflows import leave_one_out, split_notes
+from geomoat.workflows.choice import choose
+from geomoat.workflows.commands import method_of
 from geomoat.workflows.inputs import read_inputs, split_to_extend
+from geomoat.workflows.repeats import with_repeats
 from geomoat.workflows.result import Result, with_report
+
+INCOMPATIBLE = {
+    "time": ("target_area", "method", "within", "regions", "repeats", "background", "leave_one_out"),
+    "leave_one_out": (
+        *("folds", "ratios", "targets", "repeats", "regions", "within", "balance", "size_by"),
+        *("target_area", "method", "pin", "keep", "only", "extend", "to"),
+    ),
+    "background": ("targets", "method"),
+}
+"""For an option, those that it rules out. 'method' stands for the published ones."""
 
 
 def run(inputs: Sequence[object], request: Request) -> Result:
@@ -59,6 +69,20 @@ def read(inputs: Sequence[object], request: Request) -> Catalog:
 
 def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None) -> Result:
     """A checked split of a catalogue."""
+    _refuse_contradictions(request)
+    goal = request.options(GoalOptions)
+    if goal.leave_one_out:
+        return leave_one_out.plan(catalog, request)
+    first = _plan_one(catalog, request, earlier)
+    if goal.repeats in (None, 1):
+        return first
+    return with_repeats(first, lambda each, fixed: _plan_one(catalog, each, split_to_extend(each), fixed))
+
+
+def _plan_one(
+    catalog: Catalog, request: Request, earlier: StoredSplit | None, first: Partition | None = None
+) -> Result:
+    """One split, or one set of folds. `first` is the set that it repeats."""
     goal, separation_options = request.options(GoalOptions), request.options(SeparationOptions)
     restriction_options = request.options(RestrictionOptions)
     base_separation, links = separation_of(catalog, separation_options), Links.of(catalog, separation_options)
@@ -72,6 +96,9 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
         catalog, restriction_options, splits, folds, extension.items if extension else None
     )
 
+    if first is not None and folds < len(splits):
+        base_restrictions = _fixed_as_in(first, base_restrictions)
+
     @cache
     def rules_at(buffer: float) -> tuple[Separation, Restrictions]:
         """What vanished items reserve depends on the buffer, and so does whether two pins conflict."""
@@ -81,15 +108,19 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
         restrictions.refuse_conflicting_pins(separation, folds)
         return separation, restrictions
 
-    # Unlabelled items that no split may take are no part of the problem: they have no targets, and are not drops.
-    items = None
+    # Background points, and unlabelled items that no split may take, are no part of the problem: they have no targets.
+    is_background = background_items(catalog, goal.background)
+    is_posed = ~is_background
     if catalog.unlabelled is not None:
-        items = np.flatnonzero(~catalog.unlabelled | base_restrictions.open_splits().any(axis=1))
-    usable = catalog if items is None else catalog.take(items)
-    problem = build_problem(usable, goal, base_separation if items is None else base_separation.take(items))
+        is_posed &= ~catalog.unlabelled | base_restrictions.open_splits().any(axis=1)
+    items = None if is_posed.all() else np.flatnonzero(is_posed)
+    posed = catalog if items is None else catalog.take(items)
+    problem = build_problem(posed, goal, base_separation if items is None else base_separation.take(items))
 
     def pose(buffer: float) -> Problem:
         separation, restrictions = rules_at(buffer)
+        if is_background.any():  # its pins bind the presences too
+            restrictions = restrictions.closed_by_pins(separation, len(splits), folds)
         if items is not None:
             separation, restrictions = separation.take(items), restrictions.take(items)
         return replace(problem, separation=separation, restrictions=restrictions)
@@ -97,13 +128,22 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
     method, search = method_of(request), request.options(SearchOptions)
     solver = Solver.of(method, search, request.options(method.options) if method.options else None)
     shortfalls.refuse_impossible(problem, shortfalls.describe_links(catalog, separation_options))
-    groups = groups if items is None else np.unique(groups[items], return_inverse=True)[1]
-    choice = _solve(usable, groups, request, pose(base_separation.buffer), BufferSearch(pose, solver, problem.max_drop))
+    measured = catalog, groups
+    if items is not None and not has_one_species(posed, is_background):
+        measured = posed, np.unique(groups[items], return_inverse=True)[1]
+    choice = choose(*measured, request, pose(base_separation.buffer), BufferSearch(pose, solver, problem.max_drop))
 
     working("Checking the split")
     found = choice.candidate
     separation, restrictions = rules_at(found.buffer)
     partition = found.partition() if items is None else found.partition().expanded(items, len(catalog))
+    balanced = check_balance(found.problem, found.assignment)
+    if items is not None and is_background.any():
+        whole = with_background(found, items, separation, restrictions)
+        partition, restrictions = whole.partition(), replace(restrictions, allowed=whole.problem.restrictions.allowed)
+        balanced = balanced._replace(
+            balance=with_unbalanced(balanced.balance, catalog, whole.assignment, is_background)
+        )
     checked = check(
         separation,
         replace(partition, groups=separation.groups),
@@ -111,7 +151,6 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
         links,
         allow_needless_drops=method.is_published,
     )
-    balanced = check_balance(found.problem, found.assignment)
     figures = Figures(
         Tally.of(checked.partition),
         spacing=checked.spacing,
@@ -132,6 +171,8 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
         misses=(*catalog.misses, *split_notes.idle_options(catalog, request), *misses),
         notes=(
             *split_notes.on_figures(found.problem, figures),
+            *split_notes.on_background(is_background),
+            *label_notes(catalog, checked.partition),
             *(extension.notes() if extension else ()),
             *choice.notes,
             *split_notes.on_score(choice, figures, request),
@@ -144,60 +185,26 @@ def plan(catalog: Catalog, request: Request, earlier: StoredSplit | None = None)
     return Result(outcome, with_report(Contents(vanished=extension and extension.vanished), SPLIT_REPORT))
 
 
-def _solve(catalog: Catalog, groups: Ints, request: Request, problem: Problem, search: BufferSearch) -> Choice:
-    """In one of the three ways to choose the separation: a target area, a given buffer, or the range."""
-    separation_options, max_drop = request.options(SeparationOptions), request.options(GoalOptions).max_drop
-    if problem.separation.time:
-        _refuse_beside_time(request, problem)
-    if separation_options.target_area is not None:
-        from geomoat.solve.target_area import match_area
-
-        if catalog.footprints is None:
-            raise needs_locations(option("target_area"))
-        if separation_options.buffer is not None or method_of(request) != SEARCH:
-            raise InputError(
-                f"{option('target_area')} chooses the separation: leave out {option('buffer')} and {option('method')}."
-            )
-        choice = match_area(problem, _read_area(separation_options.target_area, request), search.solver)
-    elif problem.separation.footprints is None or separation_options.buffer is not None:
-        return shortfalls.at_given_buffer(problem, search, shortfalls.describe_links(catalog, separation_options))
-    else:
-        lost_to_time = search.unbuffered().lost_share if problem.separation.time else 0.0
-        search = replace(search, max_drop=default_max_drop(problem, lost_to_time) if max_drop is None else max_drop)
-        choice = _at_automatic_buffer(catalog, groups, problem, search)
-    is_limit = max_drop is not None and not search.solver.is_published
-    too_many = shortfalls.too_many_drops(choice.candidate, search.max_drop, is_limit=is_limit)
-    return choice._replace(misses=(*choice.misses, *too_many))
+def _fixed_as_in(first: Partition, restrictions: Restrictions) -> Restrictions:
+    """With the splits beside the folds exactly as they are in the first set of folds."""
+    folds, source = len(first.folds), option("repeats")
+    is_fixed = first.assignment >= folds
+    restrictions = restrictions.pin(np.flatnonzero(is_fixed), first.assignment[is_fixed], "pinned", source)
+    return restrictions.limit(np.flatnonzero(~is_fixed), np.arange(len(first.splits)) < folds, "not_allowed", source)
 
 
-def _read_area(area: object, request: Request) -> Footprints:
-    if rasters.is_raster(area):
-        return rasters.valid_cells(Path(str(area)).expanduser())
-    return read_footprints(area, request.options(ReadOptions))
+def _refuse_contradictions(request: Request) -> None:
+    chosen = {name for name, value in request.parsed.items() if value is not False and not _is_empty(value)}
+    chosen -= {name for name in ("regions", "repeats") if request.parsed.get(name) == 1}
+    chosen -= set() if method_of(request).is_published else {"method"}
+    for name, others in INCOMPATIBLE.items():
+        if name in chosen and (other := next(filter(chosen.__contains__, others), None)):
+            raise InputError(f"{option(name)} does not go with {option(other)}. Leave one out.")
+    if "repeats" in chosen and "folds" not in chosen:
+        raise InputError(
+            f"{option('repeats')} needs {option('folds')}. For another plain split, give another {option('seed')}."
+        )
 
 
-def _at_automatic_buffer(catalog: Catalog, groups: Ints, problem: Problem, search: BufferSearch) -> Choice:
-    """The range is that of the labels and values, or else of the `sample` columns."""
-    assert catalog.footprints is not None
-    working("Measuring the spatial correlation")
-    found = variogram.estimate(catalog, groups)
-    if found.status == "nothing_to_measure" and catalog.options.sample:
-        found = variogram.estimate(variogram.with_sampled_values(catalog), groups)
-    if found.status != "nothing_to_measure":
-        return choose_buffer(found, catalog.footprints, search)
-    if not catalog.by_cameras:  # a folder of photos needs no flags
-        raise shortfalls.ask_for_buffer(catalog, problem, catalog.footprints)
-    template = "There are too few labels to measure the spatial correlation on, so only overlap is kept apart."
-    return Choice(search.solve(0.0), notes=(Diagnostic("overlap_only", template, f"{option('buffer')} adds a gap."),))
-
-
-def _refuse_beside_time(request: Request, problem: Problem) -> None:
-    """Raise for the options that choose a split by its places alone."""
-    unusable = {
-        option("target_area"): request.options(SeparationOptions).target_area is not None,
-        option("method", method_of(request).name): method_of(request).is_published,
-        option("within"): "within" in request.given,
-        option("regions"): problem.regions > 1,
-    }
-    if name := next(filter(unusable.get, unusable), None):
-        raise InputError(f"{option('time')} divides the items into periods, so leave out {name}.")
+def _is_empty(value: object) -> bool:
+    return isinstance(value, tuple) and not value

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from geomoat.model.arrays import Flags
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, counted, option
 from geomoat.model.figures import Figures
@@ -70,6 +71,14 @@ def on_figures(problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
     if spacing.places and not problem.folds:
         places = ", ".join(f"{name} {count:,}" for name, count in spacing.places.items())
         yield Diagnostic("places", "Separate places: {places}.", places=places)
+
+
+def on_background(is_background: Flags) -> Iterator[Diagnostic]:
+    if count := int(is_background.sum()):
+        template = (
+            "Only the {presences:,} presences are balanced. Each of {count:,} background points follows the nearest."
+        )
+        yield Diagnostic("background", template, presences=len(is_background) - count, count=count)
 
 
 def on_score(choice: Choice, figures: Figures, request: Request) -> Iterator[Diagnostic]:

@@ -1,0 +1,62 @@
+"""How `split` chooses the separation: from a target area, a given buffer, or the range."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from geomoat.geometry import Footprints, variogram
+from geomoat.ingest import rasters, read_footprints
+from geomoat.model.arrays import Ints
+from geomoat.model.catalog import Catalog
+from geomoat.model.diagnostics import Diagnostic, option, working
+from geomoat.model.errors import InputError, needs_locations
+from geomoat.model.options import Request
+from geomoat.model.stages import GoalOptions, ReadOptions, SeparationOptions
+from geomoat.problem import Problem
+from geomoat.solve import shortfalls
+from geomoat.solve.buffer import BufferSearch, Choice, choose_buffer, default_max_drop
+from geomoat.workflows.commands import SEARCH, method_of
+
+
+def choose(catalog: Catalog, groups: Ints, request: Request, problem: Problem, search: BufferSearch) -> Choice:
+    """The problem, solved at the separation that is asked for. A range is measured on `catalog` and `groups`."""
+    separation_options, max_drop = request.options(SeparationOptions), request.options(GoalOptions).max_drop
+    if separation_options.target_area is not None:
+        from geomoat.solve.target_area import match_area
+
+        if catalog.footprints is None:
+            raise needs_locations(option("target_area"))
+        if separation_options.buffer is not None or method_of(request) != SEARCH:
+            raise InputError(
+                f"{option('target_area')} chooses the separation: leave out {option('buffer')} and {option('method')}."
+            )
+        choice = match_area(problem, _read_area(separation_options.target_area, request), search.solver)
+    elif problem.separation.footprints is None or separation_options.buffer is not None:
+        return shortfalls.at_given_buffer(problem, search, shortfalls.describe_links(catalog, separation_options))
+    else:
+        lost_to_time = search.unbuffered().lost_share if problem.separation.time else 0.0
+        search = replace(search, max_drop=default_max_drop(problem, lost_to_time) if max_drop is None else max_drop)
+        choice = _at_automatic_buffer(catalog, groups, problem, search)
+    is_limit = max_drop is not None and not search.solver.is_published
+    too_many = shortfalls.too_many_drops(choice.candidate, search.max_drop, is_limit=is_limit)
+    return choice._replace(misses=(*choice.misses, *too_many))
+
+
+def _read_area(area: object, request: Request) -> Footprints:
+    if rasters.is_raster(area):
+        return rasters.valid_cells(Path(str(area)).expanduser())
+    return read_footprints(area, request.options(ReadOptions))
+
+
+def _at_automatic_buffer(catalog: Catalog, groups: Ints, problem: Problem, search: BufferSearch) -> Choice:
+    """The range is that of the labels and values, or else of the `sample` columns."""
+    assert catalog.footprints is not None
+    working("Measuring the spatial correlation")
+    found = variogram.estimate(catalog, groups)
+    if found.status == "nothing_to_measure" and catalog.options.sample:
+        found = variogram.estimate(variogram.with_sampled_values(catalog), groups)
+    if found.status != "nothing_to_measure":
+        return choose_buffer(found, catalog.footprints, search)
+    if not catalog.by_cameras:  # a folder of photos needs no flags
+        raise shortfalls.ask_for_buffer(catalog, problem, catalog.footprints)
+    template = "There are too few labels to measure the spatial correlation on, so only overlap is kept apart."
+    return Choice(search.solve(0.0), notes=(Diagnostic("overlap_only", template, f"{option('buffer')} adds a gap."),))
