@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,7 +96,7 @@ class Problem:
     def __len__(self) -> int:
         return len(self.separation.groups)
 
-    @property
+    @cached_property
     def training(self) -> int:
         """The split that trains."""
         return self.splits.index(training_split(dict(zip(self.splits, self.goal.target[:, ITEMS], strict=True))))

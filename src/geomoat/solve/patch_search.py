@@ -22,6 +22,9 @@ from geomoat.solve.patch_state import DROPPED_ITEMS, EXCLUDED_ITEMS, PatchState,
 from geomoat.solve.patches import Patches, PatchHierarchy, PatchLevel, build_hierarchy, first_members, outlier_reach
 
 MOST_WORK = 1_600_000_000
+FIRST_EFFORT, LITTLE_TO_GAIN = 0.1, 0.05
+"""A search with this share of the steps comes first. It is enough if it costs no more than losing that share of the
+items would: ten times the steps take about a tenth off the cost."""
 GENERATIONS, LAYOUTS_IN_GENERATION = 5, 96
 MOST_ITEMS_CHECKED = 2_000_000
 """The most items that are checked exactly beyond the first finalist. With more, the patches rank well enough."""
@@ -130,9 +133,28 @@ def search(
     """
     working("Gathering items into patches")
     problem = _relax_rare_coverage(problem) if problem.folds else problem
-    hierarchy = build_hierarchy(problem, components, uncut)
+    search_at = partial(_search, problem, build_hierarchy(problem, components, uncut), initial, conflict_free)
+    if effort > 2 * FIRST_EFFORT:
+        first = search_at(np.random.SeedSequence(seed.generate_state(4)), FIRST_EFFORT * effort)
+        if first.cost <= (
+            0,
+            0,
+            problem.drop_cost * len(problem) * max(1, problem.folds) * LITTLE_TO_GAIN / max(1, effort),
+        ):
+            return first
+    return search_at(seed, effort)
+
+
+def _search(
+    problem: Problem,
+    hierarchy: PatchHierarchy,
+    initial: Sequence[Ints],
+    conflict_free: Sequence[Ints],
+    seed: np.random.SeedSequence,
+    effort: float,
+) -> SearchResult:
     work = effort * min(MOST_WORK, 20_000 * len(problem) ** 1.5) / (len(hierarchy.levels) + 2)
-    problem = _scale_drop_cost(LevelSearch(problem, hierarchy.levels[0]), seed)
+    problem = _scale_drop_cost(LevelSearch(problem, hierarchy.levels[0]), effort, seed)
     searches = [LevelSearch(problem, level) for level in hierarchy.levels]
 
     working("Trying layouts")
@@ -161,7 +183,7 @@ def search(
 def _disc_layout(problem: Problem, patches: Patches, random: np.random.Generator, parent: Ints | None = None) -> Ints:
     """A layout with the held-out splits as discs, or the parent with a part of one split redrawn elsewhere."""
     assignment, splits = np.full(len(patches), problem.training, np.int32), by_priority(problem)[:-1]
-    middle = np.average(patches.centres, axis=0, weights=patches.sizes)
+    middle = patches.sizes @ patches.centres / patches.sizes.sum()
     distances = _distances_to_outer_point(patches.centres, middle, random)
     if parent is not None:
         assignment, splits = np.where(parent == DROPPED, problem.training, parent), [random.choice(splits)]
@@ -170,7 +192,7 @@ def _disc_layout(problem: Problem, patches: Patches, random: np.random.Generator
         assignment[cleared] = problem.training
     for split in splits:
         room = problem.goal.target[split, ITEMS] - patches.sizes[assignment == split].sum()
-        discs = problem.regions + random.choice(EXTRA_DISCS) if parent is None else 1
+        discs = problem.regions + EXTRA_DISCS[random.integers(len(EXTRA_DISCS))] if parent is None else 1
         for disc, share in enumerate(random.dirichlet(np.full(discs, 2.0 * problem.regions**2))):
             if disc or parent is not None or random.random() < NEW_CENTRE:
                 distances = _distances_to_outer_point(patches.centres, middle, random)
@@ -201,14 +223,14 @@ def _relax_rare_coverage(problem: Problem) -> Problem:
     return replace(problem, goal=problem.goal._replace(needed=needed))
 
 
-def _scale_drop_cost(search: LevelSearch, seed: np.random.SeedSequence) -> Problem:
+def _scale_drop_cost(search: LevelSearch, effort: float, seed: np.random.SeedSequence) -> Problem:
     """The problem with a higher cost of drops if typical layouts have a large error, as with rare classes.
 
     Drops would otherwise hardly count.
     """
     problem, errors, losses = search.problem, [], []
     random = np.random.default_rng(seed.spawn(1)[0])
-    for _ in range(TYPICAL_LAYOUTS):
+    for _ in range(int(TYPICAL_LAYOUTS * np.clip(effort, 1 / 8, 1))):
         state = search.state_of(_disc_layout(problem, search.level.patches, random))
         errors.append(cost_of(problem.goal, state.totals, 1 - state.sums[DROPPED_ITEMS] / len(problem)).error)
         losses.append(state.sums[EXCLUDED_ITEMS if problem.folds else DROPPED_ITEMS] * search.level.drop_scale)

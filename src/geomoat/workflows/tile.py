@@ -48,7 +48,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     request, catalog = _with_ground_distances(request, rasters), catalog_of(tiling, options, read)
     check_destination(request, catalog)
     try:
-        planned = split.plan(catalog, _with_effort(request, int(tiling.left_out.null_count)), earlier)
+        planned = split.plan(catalog, request, earlier)
     except InfeasibleError as error:
         remedies = [f"A smaller {option('size')} gives more tiles to choose from."]
         if catalog.features is not None:
@@ -68,16 +68,6 @@ def _with_ground_distances(request: Request, rasters: Sequence[Raster]) -> Reque
     given = {name: getattr(request.options(SeparationOptions), name) for name in ("buffer", "link_within")}
     pixels = {name: each.amount for name, each in given.items() if sides and each and each.unit == "px"}
     return request.changed(**{name: f"{amount * max(sides):.3f}m" for name, amount in pixels.items()})
-
-
-def _with_effort(request: Request, tiles: int) -> Request:
-    """For some thousand tiles the full search would outlast the cutting, and a tenth of it does nearly as well.
-
-    Few tiles are searched quickly anyway, and many need every step. So do the short trials that choose a buffer.
-    """
-    if "effort" in request.given or request.options(SeparationOptions).buffer is None:
-        return request
-    return request.changed(effort=round(min(1, max(200 / max(1, tiles), tiles / 20_000)), 2))
 
 
 def _with_reasons(outcome: Outcome, tiling: Tiling) -> Outcome:
