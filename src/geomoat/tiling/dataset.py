@@ -23,7 +23,7 @@ from geomoat.model.outcome import Outcome
 from geomoat.model.partition import Partition
 from geomoat.model.stages import EXPORTS, OutputOptions
 from geomoat.tiling.catalog import TileTable, Tiling, outlines
-from geomoat.tiling.cutting import Piece, Settings, cut
+from geomoat.tiling.cutting import Labels, Piece, Settings, cut
 from geomoat.tiling.images import ImageFormat
 from geomoat.tiling.options import TileOptions
 from geomoat.tiling.pixels import NO_CLASS
@@ -81,7 +81,10 @@ def _cut_all(tiling: Tiling, partition: Partition, files: pa.Array, options: Til
         for kind in filter(kinds.get, kinds):
             (settings.folder / split / kind).mkdir(parents=True)
     pieces, splits = tiling.grid.pieces(partition.assignment != DROPPED), manifest.split_names(partition)
-    work = (_piece(tiling, raster, tiles, splits, options) for raster, tiles in pieces)
+    labels = None
+    if tiling.objects is not None and tiling.seen is not None:
+        labels = Labels(tiling.objects, tiling.seen, np.arange(1, len(tiling.seen.tiles) + 1))
+    work = (_piece(tiling, raster, tiles, splits, labels, options) for raster, tiles in pieces)
     subsets: Mapping[str, Flags] = partition.subsets() if "coco" in options.formats else {}
     with ExitStack() as stack:
         coco = {
@@ -101,21 +104,15 @@ def _cut_all(tiling: Tiling, partition: Partition, files: pa.Array, options: Til
                     separators[name] = b",\n"
 
 
-def _piece(tiling: Tiling, raster: Raster, tiles: Ints, splits: pa.Array, options: TileOptions) -> Piece:
-    grid, seen = tiling.grid, tiling.seen
+def _piece(
+    tiling: Tiling, raster: Raster, tiles: Ints, splits: pa.Array, labels: Labels | None, options: TileOptions
+) -> Piece:
+    grid = tiling.grid
     area = None if tiling.areas is None else tiling.areas[grid.sources[tiles[0]]]
-    piece = Piece(
-        raster, tiles, grid.ids.take(tiles).to_pylist(), splits.take(tiles).to_pylist(), grid.windows[tiles], area
-    )
-    if tiling.objects is None or seen is None:
-        return piece
-    starts, ends = np.searchsorted(seen.tiles, np.array([tiles, tiles + 1], seen.tiles.dtype))
-    pairs = np.concatenate([np.arange(start, end) for start, end in zip(starts, ends, strict=True)])
-    rows, members = np.unique_inverse(seen.objects[pairs])
-    own = seen.take(pairs)._replace(tiles=np.arange(len(tiles)).repeat(ends - starts), objects=members)
-    return piece._replace(
-        objects=tiling.objects.take(rows), seen=own, annotation_ids=pairs + 1, label_width=label_width(raster, options)
-    )
+    own = grid.ids.take(tiles).to_pylist(), splits.take(tiles).to_pylist(), grid.windows[tiles]
+    if labels is None:
+        return Piece(raster, tiles, *own, area, None, 0.0)
+    return Piece(raster, tiles, *own, area, labels.of_tiles(tiles), label_width(raster, options))
 
 
 @contextmanager
