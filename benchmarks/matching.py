@@ -120,9 +120,13 @@ def at_scale(count, side, scratch):
             names.append(f"{rng.bytes(8).hex()}.jpg")
             ground.crop((left, 0, left + side, side)).save(folder / names[-1])
     start = time.perf_counter()
-    splits = geomoat.split(folder).manifest.to_pandas().set_index("id").split[names].to_numpy()
+    result = geomoat.split(folder)
     seconds, megabytes = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    splits = result.manifest.to_pandas().set_index("id").split[names].to_numpy()
     torn = np.count_nonzero(splits[::2] != splits[1::2])
+    grounds = np.argsort(names)[result.outcome.catalog.scenes[0].pairs.items] // 2
+    right = np.count_nonzero(grounds[:, 0] == grounds[:, 1])
+    print(f"{right:,} of {count // 2:,} pairs found, and {len(grounds) - right:,} false ones")
     print(f"{count:,} images of {side} px: {seconds:.0f} s, {megabytes:,.0f} MB, {torn} grounds in two splits")
 
 

@@ -95,7 +95,9 @@ def declaration(function: object) -> str:
 
 
 def stub() -> str:
-    functions = (geomoat.split, geomoat.tile, geomoat.audit, geomoat.estimate_range, geomoat.export, geomoat.withhold)
+    functions = [
+        getattr(geomoat, name) for name in ["split", "tile", "audit", "score", "estimate_range", "export", "withhold"]
+    ]
     splitter = "class SpatialKFold(cross_validation.SpatialKFold):\n" + indent(
         declaration(geomoat.SpatialKFold.__init__), "    "
     )

@@ -548,6 +548,144 @@ def audit(
     {'test': 1}
     """
 
+def score(
+    *inputs: object,
+    id: str | None = None,
+    label: str | None = None,
+    counts: str | collections.abc.Sequence[str] | None = None,
+    value: str | collections.abc.Sequence[str] | None = None,
+    labels: object = None,
+    labels_id: str | None = None,
+    masks: str | os.PathLike[str] | None = None,
+    where: str | None = None,
+    encoding: str | None = None,
+    xy: str | collections.abc.Sequence[str] | None = None,
+    bbox: str | collections.abc.Sequence[str] | None = None,
+    geometry: str | None = None,
+    tile_id: str | None = None,
+    crs: str | None = None,
+    size: str | float | None = None,
+    frame: str | None = None,
+    images: str | os.PathLike[str] | None = None,
+    no_locations: bool | None = False,
+    group: str | collections.abc.Sequence[str] | None = None,
+    group_pattern: str | re.Pattern[str] | None = None,
+    feature_id: str | None = None,
+    time: str | None = None,
+    independent: bool | None = False,
+    link_within: str | float | None = None,
+    split_column: str | None = None,
+    manifest: object = None,
+    output_dir: str | os.PathLike[str] | None = None,
+    no_report: bool | None = False,
+    json: bool | None = False,
+    overwrite: bool | None = False,
+    config: str | os.PathLike[str] | None = None,
+    predictions: object = None,
+    predictions_id: str | None = None,
+    predicted: str | collections.abc.Sequence[str] | None = None,
+    probability: str | collections.abc.Sequence[str] | None = None,
+    positive: str | None = None,
+    item_score: str | collections.abc.Sequence[str] | None = None,
+) -> Result:
+    """Score one or more models on the held-out items, with 95% intervals that allow for spatial correlation.
+
+    `manifest` may be a `Result`. `predictions` may be an array in the input's row order, or a dict of models.
+
+    Parameters
+    ----------
+    *inputs : path or table
+        What was split.
+    id : str, optional
+        The column that names each item; 'none' makes each row an item.
+    label : str, optional
+        The class of the object in each row; 'none' to use no labels.
+    counts : str | Sequence[str], optional
+        Columns that count one class each, or one JSON column of counts.
+    value : str | Sequence[str], optional
+        A regression target: binned for balance, and used for the range.
+    labels : path or table, optional
+        Objects in a second file, matched by place or by labels_id=.
+    labels_id : str, optional
+        The column of labels= that holds the item's id.
+    masks : str | PathLike[str], optional
+        Mask rasters, named like the items, to count class pixels in.
+    where : str, optional
+        Use only the rows that meet an SQL condition, as in "year > 2018".
+    encoding : str, optional
+        The encoding of text tables and shapefiles that are not in UTF-8, as in cp1250.
+    xy : str | Sequence[str], optional
+        The columns of a point (X,Y).
+    bbox : str | Sequence[str], optional
+        The columns of a box (W,S,E,N).
+    geometry : str, optional
+        A column of geometries, WKT or WKB.
+    tile_id : str, optional
+        A column of XYZ tile ids or quadkeys.
+    crs : str, optional
+        The CRS, a column that holds it, or 'none' for a plane (CODE|COL|none).
+    size : str | float, optional
+        The side of a square around each point.
+    frame : str, optional
+        The scene that each row's pixel coordinates belong to.
+    images : str | PathLike[str], optional
+        The items' images: GeoTIFFs give footprints, and others are compared.
+    no_locations : bool, default False
+        Ignore coordinates, and so do not check separation.
+    group : str | Sequence[str], optional
+        Items with the same value share a split (COL|A*B).
+    group_pattern : str | re.Pattern[str], optional
+        Ids with the same first capture share a split.
+    feature_id : str, optional
+        An object seen in several items, which may appear in one split only (COL|A*B).
+    time : str, optional
+        Split by this date or number; places may then recur, unless buffer= is given.
+    independent : bool, default False
+        The items are unrelated: infer nothing from names, columns, cameras or pixels.
+    link_within : str | float, optional
+        Items this near share a split.
+    split_column : str, optional
+        The column that holds the input's own split.
+    manifest : path or table, optional
+        Ids with their splits.
+    output_dir : str | PathLike[str], optional
+        The folder to write.
+    no_report : bool, default False
+        Do not write report.html.
+    json : bool, default False
+        Print the figures as JSON on standard output.
+    overwrite : bool, default False
+        Replace a different split in the folder.
+    config : str | PathLike[str], optional
+        A YAML file of these options, or an earlier split.json.
+    predictions : path or table, optional
+        Ids with a model's predictions; give several to compare models.
+    predictions_id : str, optional
+        The column of their ids; 'none' if they are in the order of the input's rows.
+    predicted : str | Sequence[str], optional
+        A column of predicted values or classes.
+    probability : str | Sequence[str], optional
+        The probability of one of two classes, or of each class, as in 'p_*'.
+    positive : str, optional
+        The class that a single probability is of.
+    item_score : str | Sequence[str], optional
+        A score for each item, such as IoU, to average.
+
+    Returns
+    -------
+    Result
+        With the `tables` 'scores', 'differences' and 'by_distance'.
+
+    Examples
+    --------
+    >>> import geomoat, pyarrow
+    >>> plots = pyarrow.table({"lon": range(10), "lat": [50.0] * 10, "height": range(10)})
+    >>> folds = geomoat.split(plots, value="height", folds=2, buffer="1km")
+    >>> first = geomoat.score(plots, manifest=folds, predictions=[h + 2.0 for h in range(10)]).figures["scores"][0]
+    >>> first["metric"], first["value"]
+    ('rmse', 2.0)
+    """
+
 def estimate_range(
     *inputs: object,
     id: str | None = None,
