@@ -78,7 +78,7 @@ def lines_of(folder, tile):
 )
 def test_pixels_boxes_and_masks_are_those_of_each_window(tiled, tmp_path, monkeypatch, seed, place, bands, dtype):
     monkeypatch.setattr("geomoat.tiling.grid.STRIP_BYTES", 10_000)
-    monkeypatch.setattr("geomoat.tiling.survey.OBJECTS_A_BATCH", 50)
+    monkeypatch.setattr("geomoat.tiling.contents.OBJECTS_A_BATCH", 50)
     (transform, crs, saved_in), pixels, shapes = PLACES[place], noise(bands, dtype, seed=seed), discs(seed=seed)
     raster = write_raster(tmp_path / "a.tif", pixels, transform, crs, tiled=seed % 2, blockxsize=16, blockysize=48)
     labels = write_labels(tmp_path / "labels.gpkg", shapes, transform, crs, saved_in)

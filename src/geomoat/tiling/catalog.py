@@ -11,38 +11,37 @@ import shapely
 from scipy.sparse import csr_array
 
 from geomoat.geometry import Footprints, earth
+from geomoat.geometry.outlines import inset_of
 from geomoat.geometry.paths import Geometries
 from geomoat.ingest import columns, links, properties
 from geomoat.ingest.items import Items, encode, tally
 from geomoat.ingest.rows import Rows
 from geomoat.io.formats import is_address
 from geomoat.io.tables.dataframes import DataFrameSource
-from geomoat.model.arrays import Flags, Ints
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import counted, option, tell
 from geomoat.model.errors import InputError
 from geomoat.model.stages import ReadOptions
-from geomoat.tiling import coverage, survey
+from geomoat.tiling import contents, coverage
+from geomoat.tiling.contents import Intersections
 from geomoat.tiling.grid import Grid
 from geomoat.tiling.objects import Objects, read_objects
 from geomoat.tiling.options import TileOptions
 from geomoat.tiling.rasters import Raster
-from geomoat.tiling.survey import Sightings
-
-SURE_OVERLAP_METRES = 0.03
-"""Footprints may share an edge, with a tolerance of 1 cm. Those that overlap by this much surely conflict."""
 
 
 @dataclass(frozen=True)
 class Tiling:
     grid: Grid
     classes: tuple[str, ...]
+    """In the order in which the dataset numbers them."""
     counts: csr_array
     """Tiles by classes. Each object, or each pixel of a raster, is counted in one tile."""
     left_out: pa.Array
     """Why a tile is offered to no split; otherwise null."""
     objects: Objects | None
-    seen: Sightings | None
+    seen: Intersections | None
     mask: Raster | None
     areas: Sequence[shapely.Geometry] | None
     """For each raster, the labelled ground in its pixels, unless all of it is."""
@@ -73,10 +72,10 @@ class TileTable(DataFrameSource):
 def tiling_of(grid: Grid, options: TileOptions, encoding: str | None) -> Tiling:
     _refuse_contradictions(grid, options)
     objects = read_objects(options, encoding, grid.rasters[0]) if options.labels else None
-    mask = survey.open_mask(str(options.masks), grid.rasters) if options.masks else None
-    seen = None if objects is None else survey.sightings_of(grid, objects, options)
+    mask = contents.open_mask(str(options.masks), grid.rasters) if options.masks else None
+    seen = None if objects is None else contents.intersections_of(grid, objects, options)
     areas = coverage.labelled_areas(grid, seen, options, encoding)
-    nodata = survey.nodata_of(grid)
+    nodata = contents.nodata_of(grid)
     reasons = {"nodata": (nodata > options.max_nodata) | (nodata == 1), "unlabelled": np.zeros(len(grid), bool)}
     if reasons["nodata"].all():
         raise InputError(
@@ -88,9 +87,8 @@ def tiling_of(grid: Grid, options: TileOptions, encoding: str | None) -> Tiling:
     classes: tuple[str, ...] = ()
     counts, has_labels = csr_array((len(grid), 0), dtype=np.int32), np.ones(len(grid), bool)
     if mask is not None:
-        codes, counts, is_known, has_labels = survey.mask_counts(grid, mask)
-        order = np.argsort(codes.astype(str))
-        classes, counts = tuple(map(str, codes[order])), counts[:, order].sorted_indices()
+        codes, counts, is_known, has_labels = contents.mask_counts(grid, mask)
+        classes = tuple(map(str, codes))
         reasons["unlabelled"] |= ~is_known
     if objects is not None and seen is not None:
         if options.labelled_area is None:
@@ -106,10 +104,13 @@ def tiling_of(grid: Grid, options: TileOptions, encoding: str | None) -> Tiling:
     flags = np.array(list(reasons.values()))
     left_out = pa.array(list(reasons)).take(pa.array(flags.argmax(axis=0), mask=~flags.any(axis=0)))
     if objects is not None:
-        classes, counts = (
-            objects.classes,
-            _counted_once(grid, objects, shown.take(np.asarray(left_out.is_null())[shown.tiles])),
-        )
+        shown = shown.take(np.asarray(left_out.is_null())[shown.tiles])
+        classes, counts = objects.classes, _counted_once(grid, objects, shown)
+        if unused := np.count_nonzero(np.bincount(shown.objects, minlength=len(objects)) == 0):
+            tell(
+                f"{unused:,} of {len(objects):,} labels are in no tile: they are empty, "
+                "or lie off the rasters, on nodata or on unlabelled ground."
+            )
     return Tiling(grid, classes, counts, left_out, objects, seen, mask, areas)
 
 
@@ -152,7 +153,7 @@ def _mixed(numbers: Ints) -> Ints:
     return mixed
 
 
-def _counted_once(grid: Grid, objects: Objects, seen: Sightings) -> csr_array:
+def _counted_once(grid: Grid, objects: Objects, seen: Intersections) -> csr_array:
     """Each object in the tile whose middle is nearest. Of several rasters that show it, one is drawn by its place."""
     offsets = seen.centres - ((grid.windows[:, :2] + grid.windows[:, 2:]) / 2).astype(np.float32)[seen.tiles]
     draws = _mixed((seen.centres.astype(np.int64) << np.array([20, 40])).sum(axis=1) + grid.sources[seen.tiles])
@@ -162,7 +163,7 @@ def _counted_once(grid: Grid, objects: Objects, seen: Sightings) -> csr_array:
     return tally(seen.tiles[homes], objects.codes[seen.objects[homes]], (len(grid), len(objects.classes)))
 
 
-def _shared_objects(grid: Grid, objects: Objects, seen: Sightings) -> csr_array | None:
+def _shared_objects(grid: Grid, objects: Objects, seen: Intersections) -> csr_array | None:
     """Tiles by the sets of them that show one object. A set of tiles that all overlap is left to the footprints."""
     owners = seen.objects if objects.features is None else objects.features[seen.objects]
     shown = tally(owners, seen.tiles, (int(owners.max()) + 1, len(grid)))
@@ -172,9 +173,7 @@ def _shared_objects(grid: Grid, objects: Objects, seen: Sightings) -> csr_array 
     shown = shown[np.unique(np.add.reduceat(_mixed(shown.indices), shown.indptr[:-1]), return_index=True)[1]]
     starts, sources, windows = shown.indptr[:-1], grid.sources[shown.indices], grid.windows[shown.indices]
     common = np.minimum.reduceat(windows[:, 2:], starts) - np.maximum.reduceat(windows[:, :2], starts)
-    pixel = np.array([0.01 if (metres := each.pixel_metres()) is None else metres.min() for each in grid.rasters])
-    overlap = common.min(axis=1) * pixel[sources[starts]] >= SURE_OVERLAP_METRES
-    needed = ~overlap | (np.minimum.reduceat(sources, starts) < np.maximum.reduceat(sources, starts))
+    needed = (common.min(axis=1) <= 0) | (np.minimum.reduceat(sources, starts) < np.maximum.reduceat(sources, starts))
     return csr_array(shown[needed].T, dtype=bool) if needed.any() else None
 
 
@@ -196,26 +195,41 @@ def _footprints_in(raster: Raster, boxes: Geometries) -> Footprints:
     return Footprints.from_geometries(shapely.transform(boxes, raster.to_ground), raster.crs, frames)
 
 
+def footprints_of(grid: Grid, *, with_margin: bool = False) -> Footprints:
+    """The tiles' ground. With the margin, two that share a single pixel count as overlapping, however small it is."""
+    parts = [
+        _footprints_in(raster, grid.boxes(tiles, _margin(raster, grid.windows[tiles[0]]) if with_margin else 0.0))
+        for raster, tiles in grid.by_raster()
+    ]
+    return Footprints.concatenate(parts).take(np.argsort(np.argsort(grid.sources, kind="stable")))
+
+
+def _margin(raster: Raster, window: Ints) -> Floats:
+    """Columns and rows that nearly cancel the tolerance by which footprints may overlap, if it could hide a pixel."""
+    if (pixel := raster.pixel_metres()) is None:
+        pixel = np.hypot(raster.transform[:2], raster.transform[3:5])
+    reach = float(np.hypot(*(window[2:] - window[:2]) * pixel)) / 2
+    inset = inset_of.py_func(reach, raster.on_earth) / pixel  # type: ignore[attr-defined]
+    return np.where(inset > 0.4, inset - 0.1, 0)
+
+
 def catalog_of(tiling: Tiling, options: TileOptions, read: ReadOptions) -> Catalog:
     """Tiles that are left out are marked as unlabelled, which closes every split to them."""
     grid, read = tiling.grid, replace(read, labels=(), masks=None, size=None, crs=None, feature_id=None)
-    parts = [_footprints_in(raster, grid.boxes(tiles)) for raster, tiles in grid.by_raster()]
-    footprints = Footprints.concatenate(parts).take(np.argsort(np.argsort(grid.sources, kind="stable")))
+    footprints, order = footprints_of(grid, with_margin=True), np.argsort(tiling.classes)
     source = TileTable(grid)
     rows, items = Rows([source]), Items(*encode(grid.ids))
     groups, features = links.groups(rows, items, read), None
     if tiling.objects is not None and tiling.seen is not None and not columns.is_none(options.feature_id):
         features = _shared_objects(grid, tiling.objects, tiling.seen)
     is_left_out = np.asarray(tiling.left_out.is_valid())
-    classes = counted(len(tiling.classes), "class", "classes")
-    tell(
-        description
-        := f"{counted(len(grid), 'tile')} of {options.size} from {counted(len(grid.rasters), 'raster')}, {classes}"
-    )
+    rasters, classes = counted(len(grid.rasters), "raster"), counted(len(tiling.classes), "class", "classes")
+    description = f"{counted(len(grid), 'tile')} of {options.size} from {rasters}, {classes}"
+    tell(description)
     return Catalog(
         grid.ids,
-        tiling.classes,
-        tiling.counts,
+        tuple(sorted(tiling.classes)),
+        tiling.counts[:, order].sorted_indices(),
         attributes=properties.attributes(rows, items, footprints, read, ()),
         footprints=footprints,
         frames=None if footprints.frames is None else pa.repeat("raster", len(grid)),

@@ -11,10 +11,10 @@ from geomoat.io.formats import open_source
 from geomoat.model.arrays import Flags, Floats
 from geomoat.model.diagnostics import listing, option
 from geomoat.model.errors import InputError, UnclearInputError
+from geomoat.tiling.contents import Intersections, missing_error
 from geomoat.tiling.grid import Grid
 from geomoat.tiling.objects import Objects, as_areas, clipped, layer_of
 from geomoat.tiling.options import TileOptions
-from geomoat.tiling.survey import Sightings, missing_error
 
 LAND_COVER = re.compile(
     r"(?i)(?<![a-z])(forest|wood|water|urban|built|bare|barren|grass|herbaceous|crop|agri|wetland|shrub|pasture|snow)"
@@ -25,7 +25,7 @@ FEWEST_OBJECTS = 40
 
 
 def labelled_areas(
-    grid: Grid, seen: Sightings | None, options: TileOptions, encoding: str | None
+    grid: Grid, seen: Intersections | None, options: TileOptions, encoding: str | None
 ) -> list[shapely.Geometry] | None:
     """For each raster, the labelled ground in its pixels. None unless a layer or the labels' extent bounds it."""
     given = options.labelled_area
@@ -56,7 +56,9 @@ def labelled_shares(grid: Grid, areas: Sequence[shapely.Geometry]) -> Floats:
     return shares
 
 
-def refuse_partial_labels(grid: Grid, objects: Objects, seen: Sightings, usable: Flags, options: TileOptions) -> None:
+def refuse_partial_labels(
+    grid: Grid, objects: Objects, seen: Intersections, usable: Flags, options: TileOptions
+) -> None:
     """Stop where the labels are samples of land cover, end at straight edges, or leave out a whole raster."""
     advice = f"The rest would pass for background. {option('labelled_area')} takes a layer of what was labelled."
     everywhere = {"labelled_area": "all"}
@@ -72,9 +74,11 @@ def refuse_partial_labels(grid: Grid, objects: Objects, seen: Sightings, usable:
     seen = seen.take(
         np.unique(seen.objects * np.int64(len(grid.rasters)) + grid.sources[seen.tiles], return_index=True)[1]
     )
+    has_labels = np.isin(grid.sources, grid.sources[seen.tiles])
+    per_tile = max(1, len(seen.tiles) / max(1, int((usable & has_labels).sum())))
     for at, (raster, tiles) in enumerate(grid.by_raster()):
         centres, tiles = seen.centres[grid.sources[seen.tiles] == at], tiles[usable[tiles]]
-        if not len(centres) and len(tiles) >= FEWEST_OBJECTS:
+        if not len(centres) and len(tiles) * per_tile >= FEWEST_OBJECTS:
             raise UnclearInputError(
                 f"{raster.name} has no label at all. {advice}", {"labelled_area": "extent"}, everywhere
             )

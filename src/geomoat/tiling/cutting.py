@@ -13,11 +13,11 @@ import shapely
 from geomoat.geometry.paths import Geometries
 from geomoat.model.arrays import Flags, Ints
 from geomoat.tiling import annotations
+from geomoat.tiling.contents import Intersections
 from geomoat.tiling.images import ImageFormat, palette_of, write_picture, write_tiff
 from geomoat.tiling.objects import Objects, as_areas, clipped
 from geomoat.tiling.pixels import NO_CLASS, Pixels, read_classes, read_tiles, valid_pixels
 from geomoat.tiling.rasters import Raster, bounded_cache
-from geomoat.tiling.survey import Sightings
 
 TILES_A_BATCH = 128
 
@@ -40,9 +40,9 @@ class Labels(NamedTuple):
     """Some tiles' objects. The tiles and objects of `seen` are numbered among these."""
 
     objects: Objects
-    seen: Sightings
+    seen: Intersections
     annotation_ids: Ints
-    """One for each sighting."""
+    """One for each intersection."""
 
     def of_tiles(self, tiles: Ints) -> "Labels":
         starts, ends = np.searchsorted(self.seen.tiles, np.array([tiles, tiles + 1], self.seen.tiles.dtype))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,13 +23,13 @@ from geomoat.model.diagnostics import tell
 from geomoat.model.outcome import Outcome
 from geomoat.model.partition import Partition
 from geomoat.model.stages import EXPORTS, OutputOptions
-from geomoat.tiling.catalog import TileTable, Tiling, outlines
+from geomoat.tiling.catalog import TileTable, Tiling, footprints_of, outlines
+from geomoat.tiling.contents import label_width, with_progress
 from geomoat.tiling.cutting import Labels, Piece, Settings, cut
 from geomoat.tiling.images import ImageFormat
 from geomoat.tiling.options import TileOptions
 from geomoat.tiling.pixels import NO_CLASS
 from geomoat.tiling.rasters import Raster, using_rasters
-from geomoat.tiling.survey import label_width, with_progress
 
 
 def write_dataset(tiling: Tiling, outcome: Outcome, output: OutputOptions, folder: Path) -> None:
@@ -66,12 +67,13 @@ def write_dataset(tiling: Tiling, outcome: Outcome, output: OutputOptions, folde
     _write_table(tiling, outcome, partition, folder / "tiles.parquet")
     for name in dict.fromkeys(output.to):
         if name in EXPORTS:
-            export(name, outcome, output, folder)
+            exact = replace(outcome.catalog, footprints=footprints_of(tiling.grid))
+            export(name, replace(outcome, catalog=exact), output, folder)
 
 
 def _mask_values(tiling: Tiling, options: TileOptions) -> dict[int, str]:
     if tiling.mask is not None:
-        return dict(sorted((int(name), name) for name in tiling.classes))
+        return {int(name): name for name in tiling.classes}
     return ({} if options.labels_only else {0: "background"}) | dict(enumerate(tiling.classes, 1))
 
 

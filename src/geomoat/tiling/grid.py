@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import shapely
 
 from geomoat.geometry.paths import Geometries
-from geomoat.model.arrays import Flags, Ints
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError, UnclearInputError
 from geomoat.model.values import Distance
@@ -49,9 +49,9 @@ class Grid:
         order = np.argsort(self.sources, kind="stable")
         return zip(self.rasters, np.split(order, np.bincount(self.sources).cumsum()[:-1]), strict=True)
 
-    def boxes(self, tiles: Ints, margin: float = 0.0) -> Geometries:
-        """The windows as polygons, in pixels."""
-        return np.asarray(shapely.box(*(self.windows[tiles] + margin * np.array([-1, -1, 1, 1])).T))
+    def boxes(self, tiles: Ints, margin: float | Floats = 0.0) -> Geometries:
+        """The windows as polygons, in pixels. The margin may differ across and down."""
+        return np.asarray(shapely.box(*(self.windows[tiles] + np.resize(margin, 4) * [-1, -1, 1, 1]).T))
 
     def pieces(self, chosen: Flags) -> list[tuple[Raster, Ints]]:
         """The chosen tiles in large rectangles, each in reading order. Only blocks along their seams are read twice."""
@@ -74,8 +74,10 @@ class Grid:
 def grid_of(rasters: Sequence[Raster], options: TileOptions) -> Grid:
     sizes = [raster.in_pixels(options.size).round().clip(1).astype(int) for raster in rasters]
     if "size" not in options.given and _count(rasters, options.size) < FEWEST_TILES:
-        fitting = (side for side in (256, 128, 64, 32) if _count(rasters, Distance(side, "px")) >= ENOUGH_TILES)
-        raise UnclearInputError(f"Tiles of {options.size} are too few to split.", {"size": f"{next(fitting, 16)}px"})
+        for side in (256, 128, 64, 32, 16, 8):
+            if _count(rasters, Distance(side, "px")) >= ENOUGH_TILES:
+                raise UnclearInputError(f"Tiles of {options.size} are too few to split.", {"size": f"{side}px"})
+        raise InputError(f"{rasters[0].path} is too small to cut into tiles. 'geomoat split' splits whole images.")
     if _count(rasters, options.size) / (1 - options.overlap) ** 2 > MOST_TILES:
         raise InputError(f"That would be over {MOST_TILES:,} tiles. Give a larger {option('size')}.")
     ids, parts = [], []

@@ -39,6 +39,12 @@ class ImageFormat:
                 raise InputError(
                     f"TIFF keeps its values, so {option('stretch')} needs {option('image_format', 'png')} or jpg."
                 )
+            if len(counts) > 1 and "yolo" in options.formats:
+                raise UnclearInputError(
+                    f"The rasters have {min(counts)} to {max(counts)} bands, but YOLO needs the same in every tile. "
+                    "Leave out any that is no image, such as a height model, or choose the bands.",
+                    {"bands": ",".join(map(str, range(1, min(counts) + 1)))},
+                )
         elif len(counts) > 1 or len({raster.dtype == "uint8" for raster in rasters}) > 1:
             raise UnclearInputError(
                 "The rasters differ in bands or depth, so no one stretch fits.", {"image_format": "tif"}

@@ -3,6 +3,7 @@
 They are held as WKB, since Shapely's objects are several times the size.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -140,18 +141,32 @@ def _classes(rows: Rows, label: str | None) -> tuple[tuple[str, ...], Ints]:
     held = np.diff(by_row.indptr)
     if held.max() > 1:
         raise UnclearInputError(f"{rows.place(int(held.argmax()))} has several classes in {column}.", {"label": "none"})
-    if held.all():
-        return classes, by_row.indices
-    tell(f"{np.count_nonzero(held == 0):,} labels have no {column}, and are given the class {ONE_CLASS!r}.")
-    names = sorted({*classes, ONE_CLASS})
-    codes = np.full(len(rows), names.index(ONE_CLASS))
-    codes[held > 0] = np.array([names.index(name) for name in classes], int)[by_row.indices]
+    names = list(classes)
+    if not held.all():
+        tell(f"{np.count_nonzero(held == 0):,} labels have no {column}, and are given the class {ONE_CLASS!r}.")
+        names = list({*classes, ONE_CLASS})
+    names.sort(key=lambda name: (int(name) if name.isdecimal() else math.inf, name))
+    numbers = {name: at for at, name in enumerate(names)}
+    codes = np.full(len(rows), numbers.get(ONE_CLASS, 0), np.int32)
+    codes[held > 0] = np.array([numbers[name] for name in classes], int)[by_row.indices]
     return tuple(names), codes
+
+
+def beside(shapes: Geometries, raster: Raster) -> Geometries:
+    """Shapes in the raster's CRS, with their longitudes running past 180 degrees where the raster's do."""
+    west, _, east, _ = raster.bounds()
+    if not (raster.crs and earth.in_degrees(raster.crs)) or max(-west, east) <= 180:
+        return shapes
+    xy, owners = shapely.get_coordinates(shapes, return_index=True)
+    firsts = xy[np.searchsorted(owners, owners), 0]
+    firsts -= 360 * np.round((firsts - (west + east) / 2) / 360)
+    xy[:, 0] -= 360 * np.round((xy[:, 0] - firsts) / 360)
+    return np.asarray(shapely.set_coordinates(shapes.copy(), xy))
 
 
 def as_areas(shapes: Geometries, raster: Raster, width: float) -> Geometries:
     """Shapes in the raster's CRS as valid polygons in its pixels. Points and lines are given this width."""
-    areas: Geometries = shapely.transform(shapes, raster.to_pixels)
+    areas: Geometries = shapely.transform(beside(shapes, raster), raster.to_pixels)
     is_area = np.isin(shapely.get_type_id(areas), (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON))
     broken = is_area & ~shapely.is_valid(areas)
     areas[broken] = shapely.make_valid(areas[broken], method="structure", keep_collapsed=False)

@@ -62,10 +62,22 @@ def valid_pixels(raster: Raster, pixels: Pixels, mask: Flags | None) -> Flags:
     return np.asarray(has_value.any(axis=2) & (True if mask is None else mask))
 
 
+def border_colours(raster: Raster) -> list[int]:
+    """Black or white, if a corner of a colour image is purely so. Many mosaics leave their border undeclared."""
+    if raster.has_mask or raster.nodata is not None or len(raster.colours) < 3:
+        return []
+    white = [] if raster.is_float else [np.iinfo(raster.dtype).max]
+    with opened(raster.path) as file:
+        corners = [
+            file.read(window=((y, y + 1), (x, x + 1))) for y in (0, raster.height - 1) for x in (0, raster.width - 1)
+        ]
+    return [colour for colour in (0, *white) if any((corner == colour).all() for corner in corners)]
+
+
 @bounded_cache()
-def nodata_shares(piece: tuple[Raster, Ints]) -> Floats:
-    """The share of each window that is nodata, from a coarse reading of the raster's mask."""
-    raster, windows = piece
+def nodata_shares(piece: tuple[Raster, Ints, Sequence[int]]) -> Floats:
+    """The share of each window that is nodata or of a border's colour, from a coarse reading of the raster."""
+    raster, windows, borders = piece
     start, end = windows[:, :2].min(axis=0), windows[:, 2:].max(axis=0)
     size = windows[0, 2:] - windows[0, :2]
     shape = np.ceil((end - start) / np.maximum(1, size // NODATA_SAMPLES)).astype(int)
@@ -75,9 +87,13 @@ def nodata_shares(piece: tuple[Raster, Ints]) -> Floats:
         for top in range(0, shape[1], NODATA_SAMPLES):  # by strips, so that one band's blocks serve the next
             checkpoint()
             bottom = min(top + NODATA_SAMPLES, shape[1])
-            window = (rows[top], rows[bottom]), (start[0], end[0])
-            masks = file.read_masks([1] if raster.has_mask else None, window=window, out_shape=(bottom - top, shape[0]))
-            valid[top:bottom] = masks.any(axis=0)
+            part = {"window": ((rows[top], rows[bottom]), (start[0], end[0])), "out_shape": (bottom - top, shape[0])}
+            valid[top:bottom] = file.read_masks([1] if raster.has_mask else None, **part).any(axis=0)
+            if raster.is_float or borders:
+                pixels = file.read(**part).transpose(1, 2, 0)
+                valid[top:bottom] &= valid_pixels(raster, pixels, None)
+                for colour in borders:
+                    valid[top:bottom] &= (pixels != colour).any(axis=2)
     return np.array([1 - valid[top:bottom, left:right].mean() for left, top, right, bottom in cells.tolist()])
 
 

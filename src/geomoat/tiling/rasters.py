@@ -69,6 +69,10 @@ class Raster:
     def on_earth(self) -> bool:
         return self.crs is not None and not earth.is_local(self.crs)
 
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.startswith("float")
+
     def to_ground(self, xy: Floats) -> Floats:
         return _applied(self.transform, xy)
 
@@ -144,9 +148,11 @@ def opened(path: str) -> Iterator[Any]:
         raise InputError(f"{path} cannot be read as a raster: {error.__cause__ or error}") from error
 
 
-def open_rasters(inputs: Sequence[object], crs: str | None) -> list[Raster]:
+def open_rasters(inputs: Sequence[object], crs: str | None, mask: Path | None) -> list[Raster]:
     """The rasters, sorted by name. A name is the file's own unless it is given, so adding a raster changes no id."""
     found = [Raster.at(path, re.sub(r"[^\w.-]+", "-", name).lstrip("."), crs) for name, path in _named(inputs)]
+    if mask is not None:  # it often lies in the rasters' folder
+        found = [each for each in found if Path(each.path).resolve() != mask.resolve()] or found
     if not found:
         raise InputError("There is no raster among the inputs. Give GeoTIFFs, or other rasters that GDAL reads.")
     name, count = Counter(each.name.casefold() for each in found).most_common(1)[0]

@@ -42,7 +42,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         raise InputError(f"Every fold is held out once, so leave out {option('overlap_train_only', True)}.")
     working("Reading the input")
     with using_rasters():
-        rasters = open_rasters(inputs, options.crs)
+        rasters = open_rasters(inputs, options.crs, options.masks)
         ImageFormat.of(rasters, options)
         tiling = tiling_of(grid_of(rasters, options), options, read.encoding)
     request, catalog = _with_ground_distances(request, rasters), catalog_of(tiling, options, read)
@@ -51,10 +51,13 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         planned = split.plan(catalog, request, earlier)
     except InfeasibleError as error:
         remedies = [f"A smaller {option('size')} gives more tiles to choose from."]
+        if earlier:
+            remedies = [f"For a new split, leave out {option('extend')}."]
         if catalog.features is not None:
             remedies.append(f"If long or large objects may be in several splits, add {option('feature_id', 'none')}.")
         raise InfeasibleError(error.cause, *error.args[1:], *remedies) from error
     outcome = _with_reasons(planned.outcome, tiling)
+    _refuse_unlabelled_tiles(outcome, tiling, options)
     if options.overlap_train_only:
         outcome = _with_training_overlap(outcome, tiling)
     others = (writer for writer in planned.contents.writers if writer is not write_splits)
@@ -77,6 +80,19 @@ def _with_reasons(outcome: Outcome, tiling: Tiling) -> Outcome:
     is_left_out = pc.and_(tiling.left_out.is_valid(), pc.equal(partition.reasons, "unlabelled").fill_null(False))
     reasons = pc.if_else(is_left_out, tiling.left_out, partition.reasons.cast(pa.string()))
     return replace(outcome, partition=replace(partition, reasons=reasons))
+
+
+def _refuse_unlabelled_tiles(outcome: Outcome, tiling: Tiling, options: TileOptions) -> None:
+    """Pins and an earlier split can keep a tile outside the layer of labelled areas, which only masks can mark."""
+    assert outcome.partition is not None
+    if not options.lists_objects or isinstance(options.labelled_area, str):
+        return
+    is_unlabelled = np.asarray(pc.equal(tiling.left_out, "unlabelled").fill_null(False))
+    if len(kept := np.flatnonzero(is_unlabelled & (outcome.partition.assignment != DROPPED))):
+        raise InputError(
+            f"{tiling.grid.ids[kept[0]]} reaches outside {option('labelled_area')}, where it would pass for "
+            f"background, but {option('extend')} or {option('pin')} keeps it. Widen the area, or make a new split."
+        )
 
 
 def _with_training_overlap(outcome: Outcome, tiling: Tiling) -> Outcome:

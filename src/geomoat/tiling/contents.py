@@ -16,9 +16,9 @@ from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import option, tell, working
 from geomoat.model.errors import InputError
 from geomoat.tiling.grid import Grid
-from geomoat.tiling.objects import Objects, as_areas, clipped
+from geomoat.tiling.objects import Objects, as_areas, beside, clipped
 from geomoat.tiling.options import TileOptions
-from geomoat.tiling.pixels import NO_CLASS, nodata_shares, read_classes
+from geomoat.tiling.pixels import NO_CLASS, border_colours, nodata_shares, read_classes
 from geomoat.tiling.rasters import Raster, bounded_cache
 
 OBJECTS_A_BATCH = 1 << 14
@@ -29,7 +29,7 @@ Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 
 
-class Sightings(NamedTuple):
+class Intersections(NamedTuple):
     """Every pair of a tile and an object that it shows, however little of it. Sorted by tile."""
 
     tiles: Ints
@@ -41,8 +41,8 @@ class Sightings(NamedTuple):
     areas: Floats
     """The visible area, in pixels."""
 
-    def take(self, pairs: Ints | Flags) -> "Sightings":
-        return Sightings(*(column[pairs] for column in self))  # type: ignore[arg-type]
+    def take(self, pairs: Ints | Flags) -> "Intersections":
+        return Intersections(*(column[pairs] for column in self))  # type: ignore[arg-type]
 
 
 def with_progress(
@@ -56,10 +56,13 @@ def with_progress(
 
 
 def nodata_of(grid: Grid) -> Floats:
-    """Each tile's share of nodata. A raster that declares none is not read."""
-    may_lack = np.array([each.has_mask or each.nodata is not None for each in grid.rasters])
+    """Each tile's share of nodata. A raster that cannot have any is not read."""
+    borders = {raster.name: border_colours(raster) for raster in grid.rasters}
+    may_lack = np.array(
+        [each.has_mask or each.nodata is not None or each.is_float or bool(borders[each.name]) for each in grid.rasters]
+    )
     shares, pieces = np.zeros(len(grid)), grid.pieces(may_lack[grid.sources])
-    work = ((raster, grid.windows[tiles]) for raster, tiles in pieces)
+    work = ((raster, grid.windows[tiles], borders[raster.name]) for raster, tiles in pieces)
     for found, (_, tiles) in zip(
         with_progress("Looking for nodata", nodata_shares, work, len(pieces)), pieces, strict=True
     ):
@@ -67,18 +70,18 @@ def nodata_of(grid: Grid) -> Floats:
     return shares
 
 
-def sightings_of(grid: Grid, objects: Objects, options: TileOptions) -> Sightings:
+def intersections_of(grid: Grid, objects: Objects, options: TileOptions) -> Intersections:
     starts = range(0, len(objects), OBJECTS_A_BATCH)
     batches = ((at, objects.take(np.arange(at, min(at + OBJECTS_A_BATCH, len(objects))))) for at in starts)
     trees = [shapely.STRtree(grid.boxes(tiles)) for _, tiles in grid.by_raster()]
     widths = [label_width(raster, options) for raster in grid.rasters]
-    work = partial(_sightings, grid, trees, widths, options.min_visible)
+    work = partial(_intersections, grid, trees, widths, options.min_visible)
     found = list(with_progress("Placing the labels", work, batches, len(starts)))
     if thin := sum(count for _, count in found):
         tell(
             f"{thin:,} labels are points or lines, and are drawn {options.label_width} wide ({option('label_width')})."
         )
-    seen = Sightings(*map(np.concatenate, zip(*(each for parts, _ in found for each in parts), strict=True)))
+    seen = Intersections(*map(np.concatenate, zip(*(each for parts, _ in found for each in parts), strict=True)))
     del found
     if not len(seen.tiles):
         bounds = np.concatenate([shapely.bounds(layer.shapes(None)) for layer in objects.layers])
@@ -91,21 +94,22 @@ def label_width(raster: Raster, options: TileOptions) -> float:
     return float(raster.in_pixels(options.label_width).mean())
 
 
-def _sightings(
+def _intersections(
     grid: Grid,
     trees: Sequence[shapely.STRtree],
     widths: Sequence[float],
     min_visible: float,
     batch: tuple[int, Objects],
-) -> tuple[list[Sightings], int]:
-    """The sightings of some objects in each raster, and how many of the objects have no area of their own."""
+) -> tuple[list[Intersections], int]:
+    """The intersections of some objects in each raster, and how many of the objects have no area of their own."""
     (first, objects), found = batch, []
     placed = {crs: objects.shapes(crs) for crs in {raster.crs for raster in grid.rasters}}
     extents = {crs: shapely.bounds(shapes) for crs, shapes in placed.items()}
     for (raster, own), tree, width in zip(grid.by_raster(), trees, widths, strict=True):
-        extent, limits = extents[raster.crs], raster.bounds(width)
+        shapes, limits = beside(placed[raster.crs], raster), raster.bounds(width)
+        extent = extents[raster.crs] if shapes is placed[raster.crs] else shapely.bounds(shapes)
         near = np.flatnonzero((extent[:, :2] <= limits[2:]).all(axis=1) & (extent[:, 2:] >= limits[:2]).all(axis=1))
-        areas = as_areas(placed[raster.crs][near], raster, width)
+        areas = as_areas(shapes[near], raster, width)
         pairs = tree.query(areas)
         members, tiles = pairs[:, np.argsort(pairs[1], kind="stable")]
         windows, bounds = grid.windows[own[tiles]], shapely.bounds(areas)[members]
@@ -115,7 +119,9 @@ def _sightings(
         is_labelled = visible >= min_visible * fitting * shapely.area(areas)[members] * (1 - 1e-9)
         numbers = own[tiles].astype(np.int32), (first + near[members]).astype(np.int32)
         centres = ((bounds[:, :2] + bounds[:, 2:]) / 2).astype(np.float32)
-        found.append(Sightings(*numbers, is_labelled, centres, visible.astype(np.float32)).take(visible > LEAST_AREA))
+        found.append(
+            Intersections(*numbers, is_labelled, centres, visible.astype(np.float32)).take(visible > LEAST_AREA)
+        )
     return found, int(np.isin(shapely.get_dimensions(next(iter(placed.values()))), (0, 1)).sum())
 
 
