@@ -160,7 +160,11 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
         yield f"We compared the items' {bases}; no two that were found to show the same ground lay in {sides}."
     goal = outcome.request.options(GoalOptions)
     if goal.background is not None:
-        role = "were used only for training" if goal.leave_one_out else "joined the split of their nearest presence"
+        role = "joined the split of their nearest presence"
+        if goal.leave_one_out:
+            role = "were used only for training" + ", unless linked to a presence" * (
+                catalog.links is not None or bool(links)
+            )
         yield f"Background points were not balanced, and {role}."
     if (goal.repeats or 1) > 1:
         yield f"The folds were made {goal.repeats} times with different seeds; these figures are of the first set."

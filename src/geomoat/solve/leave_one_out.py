@@ -1,4 +1,4 @@
-"""Buffered leave-one-out: a fold for each group, with all the folds' exclusions from one search for pairs."""
+"""Buffered leave-one-out: a fold for each group, with the items that each may not train on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from geomoat.model.arrays import Flags, Ints
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InfeasibleError
 from geomoat.model.partition import TRAIN
+from geomoat.model.values import MOST_SPLITS
 from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import ConflictRule, TooNear
 from geomoat.solve.candidate import Candidate
@@ -60,9 +61,23 @@ def _reached(rule: ConflictRule, members: csr_array) -> csr_array:
         keys = rule.as_keys()
         assert keys is not None
         return (members @ keys.astype(bool)) @ keys.astype(bool).T
+    if members.shape[0] <= MOST_SPLITS:  # large groups, such as the trees of a plot, have far too many pairs
+        near = [_near(rule, items) for items in np.split(members.indices, members.indptr[1:-1])]
+        starts = np.cumsum([0, *map(len, near)])
+        return csr_array((np.ones(starts[-1], bool), np.concatenate(near), starts), shape=members.shape)
     if (pairs := geometry.conflict_pairs(rule.footprints, rule.buffer, MOST_PAIRS)) is None:
         raise InfeasibleError(
             f"Over {MOST_PAIRS:,} pairs of items lie within the buffer, too many for {option('leave_one_out', True)}.",
             f"Use {option('folds')}.",
         )
     return members @ pairs
+
+
+def _near(rule: TooNear, items: Ints) -> Ints:
+    """The other items that conflict with these. Only those in a ball around them are measured."""
+    centres, reach = rule.footprints.centres, rule.footprints.reach
+    distances = np.linalg.norm(centres - centres[items].mean(axis=0), axis=1)
+    is_close = distances <= 1.01 * ((distances + reach)[items].max() + rule.buffer + reach) + 1
+    is_close[items] = False
+    close = np.flatnonzero(is_close)
+    return close[rule.conflicts(close, items)] if len(close) else close

@@ -1,6 +1,7 @@
-"""The check of very many folds: all pairs of items at once, in place of one fold after another."""
+"""The check of very many folds: only the pairs of items that are near each other are measured."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +11,7 @@ from geomoat.model.arrays import Ints
 from geomoat.model.diagnostics import Diagnostic
 from geomoat.model.figures import Spacing
 from geomoat.model.partition import Partition
+from geomoat.model.values import MOST_SPLITS
 from geomoat.problem import Separation
 from geomoat.problem.separation import Links
 from geomoat.verify.check import Checked, CheckFailedError, checkable, clean_verdict, refuse_broken_links
@@ -37,7 +39,12 @@ def check_leave_one_out(separation: Separation, partition: Partition, links: Lin
         verdict = clean_verdict(separation, partition, None)
         return Checked(partition, verdict, Spacing(None, None, None, {}, None, checkable(links.catalog)), (), 0)
     reach = buffer if links.distance is None else max(buffer, links.distance)
-    if highest_gap(footprints, trained_across(_near_pairs(footprints, reach))) < reach:
+    if folds > MOST_SPLITS:
+        pairs = trained_across(_near_pairs(footprints, reach))
+    else:  # a fold may be a large group, whose own pairs are too many to list
+        sides = ((partition.members[name], partition.trained_on(name)) for name in partition.folds)
+        pairs = np.concatenate([_near_pairs_between(footprints, reach, *each) for each in sides])
+    if highest_gap(footprints, pairs) < reach:
         raise CheckFailedError("a fold is too near its training side")
     apart = f"is at least {footprints.show(buffer)} from" if buffer else "has no footprint that overlaps"
     verdict = Diagnostic(
@@ -56,3 +63,15 @@ def _near_pairs(footprints: Footprints, distance: float) -> Ints:
     found = KDTree(footprints.centres).query_ball_point(footprints.centres, radii, return_sorted=False)
     pairs = np.column_stack([np.repeat(np.arange(len(found)), list(map(len, found))), np.concatenate(found)])
     return np.concatenate([pairs, pairs[:, ::-1]])
+
+
+def _near_pairs_between(footprints: Footprints, distance: float, items: Ints, others: Ints) -> Ints:
+    """The same for the pairs of one of the items and one of the others."""
+    from scipy.spatial import KDTree
+
+    tree, centres = KDTree(footprints.centres[items]), footprints.centres[others]
+    radii = (distance + footprints.reach[items].max() + footprints.reach[others]) * (1 + ACCURACY) + 1e-3
+    near = np.flatnonzero(np.linalg.norm(centres - centres.clip(tree.mins, tree.maxes), axis=1) <= radii)
+    found = tree.query_ball_point(centres[near], radii[near], return_sorted=False)
+    positions = np.fromiter(chain.from_iterable(found), int)
+    return np.column_stack([items[positions], np.repeat(others[near], np.fromiter(map(len, found), int))])

@@ -110,7 +110,8 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
     problem = build_problem(
         catalog, request.options(GoalOptions), separation, repair.reachable_shares(shares, separation, restrictions)
     )
-    problem = replace(problem, restrictions=restrictions, folds=len(given.partition.folds))
+    folds = len(given.partition.training) if given.partition.folds else 0  # with any split that only trains
+    problem = replace(problem, restrictions=restrictions, folds=folds)
     if leaks:
         working("Mending the leaks")
         search = request.options(SearchOptions)

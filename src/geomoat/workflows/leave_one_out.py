@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, option, working
 from geomoat.model.errors import InputError
@@ -12,7 +14,7 @@ from geomoat.model.stages import GoalOptions, SeparationOptions
 from geomoat.model.stored import EXCLUSIONS
 from geomoat.problem.separation import Links, separation_of
 from geomoat.report.methods import LEAVE_ONE_OUT_REPORT
-from geomoat.solve.background import background_items
+from geomoat.solve.background import background_items, has_one_species
 from geomoat.solve.buffer import BufferSearch
 from geomoat.solve.leave_one_out import as_pinned, leave_one_out_problem
 from geomoat.solve.solver import Solver
@@ -29,10 +31,14 @@ def plan(catalog: Catalog, request: Request) -> Result:
             f"Some items have no labels to be tested on. Leave them out for {option('leave_one_out', True)}."
         )
     separation = separation_of(catalog, apart)
-    problem = leave_one_out_problem(separation, background_items(catalog, goal.background))
+    is_background = background_items(catalog, goal.background)
+    problem = leave_one_out_problem(separation, is_background)
     problem = replace(problem, max_drop=1.0 if goal.max_drop is None else goal.max_drop)
     search = BufferSearch(problem.with_buffer, Solver(as_pinned, is_published=True), problem.max_drop)
-    choice = choose(catalog, separation.groups, request, problem, search)
+    measured, presences = (catalog, separation.groups), np.flatnonzero(~is_background)
+    if is_background.any() and not has_one_species(present := catalog.take(presences), is_background):
+        measured = present, np.unique(separation.groups[presences], return_inverse=True)[1]
+    choice = choose(*measured, request, problem, search)
 
     working("Checking the folds")
     found = choice.candidate
