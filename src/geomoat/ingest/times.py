@@ -1,5 +1,8 @@
 """A column as times: dates as people write them, or plain numbers such as years and frame numbers."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +17,8 @@ from geomoat.model.errors import InputError
 from geomoat.model.times import Times
 
 _COMPARISONS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
+_YEAR_LAST = r"^([0-3]?\d)([0-3]\d)((?:19|20)\d\d)$"
+"""As in 28012019, which as a number would sort by its day."""
 
 
 def read_times(rows: Rows, items: Items, name: str) -> Times:
@@ -53,6 +58,16 @@ def compared(texts: pa.Array, operator: str, bound: str) -> Flags:
     return np.asarray(_COMPARISONS[operator](values, limit).take(encoded.indices).fill_null(False))
 
 
+def falls_within(texts: pa.Array, periods: Iterable[str]) -> Flags:
+    """Which texts are dates in one of these years, months or days. None is, unless the column holds dates."""
+    found = np.zeros(len(texts), bool)
+    for period in periods:
+        with suppress(cells.CellError):
+            if any(map(str.isdecimal, period)) and _iso_dates(texts.unique().drop_null()) is not None:
+                found |= compared(texts, ">=", period) & compared(texts, "<=", period)
+    return found
+
+
 def _moments(texts: pa.Array) -> tuple[Floats, bool]:
     """Distinct texts as `Times` holds them, and whether they are dates."""
     if (dates := _iso_dates(texts)) is None:
@@ -63,7 +78,7 @@ def _moments(texts: pa.Array) -> tuple[Floats, bool]:
 
 def _iso_dates(texts: pa.Array) -> pa.Array | None:
     """Distinct texts as ISO dates in UTC, or None if they are plain numbers. Raises CellError if they are neither."""
-    readings, is_mixed = read_dates(texts, in_utc=True)
+    readings, is_mixed = read_dates(pc.replace_substring_regex(texts, _YEAR_LAST, r"\1/\2/\3"), in_utc=True)
     first, *others = readings.values()
     is_missing = pc.is_in(pc.utf8_lower(texts), pa.array(cells.NO_NUMBER, texts.type))
     if (at := pc.index(pc.and_not(first.is_null(), is_missing), True).as_py()) >= 0:

@@ -32,6 +32,8 @@ def option(name: str, value: object = None) -> str:
 
 
 def as_flag(name: str, value: object = None) -> str:
+    if isinstance(value, list) and value:
+        return " ".join(as_flag(name, each) for each in value)
     flag = "--" + name.replace("_", "-")
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 

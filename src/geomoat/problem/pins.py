@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.ingest import assignments, match_ids, read_manifest
-from geomoat.ingest.times import compared
+from geomoat.ingest.times import compared, falls_within
 from geomoat.io.cells import CellError, as_names
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
@@ -120,7 +120,7 @@ def _only_limits(
         key = each[:3] if each.operator == "=" else each
         wanted[key] = each._replace(values=(*wanted[key].values, *each.values)) if key in wanted else each
     for each in wanted.values():
-        source, positions = option("only", each), np.arange(len(splits))
+        source, positions = option("only", str(each)), np.arange(len(splits))
         if folds and each.split == TRAIN:
             limited = positions < folds
         else:
@@ -141,5 +141,6 @@ def _meet(cells: pa.Array, condition: Condition) -> Flags:
     """Which cells meet a condition. An empty one meets none."""
     if condition.operator not in ("=", "!="):
         return compared(cells, condition.operator, condition.values[0])
-    is_among = np.asarray(pc.is_in(cells, as_names(pa.array(condition.values)).cast(cells.type)))
+    values = as_names(pa.array(condition.values)).cast(cells.type)
+    is_among: Flags = np.asarray(pc.is_in(cells, values)) | falls_within(cells, condition.values)
     return is_among if condition.operator == "=" else ~is_among & np.asarray(cells.is_valid())

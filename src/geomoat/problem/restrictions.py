@@ -100,7 +100,7 @@ class Restrictions:
         if len(mixed := _mixed_groups(groups, pinned)):
             members = np.flatnonzero((groups == mixed[0]) & (pinned >= 0))
             other = members[np.argmax(pinned[members] != pinned[members[0]])]
-            raise self._conflict(members[0], other, "they are linked into one group")
+            raise self._conflict(members[0], other, "they are linked into one group", separation)
         sides = np.where(pinned < 0, -1, np.maximum(pinned, folds - 1))  # folds may conflict with each other
         for rule in separation.rules:
             for side in np.unique(sides[sides >= 0])[:-1]:
@@ -108,7 +108,7 @@ class Restrictions:
                 others, gaps = rule.counterparts(items, np.flatnonzero(sides == side))
                 if (others != NOBODY).any():
                     worst = np.where(others == NOBODY, np.inf, np.nan_to_num(gaps)).argmin()
-                    raise self._conflict(items[worst], others[worst], rule.describe(gaps[worst]))
+                    raise self._conflict(items[worst], others[worst], rule.describe(gaps[worst]), separation)
 
     def _name(self, item: int) -> str:
         return str(item if self.ids is None else self.ids[item])
@@ -116,10 +116,12 @@ class Restrictions:
     def _fixed(self, item: int) -> str:
         return f"{self._name(item)} is fixed in {self.splits[self.pins()[item]]}"
 
-    def _conflict(self, item: int, other: int, cause: str) -> InfeasibleError:
+    def _conflict(self, item: int, other: int, cause: str, separation: Separation) -> InfeasibleError:
+        other_way = (
+            "or make a new split" if separation.time else "'geomoat audit --repair' mends a split with few changes"
+        )
         return InfeasibleError(
-            f"{self._fixed(item)} and {self._fixed(other)}, but {cause}. "
-            "Release one of the two; 'geomoat audit --repair' mends a split with few changes."
+            f"{self._fixed(item)} and {self._fixed(other)}, but {cause}. Release one of the two; {other_way}."
         )
 
     def _with_reason(self, items: Ints, reason: str) -> pa.Array | None:

@@ -124,9 +124,11 @@ def refuse_empty_training(found: Candidate) -> None:
     total = sum(sizes.values())
     for fold, excluded in found.exclusions.items():
         if sizes[fold] + len(excluded) == total:
-            cause = "within its time gap" if found.problem.separation.time else "shares a feature with it"
+            time = found.problem.separation.time
+            cause = "within its time gap" if time else "shares a feature with it"
             raise InfeasibleError(
-                f"{fold} would have nothing to train on: every item of the other folds is too near it, or {cause}."
+                f"{fold} would have nothing to train on: every item of the other folds is too near it, or {cause}.",
+                *[f"Shorten {option('time_gap')}, or ask for fewer {option('folds')}."] * bool(time and time.gap),
             )
 
 

@@ -128,7 +128,7 @@ def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | 
     for name, score in list(found.copy_nearest.items())[:MOST_NAMED]:
         yield Diagnostic(
             "baseline",
-            "Copying the nearest training item predicts {of} in {split} with R² {r2:.2f}; "
+            "Copying the nearest training item predicts {of} in {split} with R² {r2:z.2f}; "
             "the training mean scores {mean:z.2f}.",
             of=score.of,
             split=name,

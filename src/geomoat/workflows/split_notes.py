@@ -41,7 +41,7 @@ def idle_options(catalog: Catalog, request: Request) -> Iterator[Diagnostic]:
         yield Diagnostic("empty_column", "{idle} has no effect, as it is empty for every item.", idle=name)
 
 
-def on_figures(problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
+def on_figures(catalog: Catalog, problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
     """The balance, the losses, the periods and the places."""
     tally, spacing, errors, optimality = figures.tally, figures.spacing, figures.balance, figures.optimality
     assert tally and spacing and errors and optimality
@@ -58,7 +58,8 @@ def on_figures(problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
         yield Diagnostic("dropped", template, count=tally.dropped, share=tally.dropped_share, reasons=reasons)
     if figures.timing:
         periods = "; ".join(f"{name} {first} to {last}" for name, (first, last) in figures.timing.periods.items())
-        remedies = [f"For new places as well, add {option('buffer', 'auto')}."] * (spacing.unit is None)
+        may_buffer = catalog.footprints is not None and spacing.unit is None
+        remedies = [f"For new places as well, add {option('buffer', 'auto')}."] * may_buffer
         yield Diagnostic("periods", "Periods: {periods}.", *remedies, periods=periods)
     if tally.cut_share:
         template = "Each fold's training side loses {share:.1%} of the items on average{later}."
