@@ -95,9 +95,8 @@ def declaration(function: object) -> str:
 
 
 def stub() -> str:
-    functions = [
-        getattr(geomoat, name) for name in ["split", "tile", "audit", "score", "estimate_range", "export", "withhold"]
-    ]
+    names = ("split", "tile", "audit", "score", "estimate_range", "export", "withhold")
+    functions = [getattr(geomoat, name) for name in names]
     splitter = "class SpatialKFold(cross_validation.SpatialKFold):\n" + indent(
         declaration(geomoat.SpatialKFold.__init__), "    "
     )

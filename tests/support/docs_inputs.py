@@ -105,8 +105,8 @@ def _photos(folder):
 
 
 def _orthomosaic(folder):
-    orthomosaics.write_raster(folder / "ortho.tif")
-    orthomosaics.write_raster(folder / "later.tif")
+    pixels, fine = orthomosaics.noise().repeat(8, 1).repeat(8, 2), rasterio.Affine(1 / 16, 0, 500_000, 0, -1 / 16, 5e6)
+    shutil.copy(orthomosaics.write_raster(folder / "ortho.tif", pixels, fine, compress="deflate"), folder / "later.tif")
     orthomosaics.write_raster(folder / "cover.tif", orthomosaics.noise(1) // 100)
     orthomosaics.write_labels(folder / "crowns.gpkg", orthomosaics.discs())
     orthomosaics.write_labels(folder / "surveyed.gpkg", np.array([shapely.box(0, 0, 260, 300)]))

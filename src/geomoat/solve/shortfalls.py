@@ -53,7 +53,11 @@ def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints) -
     costs = buffer_costs(problem, [0.0, *(round_up(footprints.extent * share) for share in SHARES_OF_EXTENT)])
     usable = [each for each in costs if each.feasible and (each.dropped_share or 0) <= DEFAULT_MAX_DROP]
     if len(usable) < 2:
-        usable = [each for each in costs if each.dropped_share is not None][:2] or costs[:1]
+        usable = [each for each in costs if each.dropped_share is not None][:2]
+    if not usable:
+        raise InfeasibleError(
+            f"The items overlap or are linked too much for {len(problem.splits)} splits, even with no buffer."
+        )
     choices = [{"buffer": footprints.as_option(each.buffer)} for each in reversed(usable)]
     cause = "There are too few places or labels to measure the spatial correlation on. Choose a buffer"
     if not (catalog.classes or catalog.values):
