@@ -19,6 +19,9 @@ from geomoat.model.times import Times
 _COMPARISONS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
 _YEAR_LAST = r"^([0-3]?\d)([0-3]\d)((?:19|20)\d\d)$"
 """As in 28012019, which as a number would sort by its day."""
+_DAY, _MONTH = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])"
+_DAY_OR_MONTH_FIRST = rf"^(({_DAY}{_MONTH}|{_MONTH}{_DAY}|[1-9]{_MONTH})\d\d|{_DAY}\.{_MONTH})$"
+"""Such as 280119 and 28.01, which as numbers are in another order than as dates."""
 
 
 def read_times(rows: Rows, items: Items, name: str) -> Times:
@@ -71,6 +74,8 @@ def falls_within(texts: pa.Array, periods: Iterable[str]) -> Flags:
 def _moments(texts: pa.Array) -> tuple[Floats, bool]:
     """Distinct texts as `Times` holds them, and whether they are dates."""
     if (dates := _iso_dates(texts)) is None:
+        if pc.all(pc.match_substring_regex(texts, _DAY_OR_MONTH_FIRST)).as_py():
+            raise cells.CellError(0, f"{texts[0].as_py()!r} may be a date or a number; write dates as 2021-06-30")
         return cells.as_numbers(texts), False
     days = pc.replace_substring_regex(dates, r"^(\d{4}-\d\d)$", r"\1-01")
     return np.asarray(days.cast(pa.timestamp("us")).cast(pa.int64()).cast(pa.float64(), safe=False)) / 1e6, True

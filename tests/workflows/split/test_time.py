@@ -96,6 +96,8 @@ def test_dates_are_read_as_people_write_them(form):
         (["2020-01-01", "", "NA"], {}, "row 2: date is missing.*2 in all"),
         (["2020-01-01", "2020-02-01", "2020-03-01"], {"time_gap": 30}, "needs a unit"),
         (["2020-01-01", "2020-02-01", "2020-03-01"], {"time_gap": "3m"}, "expected a time such as"),
+        (["280119", "50219", "140319"], {}, "'280119' may be a date or a number"),
+        (["28.01", "05.02", "14.03"], {}, "'28.01' may be a date or a number"),
         (["44197", "44297", "44397"], {"time_gap": "30d"}, "neither dates nor years"),
         (["2018", "2019", "2020"], {"time": None, "time_gap": "1y"}, "time_gap= needs time="),
     ],
