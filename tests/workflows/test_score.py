@@ -161,7 +161,7 @@ def test_a_split_is_never_replaced(files, plots, folds):
         (lambda t: pd.concat([t, t[7:8]]), "more than one prediction for 1 of the 150 items of the folds: 'p7'"),
         (lambda t: t.assign(pred=np.inf), "infinite"),
         (lambda t: t.assign(id="q" + t.index.astype(str) + "z"), "--predictions-id none"),
-        (lambda t: t.assign(repeat=2), "repeat_2"),
+        (lambda t: t.assign(repeat=2), "a split with as many"),
         (lambda t: t.rename(columns={"pred": "biomass"}), "--predicted biomass"),
     ],
 )
