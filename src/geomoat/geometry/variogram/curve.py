@@ -110,7 +110,9 @@ def fit_curve(name: str, project: str | None, lags: Floats, sums: Sums, threshol
     structured = _z_score(sums) > threshold
     fitted = sill - (sill - nugget) * MODELS[model](lags / best) if structured else np.ones(len(lags))
     resampled = np.sqrt(np.mean(np.log(fits.range[1:] / best) ** 2))
-    error = np.hypot(resampled, SINGLE_FIELD_ERROR * min(1, best / lags[-1]))
+    # At its range the exponential falls half as steeply as the Gaussian, so a chance correlation moves it twice as far.
+    flatness = 2 if model == "exponential" else 1
+    error = np.hypot(resampled, SINGLE_FIELD_ERROR * min(1, flatness * best / lags[-1]))
     figures = float(nugget), float(sill), float(best), float(error)
     return Curve(name, project, lags, semivariances[0], fitted, structured, model, *figures)
 
