@@ -164,6 +164,11 @@ class Request:
         return {name: _plain(value) for name, value in chosen.items() if value is not None and value is not False}
 
 
+def is_unset(value: object) -> bool:
+    """Whether a parsed option has no value. It may be a table, which cannot be asked for its truth."""
+    return value is None or (isinstance(value, tuple) and not value)
+
+
 def as_words(options: Mapping[str, object]) -> Iterator[str]:
     """Options as the words of a command line."""
     for name, value in options.items():

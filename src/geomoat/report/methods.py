@@ -7,6 +7,7 @@ import numpy as np
 
 from geomoat.model.diagnostics import counted, joined, spell
 from geomoat.model.figures import Figures
+from geomoat.model.options import is_unset
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import GoalOptions, RestrictionOptions, SeparationOptions
 from geomoat.problem.goal import SIZE_TOLERANCE
@@ -174,11 +175,7 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
 def fixed_in_advance(outcome: Outcome) -> list[str]:
     """A sentence for each kind of restriction that the user gave."""
     given = vars(outcome.request.options(RestrictionOptions))
-    return [text for name, text in RESTRICTION_SENTENCES.items() if not _is_unset(given[name])]
-
-
-def _is_unset(value: object) -> bool:
-    return value is None or (isinstance(value, tuple) and not value)
+    return [text for name, text in RESTRICTION_SENTENCES.items() if not is_unset(given[name])]
 
 
 def _buffer_choice(outcome: Outcome) -> Iterator[str]:

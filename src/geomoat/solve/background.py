@@ -34,10 +34,17 @@ def background_items(catalog: Catalog, name: str | None) -> Flags:
     return flags
 
 
-def has_one_species(presences: Catalog, is_background: Flags) -> bool:
-    """Whether presences differ in nothing. A range can then be measured only on them against the background."""
-    has_variable = presences.values or presences.options.sample or len(np.unique(presences.counts.indices)) > 1
-    return bool(is_background.any() and not has_variable)
+def measured_on(catalog: Catalog, groups: Ints, items: Ints | None, is_background: Flags) -> tuple[Catalog, Ints]:
+    """The catalogue and the groups that a range is measured on: those of the balanced `items`, if not all are.
+
+    Presences that differ in nothing can be measured only against the background, so then it is all the items.
+    """
+    if items is None:
+        return catalog, groups
+    own = catalog.take(items)
+    if is_background.any() and not (own.values or own.options.sample or len(np.unique(own.counts.indices)) > 1):
+        return catalog, groups
+    return own, np.unique(groups[items], return_inverse=True)[1]
 
 
 def with_background(presences: Candidate, items: Ints, separation: Separation, restrictions: Restrictions) -> Candidate:

@@ -14,7 +14,7 @@ from geomoat.model.stages import GoalOptions, SeparationOptions
 from geomoat.model.stored import EXCLUSIONS
 from geomoat.problem.separation import Links, separation_of
 from geomoat.report.methods import LEAVE_ONE_OUT_REPORT
-from geomoat.solve.background import background_items, has_one_species
+from geomoat.solve.background import background_items, measured_on
 from geomoat.solve.buffer import BufferSearch
 from geomoat.solve.leave_one_out import as_pinned, leave_one_out_problem
 from geomoat.solve.solver import Solver
@@ -35,10 +35,8 @@ def plan(catalog: Catalog, request: Request) -> Result:
     problem = leave_one_out_problem(separation, is_background)
     problem = replace(problem, max_drop=1.0 if goal.max_drop is None else goal.max_drop)
     search = BufferSearch(problem.with_buffer, Solver(as_pinned, is_published=True), problem.max_drop)
-    measured, presences = (catalog, separation.groups), np.flatnonzero(~is_background)
-    if is_background.any() and not has_one_species(present := catalog.take(presences), is_background):
-        measured = present, np.unique(separation.groups[presences], return_inverse=True)[1]
-    choice = choose(*measured, request, problem, search)
+    presences = np.flatnonzero(~is_background) if is_background.any() else None
+    choice = choose(*measured_on(catalog, separation.groups, presences, is_background), request, problem, search)
 
     working("Checking the folds")
     found = choice.candidate

@@ -10,7 +10,7 @@ from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import option, working
 from geomoat.model.errors import InputError
 from geomoat.model.figures import Figures, Optimality, Tally
-from geomoat.model.options import Request
+from geomoat.model.options import Request, is_unset
 from geomoat.model.outcome import Origin, Outcome
 from geomoat.model.partition import Partition
 from geomoat.model.stages import (
@@ -26,7 +26,7 @@ from geomoat.problem.pins import restrictions_of
 from geomoat.problem.separation import Links, separation_of
 from geomoat.report.methods import SPLIT_REPORT
 from geomoat.solve import shortfalls
-from geomoat.solve.background import background_items, has_one_species, with_background
+from geomoat.solve.background import background_items, measured_on, with_background
 from geomoat.solve.buffer import BufferSearch
 from geomoat.solve.solver import Solver
 from geomoat.store.extension import Extension
@@ -128,9 +128,7 @@ def _plan_one(
     method, search = method_of(request), request.options(SearchOptions)
     solver = Solver.of(method, search, request.options(method.options) if method.options else None)
     shortfalls.refuse_impossible(problem, shortfalls.describe_links(catalog, separation_options))
-    measured = catalog, groups
-    if items is not None and not has_one_species(posed, is_background):
-        measured = posed, np.unique(groups[items], return_inverse=True)[1]
+    measured = measured_on(catalog, groups, items, is_background)
     choice = choose(*measured, request, pose(base_separation.buffer), BufferSearch(pose, solver, problem.max_drop))
 
     working("Checking the split")
@@ -194,7 +192,7 @@ def _fixed_as_in(first: Partition, restrictions: Restrictions) -> Restrictions:
 
 
 def _refuse_contradictions(request: Request) -> None:
-    chosen = {name for name, value in request.parsed.items() if value is not False and not _is_empty(value)}
+    chosen = {name for name, value in request.parsed.items() if value is not False and not is_unset(value)}
     chosen -= {name for name in ("regions", "repeats") if request.parsed.get(name) == 1}
     chosen -= set() if method_of(request).is_published else {"method"}
     for name, others in INCOMPATIBLE.items():
@@ -204,7 +202,3 @@ def _refuse_contradictions(request: Request) -> None:
         raise InputError(
             f"{option('repeats')} needs {option('folds')}. For another plain split, give another {option('seed')}."
         )
-
-
-def _is_empty(value: object) -> bool:
-    return isinstance(value, tuple) and not value
