@@ -90,7 +90,7 @@ def test_an_image_that_cannot_be_decoded_is_named(cli, tmp_path):
     first, *_ = saved_nameless(list(map(ground, range(12))), tmp_path / "images")
     (tmp_path / "images" / first).write_bytes((tmp_path / "images" / first).read_bytes()[:500])
     run = cli("split", "images", "--no-report")
-    assert run.status == 0 and f"cannot be decoded: {first!r} (1 in all)" in run.out.splitlines()[0]
+    assert run.status == 0 and f"cannot be decoded: {first!r}." in run.out.splitlines()[0]
 
 
 @pytest.mark.parametrize(("missing", "extra"), [("cv2", "'.[images]'"), ("faiss", "'.[images-without-opencv]'")])

@@ -83,7 +83,7 @@ def test_ids_that_only_one_side_has_and_missing_classes_are_reported():
     assert result.tables["unknown_ids"].to_pylist() == [{"id": "z", "split": "test"}]
     assert result.tables["unlisted_ids"]["id"].to_pylist() == ["e"]
     assert result.figures["repeated_entries"] == 1
-    assert "test has no 'y'." in map(str, result.outcome.misses)
+    assert "cannot be scored in test, which has no 'y'." in result.outcome.verdict_text
 
 
 def test_copying_averages_ties():

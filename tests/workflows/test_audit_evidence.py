@@ -97,7 +97,7 @@ def test_the_methods_admit_what_could_not_be_compared():
 def test_each_leak_has_its_evidence_and_the_strongest_counterpart():
     matches = [("ea", 9), ("be", 40), ("eb", 12), ("ec", 30), ("fc", 0), ("gf", 80)]
     outcome = audited(by_pixels("abce", "cfg", "dh", matches=matches), by_names("dh"))
-    assert outcome.verdict_text.endswith("the same ground as train items. Checked: ids, names and pixels.")
+    assert outcome.verdict_text.endswith("the same ground as items in train. Checked: ids, names and pixels.")
     leaks = outcome.tables["leaks"]
     assert leaks.column_names[-1] == "evidence"
     assert [(row["id"], row["counterpart"], row["evidence"]) for row in leaks.to_pylist()] == [

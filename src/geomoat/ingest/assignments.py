@@ -96,7 +96,7 @@ def by_item(catalog: Catalog, items: Ints, splits: Ints, source: str) -> Ints:
     found[items] = splits
     if len(twice := np.unique(items[found[items] != splits])):
         raise InputError(
-            f"{source} puts {listing(catalog.ids.take(twice[:6]).to_pylist())} in two splits. Give each id one, "
+            f"{source} puts {listing(catalog.ids.take(twice))} in two splits. Give each id one, "
             "or mend the split with 'geomoat audit --repair'."
         )
     return found
@@ -201,7 +201,7 @@ def partition_of_manifest(
     if len(unlisted := catalog.ids.filter(assignment == UNLISTED)):
         raise InputError(
             f"The manifest does not list {len(unlisted):,} of the input's {len(catalog):,} items: "
-            f"{listing(unlisted[:6].to_pylist())}. Its own ids are like {listing(table['id'][:2].to_pylist())}. "
+            f"{listing(unlisted)}. Its own ids are like {listing(table['id'][:2].to_pylist())}. "
             f"Check {option('id')}, leave them out with {option('where')}, or place them with 'geomoat split --extend'."
         )
     rows = np.zeros(len(catalog), np.int64)

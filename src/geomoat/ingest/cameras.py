@@ -52,7 +52,7 @@ def camera_footprints(ids: pa.Array, image_files: pa.Array | None, options: Read
     by_file = dict(zip(photos, read_cameras(photos), strict=True))
     cameras = [camera for file in files if (camera := by_file.get(file))]
     if missing := [item for item, file in enumerate(files) if not by_file.get(file)]:
-        names = listing(ids.take(missing[:4]).to_pylist(), 3)
+        names = listing(ids.take(missing), 3)
         return _unlocated(f"{len(missing):,} of the {len(files):,} images state none ({names})")
     if not options.needs.positions:
         remedy = f"A distance, such as {option('buffer', '100m')}, keeps the cameras apart too."

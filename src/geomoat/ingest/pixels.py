@@ -109,7 +109,7 @@ def _require_libraries() -> None:
 def _not_compared(ids: pa.Array) -> Diagnostic:
     return Diagnostic(
         "not_compared",
-        "Not checked for overlap, since an image is missing or cannot be decoded: {ids} ({count:,} in all).",
-        ids=listing(ids[:6].to_pylist()),
+        "Not checked for overlap, since an image is missing or cannot be decoded: {ids}.",
+        ids=listing(ids),
         count=len(ids),
     )

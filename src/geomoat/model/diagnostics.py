@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -92,20 +92,39 @@ def working(step: str, done: int = 0, total: int | None = None) -> None:
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:
-    """The first few names, in quotes."""
-    first = [repr(str(name)) for name in islice(names, most + 1)]
-    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+    """The first few names, in quotes, and how many more there are.
+
+    >>> listing(["oak", "fir"]), listing(range(9), 3)
+    ("'oak', 'fir'", "'0', '1', '2' and 6 more")
+    """
+    every = names if isinstance(names, Sized) else list(names)
+    first = ", ".join(repr(str(name)) for name in islice(every, most))
+    return first if len(every) <= most else f"{first} and {len(every) - most:,} more"
 
 
 def counted(count: int, one: str, several: str = "") -> str:
     return f"{count:,} {one if count == 1 else several or one + 's'}"
 
 
-def joined(words: Iterable[str], conjunction: str = "and") -> str:
+def joined(words: Iterable[str], conjunction: str = "and", most: int = MOST_JOINED) -> str:
+    """The words as a list in a sentence. A long list is cut, so give those that matter most first.
+
+    >>> joined("abc"), joined("abcdef", most=2)
+    ('a, b and c', 'a, b and 4 more')
+    """
     *first, last = words
-    if len(first) > MOST_JOINED:
-        first, last = first[:MOST_JOINED], f"{len(first) + 1 - MOST_JOINED:,} more"
+    if len(first) > most:
+        first, last = first[:most], f"{len(first) + 1 - most:,} more"
     return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def variable_name(name: str, values: Container[str], project: str | None = None) -> str:
+    """A class or one of the `values`, in words that read well even if its name is a number.
+
+    >>> variable_name("0", ["temp"]), variable_name("temp", ["temp"], "north")
+    ("class '0'", "column 'temp' in project 'north'")
+    """
+    return f"{'column' if name in values else 'class'} {name!r}{'' if project is None else f' in project {project!r}'}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

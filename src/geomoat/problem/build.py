@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from geomoat.ingest import read_targets
 from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import option
+from geomoat.model.diagnostics import joined, option
 from geomoat.model.errors import InputError
 from geomoat.model.partition import TRAIN
 from geomoat.model.stages import GoalOptions
@@ -124,13 +124,13 @@ def _given_targets(catalog: Catalog, options: GoalOptions, totals: Floats) -> tu
     given = np.column_stack([items, counts]).astype(float)
     names = ["items", *(f"class {name!r}" for name in catalog.classes)]
     wrong = [
-        f"{name}: {asked:,.10g} in the targets, {total:,.10g} in the data"
+        f"{name}: {asked:,.10g} in the targets for {total:,.10g} in the data"
         for name, asked, total in zip(names, given.sum(axis=0), totals, strict=True)
         if abs(asked - total) > 1e-9 * total
     ]
     if wrong:
         raise InputError(
-            f"The targets do not add up to the data ({'; '.join(wrong[:5])}). Correct them, or use {option('ratios')}."
+            f"The targets do not add up to the data ({joined(wrong, most=4)}). Correct them, or use {option('ratios')}."
         )
     if not given[:, ITEMS].all():
         raise InputError(f"The targets give {splits[given[:, ITEMS].argmin()]} no items. Leave its row out.")

@@ -74,7 +74,7 @@ def _apply_pins(found: Restrictions, catalog: Catalog, table: pa.Table, earlier:
         unknown = unknown.filter(pc.invert(pc.is_in(unknown, earlier.vanished_ids)))
     if len(unknown):
         raise InputError(
-            f"{source} lists ids that the input does not have ({len(unknown):,}): {listing(unknown[:6].to_pylist())}. "
+            f"{source} lists ids that the input does not have ({len(unknown):,}): {listing(unknown)}. "
             f"The input's are like {listing(catalog.ids[:2].to_pylist())}. Correct or remove them."
         )
     wanted = assignments.by_item(
@@ -131,7 +131,7 @@ def _only_limits(
         except CellError as error:
             raise InputError(f"{source} compares numbers or dates, but {error.complaint}.") from error
         if not fits.any() and not earlier:
-            known = cells.unique().drop_null().sort()[:13].to_pylist()
+            known = cells.unique().drop_null().sort()
             raise InputError(f"{source} leaves no item for {each.split}. The column holds {listing(known, 12)}.")
         # Earlier items stay where they are.
         yield np.flatnonzero(~fits & (earlier.assignment < 0) if earlier else ~fits), ~limited, source

@@ -103,20 +103,21 @@ def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diag
         template = "The splits are unlike each other: the worst misses its targets by {imbalance:.0%}."
         remedies = [f"A narrower {option('buffer')} would balance better."] if found.buffer else []
         yield Diagnostic("poor_balance", template, *remedies, imbalance=found.imbalance)
-    if depleted := sorted(found.depleted.items(), key=lambda each: -each[1])[:MOST_CLASSES_NAMED]:
+    if depleted := sorted(found.depleted.items(), key=lambda each: -each[1]):
+        losses = (f"{share:.0%} of {problem.measure_names[measure]!r}" for measure, share in depleted)
         yield Diagnostic(
             "biased_drops",
             "Keeping the splits apart costs {side} {losses}, so the model will see little of that.",
             *([f"A narrower {option('buffer')} would keep more."] if found.buffer else []),
             side="some fold's training side" if found.exclusions else "training",
-            losses=joined(f"{share:.0%} of {problem.measure_names[measure]!r}" for measure, share in depleted),
+            losses=joined(losses, most=MOST_CLASSES_NAMED),
         )
     if few := list(_in_too_few_places(found)):
         yield Diagnostic(
             "rare_classes",
-            "Classes that occur in too few separate places cannot reach every split, as {classes}.",
+            "Classes that occur in too few separate places cannot reach every split, such as {classes}.",
             "Merge them with others, or use finer groups or a narrower buffer.",
-            classes=", ".join(few),
+            classes=joined(few),
         )
     for name, count in places.items():
         if count < problem.regions:
@@ -126,12 +127,14 @@ def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diag
 
 
 def _in_too_few_places(found: Candidate) -> Iterator[str]:
+    """Examples among the commonest classes that miss a split. Counting the places of them all would be slow."""
     problem = found.problem
     wanted = (problem.goal.needed > 0) & (problem.goal.target > 0)
-    for measure in np.flatnonzero((wanted & (found.totals == 0)).any(axis=0))[:MOST_CLASSES_NAMED]:
+    absent = np.flatnonzero((wanted & (found.totals == 0)).any(axis=0))
+    for measure in sorted(absent, key=lambda each: -problem.goal.target[:, each].sum())[:MOST_CLASSES_NAMED]:
         splits = int(wanted[:, measure].sum())
         if (places := problem.separation.count_apart(problem.measures[:, [measure]].nonzero()[0], splits)) < splits:
-            yield f"{problem.measure_names[measure]!r} in {places}"
+            yield f"{problem.measure_names[measure]!r} ({counted(places, 'place')})"
 
 
 def _explain_sizes(found: Candidate, search: BufferSearch, links: str) -> Iterator[Diagnostic]:

@@ -206,7 +206,7 @@ class Extension:
         template = (
             "Earlier ids that the input no longer has ({count:,}): {ids}. They are remembered, and listed in {file}."
         )
-        values = {"count": len(ids), "ids": listing(ids[:4].to_pylist(), 3), "file": VANISHED}
+        values = {"count": len(ids), "ids": listing(ids, 3), "file": VANISHED}
         if self.catalog.footprints_to_separate is None:
             return Diagnostic("vanished", template, **values)
         if unknown := self.missing.filter(pc.not_equal(self.missing["split"], "dropped"))["unit"].null_count:

@@ -15,11 +15,11 @@ from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, listing, option, working
 from geomoat.model.figures import AuditFigures, Figures, RangeFigures
 from geomoat.model.options import Request
-from geomoat.model.outcome import IDS_ONLY, LEAKS, Balance, Outcome
+from geomoat.model.outcome import IDS_ONLY, LEAKS, Outcome
 from geomoat.model.partition import Partition
 from geomoat.problem import Problem
 from geomoat.problem.conflicts import TooNear
-from geomoat.verify.balance import check_balance
+from geomoat.verify.balance import absent_classes, check_balance, unscored_classes
 from geomoat.verify.baseline import baseline_scores
 from geomoat.verify.check import checkable, clean_verdict, measure
 from geomoat.verify.leaks import MOST_NAMED, find_leaks
@@ -58,13 +58,14 @@ def audit_split(
     # Every missing class is reported below, however rare.
     goal = problem.goal._replace(needed=np.zeros_like(problem.goal.needed))
     balanced = check_balance(replace(problem, goal=goal), partition.assignment)
+    absent = absent_classes(catalog, partition, balanced.balance)
     found = AuditFigures(
         items=len(catalog),
         sizes=partition.sizes,
         leaking={name: len(each.items) for name, each in leaks.into_training.items()},
         leaking_by_kind={name: leaks.by_kind(each) for name, each in leaks.into_training.items()},
         offending=len(leaks),
-        missing_classes=_missing_classes(catalog, partition, balanced.balance),
+        missing_classes={name: sorted(classes) for name, classes in absent.items()},
         copy_nearest=baseline_scores(catalog, partition),
         repeated_rows=repeated_rows(catalog),
         repeated_entries=given.repeats,
@@ -82,11 +83,11 @@ def audit_split(
     return Outcome(
         request,
         catalog,
-        tuple(verdict),
+        (*verdict, *unscored_classes(catalog, partition, balanced.balance)),
         Figures(audit=found, spacing=spacing, timing=timing, balance=balanced.errors, range=range_figures),
         replace(partition, groups=separation.groups),
         balanced.balance,
-        misses=(*catalog.misses, *_misses(catalog, given, found), *balanced.misses),
+        misses=(*catalog.misses, *_misses(catalog, given, absent), *balanced.misses),
         notes=tuple(_notes(catalog, found, range_figures)),
         tables={stem: table for stem, table in tables.items() if len(table)},
         distances=distances,
@@ -105,36 +106,25 @@ def _range_figures(catalog: Catalog, partition: Partition, estimate: RangeEstima
     return replace(estimate.figures, within_range=near)
 
 
-def _missing_classes(catalog: Catalog, partition: Partition, balance: Balance) -> dict[str, list[str]]:
-    counts = balance.actual[:, 1 : 1 + len(catalog.classes)]
-    absent = dict(zip(partition.splits, (counts == 0) & counts.any(axis=0), strict=True))
-    return {name: [catalog.classes[c] for c in np.flatnonzero(flags)] for name, flags in absent.items() if flags.any()}
-
-
-def _misses(catalog: Catalog, given: GivenSplit, found: AuditFigures) -> Iterator[Diagnostic]:
-    for name, classes in list(found.missing_classes.items())[:MOST_NAMED]:
-        yield Diagnostic("missing_classes", "{split} has no {classes}.", split=name, classes=listing(classes))
-    if found.unknown_ids:
-        template = "Listed but not in the data, and so not checked: {ids} ({count:,} in all)."
-        yield Diagnostic("unknown_ids", template, ids=listing(given.unknown["id"][:4], 3), count=found.unknown_ids)
-    if found.unlisted:
-        ids = listing(catalog.ids.take(np.flatnonzero(given.unlisted)[:4]), 3)
-        yield Diagnostic(
-            "unlisted", "In the data but in no split: {ids} ({count:,} in all).", ids=ids, count=found.unlisted
-        )
+def _misses(catalog: Catalog, given: GivenSplit, absent: dict[str, list[str]]) -> Iterator[Diagnostic]:
+    for name in (name for name in absent if name not in given.partition.held_out):
+        template = "A model cannot learn the classes that {split} lacks: {classes}."
+        yield Diagnostic("missing_classes", template, split=name, classes=listing(absent[name]))
+    if len(unknown := given.unknown["id"]):
+        template = "Listed but not in the data, and so not checked: {ids}."
+        yield Diagnostic("unknown_ids", template, ids=listing(unknown, 3), count=len(unknown))
+    if len(unlisted := catalog.ids.filter(given.unlisted)):
+        template = "In the data but in no split: {ids}."
+        yield Diagnostic("unlisted", template, ids=listing(unlisted, 3), count=len(unlisted))
 
 
 def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | None) -> Iterator[Diagnostic]:
-    for name, score in list(found.copy_nearest.items())[:MOST_NAMED]:
-        yield Diagnostic(
-            "baseline",
-            "Copying the nearest training item predicts {of} in {split} with R² {r2:z.2f}; "
-            "the training mean scores {mean:z.2f}.",
-            of=score.of,
-            split=name,
-            r2=score.r2,
-            mean=score.r2_of_training_mean,
+    if scores := sorted(found.copy_nearest.items(), key=lambda entry: -entry[1].r2):
+        each = (
+            f"{score.r2:z.2f} in {name} (the training mean: {score.r2_of_training_mean:z.2f})" for name, score in scores
         )
+        template = "Copying the nearest training item predicts {of} with R² {scores}."
+        yield Diagnostic("baseline", template, of=scores[0][1].of, scores=joined(each, most=MOST_NAMED))
     if range_figures:
         yield from _within_range(catalog, range_figures)
     if found.repeated_rows:
@@ -145,7 +135,8 @@ def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | 
 
 
 def _within_range(catalog: Catalog, figures: RangeFigures) -> Iterator[Diagnostic]:
-    near = [f"{count:,} of {name}" for name, count in (figures.within_range or {}).items() if count]
+    counts = sorted((figures.within_range or {}).items(), key=lambda entry: -entry[1])
+    near = [f"{count:,} in {name}" for name, count in counts if count]
     if near and figures.range_m and catalog.footprints is not None:
         buffer = catalog.footprints.as_option(float(f"{figures.range_m:.3g}"))
         yield Diagnostic(
@@ -153,5 +144,5 @@ def _within_range(catalog: Catalog, figures: RangeFigures) -> Iterator[Diagnosti
             "Items within the estimated range, {range}, of training data: {items}.",
             f"That fails the audit only with {option('buffer', buffer)}.",
             range=catalog.footprints.show(figures.range_m),
-            items=", ".join(near[:MOST_NAMED]),
+            items=joined(near, most=MOST_NAMED),
         )

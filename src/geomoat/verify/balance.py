@@ -1,6 +1,6 @@
 """How near an assignment comes to its goal, worked out from the manifest alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,16 @@ from scipy.sparse import csr_array, hstack
 from geomoat.compute.sparse import split_totals
 from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, listing
+from geomoat.model.diagnostics import Diagnostic, counted, joined, listing
 from geomoat.model.figures import BalanceErrors
 from geomoat.model.outcome import Balance
+from geomoat.model.partition import Partition
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import cost_of
+from geomoat.problem.goal import SIZE_TOLERANCE
 
-MOST_NAMED = 5
+MOST_SPLITS_NAMED = 3
+MOST_UNSCORED_SPLITS = 2
 
 
 class Balanced(NamedTuple):
@@ -57,16 +60,50 @@ def _off_size(problem: Problem, actual: Floats, kept: float) -> Iterator[Diagnos
     for measure in np.flatnonzero(np.isfinite(goal.high).any(axis=0)):
         if cost_of(goal.only(int(measure)), actual[:, [measure]], kept).breach:
             got, asked = (values[:, measure] / max(values[:, measure].sum(), 1e-12) for values in (actual, goal.low))
-            worst = np.sort(np.argsort(-np.abs(got - asked) / np.maximum(asked, 1e-12), kind="stable")[:4])
-            shares = ", ".join(f"{problem.splits[s]} {got[s]:.1%} for {asked[s]:.1%}" for s in worst)
-            template = "The shares of {measure} are more than 5% off: {shares}."
-            yield Diagnostic("off_size", template, measure=problem.measure_names[measure], shares=shares)
+            errors = np.abs(got - asked) / np.maximum(asked, 1e-12)
+            worst = np.argsort(-errors, kind="stable")[: max(1, np.count_nonzero(errors > SIZE_TOLERANCE))]
+            shares = (f"{problem.splits[s]} has {got[s]:.1%} in place of {asked[s]:.1%}" for s in worst)
+            values = {"measure": problem.measure_names[measure], "shares": joined(shares, most=MOST_SPLITS_NAMED)}
+            yield Diagnostic("off_size", "The shares of {measure} are more than 5% off: {shares}.", **values)
 
 
 def _missing_classes(problem: Problem, actual: Floats) -> Iterator[Diagnostic]:
-    absent = (problem.goal.needed > 0) & (problem.goal.target > 0) & (actual == 0)
-    for split in np.flatnonzero(absent.any(axis=1))[:MOST_NAMED]:
-        classes = [problem.measure_names[measure] for measure in np.flatnonzero(absent[split])]
-        more = f" and {len(classes) - MOST_NAMED:,} more classes" if len(classes) > MOST_NAMED else ""
-        named = listing(classes[:MOST_NAMED]) + more
-        yield Diagnostic("missing_classes", "{split} has no {classes}.", split=problem.splits[split], classes=named)
+    goal = problem.goal
+    is_absent = (goal.needed > 0) & (goal.target > 0) & (actual == 0)
+    if absent := _by_split(is_absent, problem.splits, problem.measure_names, goal.target.sum(axis=0)):
+        worst = sorted(absent, key=lambda name: (name != problem.splits[problem.training], -len(absent[name])))
+        lacks = [f"{name} has no {listing(absent[name], 3)}" for name in worst]
+        if len(lacks) > MOST_SPLITS_NAMED:
+            lacks[MOST_SPLITS_NAMED:] = [f"and so on for {counted(len(lacks) - MOST_SPLITS_NAMED, 'more split')}"]
+        template = "Some classes did not reach a split that should have its share of them: {lacks}."
+        yield Diagnostic("missing_classes", template, lacks="; ".join(lacks))
+
+
+def absent_classes(catalog: Catalog, partition: Partition, balance: Balance) -> dict[str, list[str]]:
+    """For each split that lacks some of the dataset's classes: those classes, the commonest first."""
+    classes = slice(1, 1 + len(catalog.classes))
+    totals = balance.target[:, classes].sum(axis=0)
+    return _by_split((balance.actual[:, classes] == 0) & (totals > 0), partition.splits, catalog.classes, totals)
+
+
+def unscored_classes(catalog: Catalog, partition: Partition, balance: Balance) -> Iterator[Diagnostic]:
+    """The part of a verdict that names the classes which a held-out split lacks, however small their targets."""
+    absent = absent_classes(catalog, partition, balance)
+    total = np.count_nonzero(balance.target[:, 1 : 1 + len(catalog.classes)].any(axis=0))
+    lacking = (name for name in partition.held_out if name in absent)
+    worst = sorted(lacking, key=lambda name: (name != "test", name in partition.folds, -len(absent[name])))
+    for position, name in enumerate(worst[:MOST_UNSCORED_SPLITS]):
+        template = "{count:,} of {total} cannot be scored in {split}, which has no {classes}."
+        template = "Nor can {count:,} in {split}: {classes}." if position else template
+        values = {"count": len(absent[name]), "total": counted(total, "class", "classes"), "split": name}
+        yield Diagnostic("unscored_classes", template, classes=listing(absent[name]), **values)
+    if others := worst[MOST_UNSCORED_SPLITS:]:
+        template = "Classes are missing from {splits} too."
+        yield Diagnostic("unscored_classes", template, splits=joined(others, most=MOST_SPLITS_NAMED))
+
+
+def _by_split(flags: Flags, splits: Sequence[str], names: Sequence[str], totals: Floats) -> dict[str, list[str]]:
+    """The names of each split's flagged measures, those with the largest totals first."""
+    order = np.argsort(-totals, kind="stable")
+    rows = zip(splits, flags[:, order], strict=True)
+    return {split: [names[measure] for measure in order[row]] for split, row in rows if row.any()}

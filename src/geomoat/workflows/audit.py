@@ -28,7 +28,7 @@ from geomoat.store.labels import label_notes
 from geomoat.store.record import record_beside
 from geomoat.store.writing import Contents, write_tables
 from geomoat.verify.audit import NOTHING_BUT_IDS, audit_split, lacks_evidence
-from geomoat.verify.balance import check_balance
+from geomoat.verify.balance import check_balance, unscored_classes
 from geomoat.verify.check import check
 from geomoat.workflows import withhold
 from geomoat.workflows.commands import WITHHOLD
@@ -138,7 +138,7 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
     verdict, status = (NOTHING_BUT_IDS, IDS_ONLY) if lacks_evidence(catalog) else (checked.verdict, 0)
     return replace(
         audited,
-        verdict=(done, verdict),
+        verdict=(done, verdict, *unscored_classes(catalog, checked.partition, balanced.balance)),
         figures=Figures(Tally.of(checked.partition), repair=changed, spacing=checked.spacing, balance=balanced.errors),
         partition=checked.partition,
         balance=balanced.balance,

@@ -1,5 +1,6 @@
 """How `split` chooses the separation: from a target area, a given buffer, or the range."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from geomoat.geometry import Footprints, variogram
 from geomoat.ingest import rasters, read_footprints
 from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, option, working
+from geomoat.model.diagnostics import Diagnostic, option, variable_name, working
 from geomoat.model.errors import InputError, needs_locations
 from geomoat.model.options import Request
 from geomoat.model.stages import GoalOptions, ReadOptions, SeparationOptions
@@ -41,6 +42,26 @@ def choose(catalog: Catalog, groups: Ints, request: Request, problem: Problem, s
     return choice._replace(misses=(*choice.misses, *too_many))
 
 
+def _range_note(found: variogram.RangeEstimate, buffer: float, footprints: Footprints) -> Iterator[Diagnostic]:
+    """How three figures relate: the range, that of the one variogram which sets it, and the buffer."""
+    local, show = found.about_trend or found, footprints.show
+    if not (local.leader and local.range):
+        return
+    template = "The range of spatial correlation{trend} is {range}, set by {name}"
+    if show(local.leader.fitted_range) != show(local.range):
+        template += " ({own} alone, before it is pooled with the other variograms)"
+    template += ". The buffer of {buffer} is the next round figure." if buffer > local.range else "."
+    yield Diagnostic(
+        "range",
+        template,
+        trend=" about the trend" * (local is not found),
+        range=show(local.range),
+        name=variable_name(local.leader.name, found.ranked, local.leader.project),
+        own=show(local.leader.fitted_range),
+        buffer=show(buffer),
+    )
+
+
 def _read_area(area: object, request: Request) -> Footprints:
     if rasters.is_raster(area):
         return rasters.valid_cells(Path(str(area)).expanduser())
@@ -55,7 +76,8 @@ def _at_automatic_buffer(catalog: Catalog, groups: Ints, problem: Problem, searc
     if found.status == "nothing_to_measure" and catalog.options.sample:
         found = variogram.estimate(variogram.with_sampled_values(catalog), groups)
     if found.status != "nothing_to_measure":
-        return choose_buffer(found, catalog.footprints, search)
+        choice = choose_buffer(found, catalog.footprints, search)
+        return choice._replace(notes=(*_range_note(found, choice.candidate.buffer, catalog.footprints), *choice.notes))
     if not catalog.by_cameras:  # a folder of photos needs no flags
         raise shortfalls.ask_for_buffer(catalog, problem, catalog.footprints)
     template = "There are too few labels to measure the spatial correlation on, so only overlap is kept apart."

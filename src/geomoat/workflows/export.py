@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from geomoat.ingest import match_ids, read_manifest
 from geomoat.ingest.assignments import of_one_kind, partition_of_manifest
-from geomoat.model.diagnostics import Diagnostic, listing, option
+from geomoat.model.diagnostics import Diagnostic, joined, listing, option
 from geomoat.model.errors import InputError
 from geomoat.model.figures import Figures
 from geomoat.model.options import Request
@@ -52,10 +52,10 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     verdict = Diagnostic(
         "exported",
         "Divided as the manifest says: {sizes}. Separation not checked again; 'geomoat audit' does that.",
-        sizes=", ".join(f"{name} {size:,}" for name, size in sizes.items()),
+        sizes=joined(f"{size:,} in {name}" for name, size in sizes.items()),
     )
     template = "The input lacks {count:,} of the manifest's ids: {ids}."
-    notes = [Diagnostic("absent_ids", template, count=len(absent), ids=listing(absent[:6].to_pylist()))] * bool(absent)
+    notes = [Diagnostic("absent_ids", template, count=len(absent), ids=listing(absent))] * bool(absent)
     notes += label_notes(catalog, partition)
     kept = sum(sizes.values())
     figures = Figures(own=ExportFigures(len(catalog), kept, len(catalog) - kept, sizes))

@@ -34,7 +34,7 @@ from geomoat.store.inheritance import extension_request
 from geomoat.store.labels import label_notes
 from geomoat.store.record import StoredSplit
 from geomoat.store.writing import Contents
-from geomoat.verify.balance import check_balance, with_unbalanced
+from geomoat.verify.balance import check_balance, unscored_classes, with_unbalanced
 from geomoat.verify.check import check
 from geomoat.verify.timing import measure_times
 from geomoat.workflows import leave_one_out, split_notes
@@ -162,7 +162,7 @@ def _plan_one(
     outcome = Outcome(
         request,
         catalog,
-        (checked.verdict,),
+        (checked.verdict, *unscored_classes(catalog, checked.partition, balanced.balance)),
         figures,
         checked.partition,
         balanced.balance,

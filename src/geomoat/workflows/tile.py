@@ -114,7 +114,7 @@ def _with_training_overlap(outcome: Outcome, tiling: Tiling) -> Outcome:
     return replace(
         outcome,
         partition=partition,
-        verdict=(checked.verdict,),
+        verdict=(checked.verdict, *outcome.verdict[1:]),
         figures=replace(figures, spacing=checked.spacing),
         notes=(*outcome.notes, note),
     )

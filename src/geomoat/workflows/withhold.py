@@ -18,7 +18,7 @@ from geomoat.model.stages import GivenSplitOptions, RestrictionOptions, SearchOp
 from geomoat.problem.pins import restrictions_of
 from geomoat.problem.separation import Links
 from geomoat.recipes.ofo import populations, representation
-from geomoat.recipes.ofo.constraints import ConflictLinks, constrain
+from geomoat.recipes.ofo.constraints import ConflictLinks, constrain, forced_by_flags
 from geomoat.recipes.ofo.flags import with_flags_as_split, write_flagged
 from geomoat.recipes.ofo.inventory import Inventory, read_inventory
 from geomoat.recipes.ofo.options import WithholdOptions
@@ -89,7 +89,7 @@ def plan(inventory: Inventory, request: Request, earlier: StoredSplit | None = N
     outcome = Outcome(
         request,
         catalog,
-        (found.verdict, checked.verdict),
+        (found.verdict, *forced_by_flags(catalog, groups, roles, assignment == WITHHELD), checked.verdict),
         Figures(Tally.of(partition), spacing=checked.spacing, own=found.figures),
         partition,
         found.balance,

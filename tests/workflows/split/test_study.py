@@ -34,7 +34,7 @@ def test_targets_that_do_not_add_up_give_both_totals(cli, boxes):
     Path("targets.csv").write_text((EXAMPLES / "study_dataset1.csv").read_text().replace("494", "500"))
     run = cli("split", boxes, "--targets", "targets.csv")
     assert run.status == 2
-    assert "class '3': 599 in the targets, 593 in the data" in run.err
+    assert "class '3': 599 in the targets for 593 in the data" in run.err
     assert not Path("splits").exists()
 
 

@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 from geomoat import geometry
 from geomoat.model.arrays import Flags, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, listing, option
+from geomoat.model.diagnostics import Diagnostic, counted, listing, option
 from geomoat.model.errors import InfeasibleError
 from geomoat.model.stages import SeparationOptions
 from geomoat.problem.conflicts import TooNear
 from geomoat.problem.restrictions import Restrictions, items_linking_splits
 from geomoat.problem.separation import Links, Separation, refuse_distances
+from geomoat.recipes.ofo.layer import MISSION, PLOT
 from geomoat.recipes.ofo.problem import SPLITS, TRAIN, WITHHELD
 from geomoat.recipes.ofo.roles import ItemRoles
 
@@ -130,6 +131,22 @@ def _refuse_clash(ids: pa.Array, groups: Ints, held: Flags, kept: Flags, roles: 
     )
 
 
+def forced_by_flags(catalog: Catalog, groups: Ints, roles: ItemRoles, withheld: Flags) -> Iterator[Diagnostic]:
+    """The part of a verdict which says that earlier flags, and not this run, chose most of what is withheld."""
+    kinds = catalog.attributes["kind"]
+    kind = PLOT if pc.any(pc.equal(kinds.filter(withheld), PLOT)).as_py() else MISSION
+    withheld = withheld & np.asarray(pc.equal(kinds, kind))
+    forced, total = int(np.isin(groups[withheld], groups[roles.published]).sum()), int(withheld.sum())
+    if forced > total / 2:
+        yield Diagnostic(
+            "forced_by_flags",
+            "Earlier flags forced {forced:,} of the {total}, which left little to choose.",
+            f"If nobody relies on those flags yet, {option('fresh', True)} ignores them and chooses anew.",
+            forced=forced,
+            total=counted(total, f"withheld {kind}"),
+        )
+
+
 def _overruled_misses(ids: pa.Array, items: Flags) -> Iterator[Diagnostic]:
     if items.any():
         yield Diagnostic(
@@ -137,5 +154,5 @@ def _overruled_misses(ids: pa.Array, items: Flags) -> Iterator[Diagnostic]:
             "Named as never to be withheld, but withheld: {ids}. Each is in a group that is already withheld or "
             "pinned, and test data must not slip into training.",
             f"{option('fresh', True)} ignores earlier flags.",
-            ids=listing(ids.filter(items).to_pylist()),
+            ids=listing(ids.filter(items)),
         )

@@ -183,7 +183,7 @@ def _refuse_incomplete(catalog: Catalog, model: str, where: str, items: Ints, co
         if len(wrong := items[is_wrong]):
             raise InputError(
                 f"{model} has {fault} for {len(wrong):,} of the {counted(len(items), 'item')} of {where}: "
-                f"{listing(catalog.ids.take(wrong[:6]))}{_rows_of(catalog, wrong)}. {remedy}"
+                f"{listing(catalog.ids.take(wrong))}{_rows_of(catalog, wrong)}. {remedy}"
             )
 
 
