@@ -1,6 +1,7 @@
 """Time geomoat and its rivals on generated inputs, each run in a process of its own, and print Markdown tables.
 
 python -m benchmarks                      every case and rival but the slow ones
+python -m benchmarks procedures           geomoat beside the published procedures
 python -m benchmarks shapes csv           groups and cases by name; a slow case runs when it is named
 python -m benchmarks folds [ARGUMENTS]    one of the scripts, which measure the quality of splits
 """
@@ -20,6 +21,8 @@ SCRIPTS = {
 SHOWN = {
     "error": "error {:.3g}",
     "dropped_share": "dropped {:.1%}",
+    "mix_error": "mix error {:.3f}",
+    "mismatch": "mismatch {:.4f}",
     "leaking": "leaking {}",
     "offending": "{:,} in all",
     "range_m": "range {:.0f} m",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.speed.measuring import Call, Command, Startup
+from benchmarks.speed.measuring import Call, Command, Script, Startup
 
 GB = 1e9
 QUIET = {"no_report": True}
@@ -15,7 +15,7 @@ class Case(NamedTuple):
     input: str | None
     """A function of `inputs`, then the file's extension if it makes a file."""
     sizes: dict[str, int]
-    jobs: dict[str, Call | Command | Startup]
+    jobs: dict[str, Call | Command | Script | Startup]
     goal: Callable[..., tuple[bool, str]] | None = None
     """From the jobs' measurements in order: whether the goal holds, and the figures."""
     slow: bool = False
@@ -96,9 +96,97 @@ def audit_goal(input):
     return Case(input, {"large": 1_000_000}, jobs, ten_times_faster, slow=True)
 
 
+def no_more_error(ours, rival):
+    errors, ratio = (ours.answer["error"], rival.answer["error"]), rival.wall / ours.wall
+    figures = "error {:.3g} against {:.3g}, ".format(*errors) + f"and {ratio:.1f} times as fast"
+    return errors[0] <= errors[1] + 1e-9 and ratio > 1, figures
+
+
+def shares_of_rival(**goals):
+    """The goal that these figures are at most these shares of the rival's."""
+
+    def goal(ours, rival):
+        shares = {key: ours.answer[key] / rival.answer[key] for key in goals}
+        figures = (f"{share:.2f} of its {key.replace('_', ' ')} (goal: {goals[key]})" for key, share in shares.items())
+        return all(shares[key] <= goals[key] for key in goals), ", ".join(figures)
+
+    return goal
+
+
+def faster(times):
+    return lambda ours, rival: (
+        rival.wall >= times * ours.wall,
+        f"{rival.wall / ours.wall:.1f} times as fast (goal: {times})",
+    )
+
+
+def procedure(input, small, usual, goal, ours, **rival):
+    """The whole command at its default settings, with its report, beside a published procedure."""
+    return Case(input, {"small": small, "usual": usual}, {"command": ours} | rival, goal, spared=("small",))
+
+
+def study(number):
+    options = {"targets": f"./targets{number}.csv"}
+    rival = Call("rivals.plain_milp", options)
+    return procedure("study.csv", 100, 4438, no_more_error, Command("split", options), MILP=rival)
+
+
+def twice(jobs):
+    """Each job, and then the same with the features of its images in the cache."""
+    return jobs | {f"{title}, cached": job._replace(times=2) for title, job in jobs.items()}
+
+
 HOT = {"config": "./config.yaml", "generate_splits": True, "generate_parquet": True, "generate_stac": True}
 SPLITKIT = Call("rivals.splitkit", slow=True, most_items=50_000)
 
+FOREST = {"missions": "./missions.csv", "trees": "./trees.csv"}
+PLOTS = {"value": "biomass"}
+DATED = {"value": "moisture", "time": "date", "time_gap": "30d"}
+CUT = {"labels": "./labels.gpkg", "size": "512px", "overlap": "25%", "buffer": "0", "to": "yolo", "image_format": "jpg"}
+
+PROCEDURES = {
+    **{f"study-{number}": study(number) for number in (1, 2, 3)},
+    "many-classes": procedure(
+        "eighty_counts.parquet",
+        10,
+        5000,
+        no_more_error,
+        Command("split", {"counts": "n_*"}),
+        MILP=Call("rivals.plain_milp"),
+    ),
+    "city": procedure(
+        "city.parquet",
+        4850,
+        48_500,
+        shares_of_rival(dropped_share=0.6, mix_error=0.25),
+        Command("split", TILES),
+        **{"recipe, mean of every choice": Call("rivals.hot_recipe", {"buffer": 900, "every_choice": True})},
+    ),
+    "metropolis": procedure(
+        "city.parquet",
+        4850,
+        485_000,
+        faster(10),
+        Command("split", TILES),
+        recipe=Call("rivals.hot_recipe", {"buffer": 900}),
+    ),
+    "catalogue": procedure(
+        "forest.csv",
+        100,
+        300,
+        shares_of_rival(mismatch=0.5),
+        Command("withhold", FOREST),
+        greedy=Command("withhold", FOREST | {"method": "greedy"}),
+    ),
+    "few-plots": procedure(
+        "plots.csv",
+        100,
+        700,
+        faster(2),
+        Command("split", PLOTS | {"folds": 5}, times=4),
+        **{"script that clusters": Script("cluster_plots.py", times=4)},
+    ),
+}
 COMMANDS = {
     "split-boxes": command(
         "split", "four_classes.csv", 4438, {}, MILP=Call("rivals.plain_milp", slow=True), splitkit=SPLITKIT
@@ -110,11 +198,25 @@ COMMANDS = {
     "split-auto": command("split", "city.parquet", 48_500, {"counts": "n_*"}),
     "split-folds": command("split", "city.parquet", 10_000, NEAR | {"folds": 5}),
     "split-area": command("split", "survey.parquet", 3000, {"counts": "n_*", "target_area": "./area.csv"}),
+    "split-images": Case("crops", around(100, 20), twice(both_ways("split", QUIET)), spared=("small",)),
+    "split-frames": command("split", "video_frames.csv", 50_000, {}),
+    "split-slices": command("split", "sliced_scenes.csv", 50_000, {}),
+    "split-to-areas": command("split", "city.parquet", 10_000, NEAR | {"to": "areas"}),
+    "split-time": command("split", "visits.csv", 100_000, DATED),
+    "split-time-folds": command("split", "visits.csv", 20_000, DATED | {"folds": 4, "buffer": "5km"}),
+    "split-repeats": command("split", "plots.csv", 700, PLOTS | {"folds": 5, "repeats": 5}),
+    "split-leave-one-out": command("split", "plots.csv", 2000, PLOTS | {"leave_one_out": True}),
+    "nested-folds": Case("plots.csv", around(700), {"Python": Call("jobs.nested_folds")}, spared=("small",)),
     "audit": command("audit", "city.parquet", 48_500, TILES | {"manifest": "./manifest.csv"}),
     "repair": command("audit", "block_split.parquet", 10_000, {"buffer": "100m", "repair": True}),
     "range": command("range", "city.parquet", 48_500, {"counts": "n_*"}),
     "export": command("export", "city.parquet", 48_500, {"manifest": "./manifest.csv"}),
-    "withhold": command("withhold", "forest.csv", 300, {"missions": "./missions.csv", "trees": "./trees.csv"}),
+    "withhold": command("withhold", "forest.csv", 300, FOREST),
+    "tile": Case("ortho.tif", around(200, 50), both_ways("tile", CUT | QUIET), spared=("small",)),
+    "tile-nodata": Case("ortho_with_nodata.tif", around(200, 50), both_ways("tile", CUT | QUIET), spared=("small",)),
+    "score": command(
+        "score", "scored_plots.csv", 10_000, PLOTS | {"manifest": "./manifest.csv", "predictions": "./predictions.csv"}
+    ),
     "hot": Case("hot_build", around(1000), {"command": Command("hot", HOT | {"output_dir": "./hot_build"})}),
     "demo": Case(None, {"usual": 12_000}, {"command": Command("demo", {})}),
     "report": Case("city.parquet", around(10_000), {"Python": Call("jobs.write_report", NEAR | {"effort": 0.1})}),
@@ -190,4 +292,4 @@ GOALS = {
         cheap_report,
     ),
 }
-GROUPS = {"commands": COMMANDS, "shapes": SHAPES, "formats": FORMATS, "goals": GOALS}
+GROUPS = {"procedures": PROCEDURES, "commands": COMMANDS, "shapes": SHAPES, "formats": FORMATS, "goals": GOALS}

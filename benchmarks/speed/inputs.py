@@ -1,6 +1,7 @@
 """Seeded inputs. Each function takes nothing to read, the path to write, and a number of items."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,9 @@ import pyarrow.parquet as pq
 import shapely
 
 from geomoat.city import METRES_PER_DEGREE, generate_city
+from geomoat.problem.goal import largest_remainder
 
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 SIDES = ["bbox_west", "bbox_south", "bbox_east", "bbox_north"]
 
 
@@ -102,6 +105,44 @@ def forest(_, path, items):
         _save(table, path if name == "plots" else path.with_name(f"{name}.csv"))
 
 
+# Field plots.
+
+
+def _plots(items):
+    """Points about 3 km apart, with a biomass that varies over some 20 km, and an elevation that explains a part."""
+    random = _random()
+    east, north = random.uniform(0, 3000 * items**0.5, (2, items))
+    waves = random.normal(0, 1 / 8000, (2, 2, 30))
+    elevation, soil = np.cos(east[:, None, None] * waves[0] + north[:, None, None] * waves[1] + range(30)).sum(2).T / 4
+    place = {"lon": 5 + east / METRES_PER_DEGREE, "lat": 5 + north / METRES_PER_DEGREE}
+    biomass = 200 + 20 * elevation + 20 * soil + random.normal(0, 10, items)
+    return pa.table({"plot_id": np.arange(items), **place, "elevation": 900 + 200 * elevation, "biomass": biomass})
+
+
+def plots(_, path, items):
+    _save(_plots(items), path)
+
+
+def scored_plots(_, path, items):
+    """With five folds of blocks in manifest.csv, and a model's predictions in predictions.csv."""
+    table, random = _plots(items), _random()
+    _save(table, path)
+    x, y = (((table[axis].to_numpy() - 5) * METRES_PER_DEGREE // 20_000).astype(int) for axis in ("lon", "lat"))
+    folds = np.char.add("fold_", (1 + (x + 2 * y) % 5).astype(str))
+    _save(pa.table({"id": table["plot_id"], "split": folds}), path.with_name("manifest.csv"))
+    predicted = 110 + table["elevation"].to_numpy() / 10 + random.normal(0, 5, items)
+    _save(pa.table({"plot_id": table["plot_id"], "predicted": predicted}), path.with_name("predictions.csv"))
+
+
+def visits(_, path, items):
+    """Each plot is visited every week for two years."""
+    stations, weeks = np.divmod(np.arange(items), 100)
+    table = _plots(stations[-1] + 1).take(stations)
+    moisture = table["biomass"].to_numpy() / 10 + 5 * np.sin(weeks / 8) + _random().normal(0, 1, items)
+    columns = {"id": np.arange(items), "date": np.datetime64("2022-01-03") + 7 * weeks, "moisture": moisture}
+    _save(pa.table(columns | {axis: table[axis] for axis in ("lon", "lat")}), path)
+
+
 # Shapes that nobody tuned to.
 
 
@@ -170,14 +211,51 @@ def _boxes(items, classes, boxes_a_draw=True):
     return images.repeat(repeats), labels.repeat(repeats)
 
 
-def _box_table(path, images, labels):
+def _box_table(path, images, labels, names=None):
     x, y = _random().integers(0, 200, (2, len(images)))
     corners = {"xmin": x, "ymin": y, "xmax": x + 40, "ymax": y + 40}
-    _save(pa.table({"filename": _names(images, ".tif"), "class": labels + 1} | corners), path)
+    files = _names(images, ".tif") if names is None else pa.array(names).take(images)
+    _save(pa.table({"filename": files, "class": labels + 1} | corners), path)
 
 
 def four_classes(_, path, items):
     _box_table(path, *_boxes(items, 4, boxes_a_draw=False))
+
+
+def study(_, path, items):
+    """The tree-species study's totals, in proportion, and its three sets of targets in targets1.csv and so on.
+
+    Its boxes are not available. Here each image has one, and the rest fall on few images, as trees of a stand do.
+    """
+    random = _random()
+    for number in (1, 2, 3):
+        given = pyarrow.csv.read_csv(EXAMPLES / f"study_dataset{number}.csv")
+        counts = {name: given[name].to_numpy() for name in given.column_names[1:]}
+        scale = items / counts["items"].sum()
+        targets = {name: largest_remainder(round(n.sum() * scale), n / n.sum()) for name, n in counts.items()}
+        _save(pa.table({"split": given["split"]} | targets), path.with_name(f"targets{number}.csv"))
+    labels = random.permutation(np.arange(4).repeat([targets[name].sum() for name in "1234"]))
+    images = np.arange(len(labels))
+    for label in range(4):
+        others, liking = items + np.flatnonzero(labels[items:] == label), np.where(labels[:items] == label, 10.0, 1)
+        liking *= random.gamma(2, size=items)
+        images[others] = random.choice(items, len(others), p=liking / liking.sum())
+    order = np.argsort(images, kind="stable")
+    _box_table(path, images[order], labels[order])
+
+
+def video_frames(_, path, items):
+    """Every fifth frame of videos that have 500 such frames."""
+    names = [f"flight{number // 500:03}_frame_{number % 500 * 5:06}.jpg" for number in range(items)]
+    _box_table(path, *_boxes(items, 4, boxes_a_draw=False), names)
+
+
+def sliced_scenes(_, path, items):
+    """Overlapping slices of 40 scenes, named by their edges in pixels."""
+    side = int((items / 40) ** 0.5) + 1
+    corners = zip(*(np.unravel_index(np.arange(items), (40, side, side)) * np.c_[[1, 400, 400]]).tolist(), strict=True)
+    names = [f"scene{scene}_{x}_{y}_{x + 512}_{y + 512}.png" for scene, y, x in corners]
+    _box_table(path, *_boxes(items, 4, boxes_a_draw=False), names)
 
 
 def eighty_classes(_, path, items):
@@ -248,6 +326,38 @@ def hub(_, path, items):
     (path / "data").mkdir(parents=True)
     for shard in range(4):
         _save(pa.Table.from_pylist(rows[shard::4]), path / "data" / f"train-{shard:05}-of-00004.parquet")
+
+
+# Pixels.
+
+
+def crops(_, path, items):
+    """Pairs of overlapping images of 384 px, whose names tell nothing. No two sizes of this input share an image."""
+    from PIL import Image
+
+    random = np.random.default_rng(items)
+    path.mkdir()
+    for _ in range(items // 2):
+        ground = Image.fromarray(random.integers(256, size=(48, 64, 3), dtype=np.uint8)).resize((512, 384))
+        for left in (0, 128):
+            ground.crop((left, 0, left + 384, 384)).save(path / f"{random.bytes(8).hex()}.jpg")
+
+
+def ortho(_, path, items):
+    """A compressed raster of about so many tiles, with their labels in labels.gpkg."""
+    from benchmarks import tiling
+
+    tiling.write_inputs(path.parent, tiling.TILE + tiling.STEP * (round(items**0.5) - 1), 15 * items)
+    (path.parent / "ortho.tif").rename(path)
+
+
+def ortho_with_nodata(_, path, items):
+    """It declares a nodata value, and has no overviews."""
+    import rasterio
+
+    ortho(_, path, items)
+    with rasterio.open(path, "r+") as file:
+        file.nodata = 0
 
 
 # A file for each located item.

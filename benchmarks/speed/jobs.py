@@ -14,6 +14,19 @@ def api(source, folder, command, **options):
     return function(source, output_dir=folder, **options).figures
 
 
+def nested_folds(source, _, **options):
+    """Five folds that score a model, and five inside each that tune it."""
+    import pandas as pd
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import GridSearchCV, cross_val_score
+
+    plots = pd.read_csv(source)
+    start_clock()
+    folds = geomoat.SpatialKFold(plots[["lon", "lat"]], **options)
+    tuned = GridSearchCV(Ridge(), {"alpha": [0.1, 10]}, cv=folds)
+    cross_val_score(tuned, plots[["elevation"]], plots["biomass"], cv=folds, error_score="raise")
+
+
 def audit(source, _, buffer):
     figures = geomoat.audit(source, buffer=f"{buffer}m").figures
     return {name: figures[name] for name in ("leaking", "offending")}

@@ -50,8 +50,18 @@ def process(*arguments, statuses=(0,), environment=None):
     return Measured(wall, usage.ru_utime + usage.ru_stime, peak, json.loads("{" + rest) if found else {})
 
 
-def _child(function, *calls):
-    return process("-m", f"{__package__}.child", function, *(json.dumps(call, default=str) for call in calls))
+def _child(function, *calls, environment=None):
+    calls = (json.dumps(call, default=str) for call in calls)
+    return process("-m", f"{__package__}.child", function, *calls, environment=environment)
+
+
+def _quickest(runs):
+    return min(runs, key=lambda measured: measured.wall)
+
+
+def _own_cache(scratch):
+    """A job starts with no features of images, and leaves none in the user's cache."""
+    return {"GEOMOAT_CACHE": str(scratch / "cache")}
 
 
 def generated(name, items):
@@ -83,7 +93,7 @@ class Call(NamedTuple):
         sizes = [case.sizes.get("small", WARM_UP_ITEMS), *[min(items, self.most_items)] * self.times]
         sources = [generated(case.input, size) for size in sizes]
         calls = [(each, scratch / str(turn), _beside(each, self.options or {})) for turn, each in enumerate(sources)]
-        whole = _child(self.function, *calls)
+        whole = _child(self.function, *calls, environment=_own_cache(scratch))
         return whole._replace(**whole.answer)
 
 
@@ -95,14 +105,33 @@ class Command(NamedTuple):
     cold: bool = False
     """Whether it must compile its kernels first."""
     slow: bool = False
+    times: int = 1
+    """The quickest of so many runs counts. Later ones find the features of images in the cache."""
 
     def run(self, case, items, scratch):
         source = case.input and generated(case.input, items)
-        words = [self.name, "--json"] + ([] if self.name in ("hot", "demo") else [source])
-        for key, value in ({"output_dir": scratch / "out"} | _beside(source, self.options)).items():
+        environment = _own_cache(scratch) | ({"NUMBA_CACHE_DIR": str(scratch / "kernels")} if self.cold else {})
+        statuses = (0, 1) if self.name == "audit" else (0,)
+        commands = (self._words(source, scratch / f"out{turn}") for turn in range(self.times))
+        return _quickest(process(*words, statuses=statuses, environment=environment) for words in commands)
+
+    def _words(self, source, folder):
+        words = ["-m", "geomoat", self.name, "--json"] + ([] if self.name in ("hot", "demo") else [source])
+        for key, value in ({"output_dir": folder} | _beside(source, self.options)).items():
             words += ["--" + key.replace("_", "-")] + ([] if value is True else [value])
-        environment = {"NUMBA_CACHE_DIR": str(scratch / "kernels")} if self.cold else {}
-        return process("-m", "geomoat", *words, statuses=(0, 1 if self.name == "audit" else 0), environment=environment)
+        return words
+
+
+class Script(NamedTuple):
+    """A file of this folder, given the input and a file to write, and timed as a whole process."""
+
+    file: str
+    slow: bool = False
+    times: int = 1
+
+    def run(self, case, items, scratch):
+        source = generated(case.input, items)
+        return _quickest(process(HERE / self.file, source, scratch / "out.csv") for _ in range(self.times))
 
 
 class Startup(NamedTuple):
@@ -112,4 +141,4 @@ class Startup(NamedTuple):
     slow: bool = False
 
     def run(self, *_):
-        return min((process(*self.arguments) for _ in range(7)), key=lambda measured: measured.wall)
+        return _quickest(process(*self.arguments) for _ in range(7))

@@ -1,5 +1,7 @@
 """What users run today. Reading the input is left out of their time, but for the audit's."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from geomoat.problem.goal import largest_remainder
 
 SHARES = np.array([0.8, 0.1, 0.1])
 MILP_SECONDS = 30
+REGIONS = 10
 
 
 def _counts(source):
@@ -34,11 +37,16 @@ def _layer(source):
     return layer.to_crs(layer.estimate_utm_crs())
 
 
-def plain_milp(source, _):
-    """A binary for each image and split, as in the tree-species study."""
+def plain_milp(source, _, targets=None):
+    """A binary for each image and split, as in the tree-species study. `targets` is a file as for geomoat."""
     from scipy import optimize, sparse
 
-    counts, targets = _counts(source)
+    counts, by_ratios = _counts(source)
+    if targets is None:
+        sizes, targets = largest_remainder(len(counts), SHARES), by_ratios
+    else:
+        table = pd.read_csv(targets, index_col="split")
+        sizes, targets = table.pop("items").to_numpy(), table.to_numpy()
     start_clock()
     images, each_split, slack = len(counts), sparse.eye(len(SHARES)), sparse.eye(targets.size)
     rows = sparse.bmat(
@@ -48,7 +56,7 @@ def plain_milp(source, _):
             [sparse.kron(each_split, counts.T), -slack, slack],
         ]
     )
-    wanted = np.r_[np.ones(images), largest_remainder(images, SHARES), targets.ravel()]
+    wanted = np.r_[np.ones(images), sizes, targets.ravel()]
     cost = np.r_[np.zeros(images * len(SHARES)), np.tile(1 / np.maximum(1, targets.ravel()), 2)]
     found = optimize.milp(
         cost,
@@ -76,17 +84,26 @@ def splitkit(source, _):
     return _error(counts, targets, splits)
 
 
-def hot_recipe(source, _, buffer):
-    """Ten k-means regions, one for test and one for validation; then what lies too near them is dropped."""
+def hot_recipe(source, _, buffer, every_choice=False):
+    """Ten k-means regions, one for test and one for validation; then what lies too near them is dropped.
+
+    Which two are taken is luck, so `every_choice` gives the means over all 90 choices, and takes longer.
+    """
     from sklearn.cluster import KMeans
 
-    tiles = _layer(source).geometry
+    layer = _layer(source)
     start_clock()
-    regions = KMeans(10, n_init=10, random_state=0).fit_predict(tiles.centroid.get_coordinates())
-    dropped = np.zeros(len(tiles), bool)
-    for held_out in (0, 1):
-        dropped |= (tiles.distance(tiles[regions == held_out].union_all()).to_numpy() < buffer) & (regions > held_out)
-    return {"dropped_share": float(dropped.mean())}
+    tiles = layer.geometry
+    regions = KMeans(REGIONS, n_init=10, random_state=0).fit_predict(tiles.centroid.get_coordinates())
+    held_out = range(REGIONS if every_choice else 2)
+    near = [tiles.distance(tiles[regions == region].union_all()).to_numpy() < buffer for region in held_out]
+    measures, scores = np.c_[np.ones(len(layer)), layer.filter(regex="^n_")], []
+    for test, val in permutations(held_out, 2) if every_choice else [(0, 1)]:
+        splits = ~near[test] & ~near[val], (regions == val) & ~near[test], regions == test
+        actual = np.array([measures[chosen].sum(axis=0) for chosen in splits])
+        kept = actual[:, 0].sum() / len(layer)
+        scores.append((1 - kept, np.abs(actual / np.outer(kept * SHARES, measures.sum(axis=0)) - 1).mean()))
+    return dict(zip(("dropped_share", "mix_error"), np.mean(scores, axis=0).tolist(), strict=True))
 
 
 def sjoin_nearest(source, _, buffer, held_out_only=False):
