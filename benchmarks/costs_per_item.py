@@ -2,7 +2,7 @@
 
 python benchmarks/costs_per_item.py [TILES]
 
-It prints the table of docs/scaling.md, in CPU microseconds and peak bytes per item.
+It prints the table of docs/explanation/scaling.md, in CPU microseconds and peak bytes per item.
 """
 
 import logging

@@ -1,6 +1,7 @@
-"""Writes flags.md and the package's type stub from the definitions of the options: python docs/write_reference.py"""
+"""Writes flags.md, api.md and the type stub from the options and the docstrings: python docs/write_reference.py"""
 
 import inspect
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -13,6 +14,15 @@ from geomoat.model.options import Option
 from geomoat.workflows.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
+FUNCTIONS = ("split", "tile", "audit", "score", "estimate_range", "export", "withhold")
+RESULT_MEMBERS = ("manifest", "summary", "figures", "tables", "indices", "item_ids", "item_indices", "repeats")
+PLAIN_TYPES = {
+    r"(, )?optional|, default False": "",
+    r"str \| PathLike\[str\]": "path",
+    r"Sequence\[\w+\]": "list",
+    r"Mapping\[.*?\]": "dict",
+    r" \| ": " or ",
+}
 STUB_OPENING = """\
 # Written by docs/write_reference.py, so that editors can complete the keywords. Edit the options, not this file.
 import collections.abc
@@ -56,6 +66,18 @@ buffer: 900m
 group: [flight, site]
 ```
 """
+API_OPENING = """\
+# Python API
+
+<!-- Written by docs/write_reference.py from the docstrings. Edit those, not this page. -->
+
+Each function takes its command's inputs as arguments and its [flags](flags.md) as keywords, with `_` for `-`.
+A keyword is described under the first function that takes it; `help(geomoat.tile)` shows all of one function's.
+`extend=` and `manifest=` also take an earlier `Result`.
+
+What a command prints while it works goes to the logger `geomoat`: what was inferred at `INFO`, each step at `DEBUG`.
+`InputError` (exit status 2, also a `ValueError`) and `InfeasibleError` (3) derive from `GeomoatError`.
+"""
 
 
 def row(*cells: str) -> str:
@@ -69,12 +91,17 @@ def table(*header: str) -> str:
 def option_row(name: str, option: Option) -> str:
     usage = ("-o, " if name == "output_dir" else "") + f"{as_flag(name)} {option.placeholder}".strip()
     default = f"`{option.default}`" if option.default else ""
-    commands = ", ".join(
-        command.name
-        for command in COMMANDS.values()
-        if name in command.options and command.options[name].topic == option.topic
+    return row(f"`{usage}`" + " …" * option.repeats, spell(option.help, as_flag), default, commands_of(name, option))
+
+
+def commands_of(name: str, option: Option) -> str:
+    takers = [
+        key for key, each in COMMANDS.items() if name in each.options and each.options[name].topic == option.topic
+    ]
+    others = [key for key in COMMANDS if key not in takers]
+    return (
+        ", ".join(takers) if len(takers) <= len(others) + 2 else " but ".join(filter(None, ("all", ", ".join(others))))
     )
-    return row(f"`{usage}`" + " …" * option.repeats, spell(option.help, as_flag), default, commands)
 
 
 def flags_page() -> str:
@@ -89,14 +116,73 @@ def flags_page() -> str:
     return text
 
 
+def sections(documented: object) -> dict[str, str]:
+    """The parts of a NumPy-style docstring by their titles. The opening has none."""
+    parts = ["", *re.split(r"^(\w+)\n-+\n", inspect.getdoc(documented) or "", flags=re.MULTILINE)]
+    return {title: text.strip() for title, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def entries(section: str) -> list[tuple[str, str]]:
+    """Each unindented line, with the indented text below it."""
+    found = re.findall(r"^(\S.*)\n?((?: .*\n?)*)", section, re.MULTILINE)
+    return [(head, " ".join(body.split())) for head, body in found]
+
+
+def plain_type(kind: str) -> str:
+    for written, plain in PLAIN_TYPES.items():
+        kind = re.sub(written, plain, kind)
+    return kind
+
+
+def call_of(name: str, function: object) -> str:
+    """The signature without its types, and without the keywords, which the table has."""
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    own = [str(each.replace(annotation=each.empty)) for each in parameters if each.kind != each.KEYWORD_ONLY]
+    return f"`{name}({', '.join(own + ['**keywords'] * (len(own) < len(parameters)))})`"
+
+
+def function_section(name: str, function: object, described: dict[tuple[str, str], str]) -> str:
+    """`described` has the function under which each parameter was first described, and gains this one's."""
+    parts, rows, shared = sections(function), "", defaultdict(list)
+    for head, meaning in entries(parts["Parameters"]):
+        keyword, _, kind = head.partition(" : ")
+        first = described.setdefault((head, meaning), name)
+        if first == name:
+            rows += row(f"`{keyword}`", plain_type(kind), meaning)
+        else:
+            shared[first].append(f"`{keyword}`")
+    text = f"{call_of(name, function)}\n\n{parts['']}\n"
+    text += table("Parameter", "Type", "Meaning") + rows if rows else ""
+    for first, keywords in shared.items():
+        text += f"\nAs for [`{first}`](#{first.lower()}): {', '.join(keywords)}.\n"
+    for kind, meaning in entries(parts.get("Returns", "")):
+        text += f"\nReturns: `{kind}`. {meaning}".rstrip() + "\n"
+    return text
+
+
+def api_page() -> str:
+    text, described = API_OPENING, {}
+    for name in (*FUNCTIONS, "SpatialKFold", "optimize_split"):
+        member = getattr(geomoat, name)
+        text += f"\n## {name}\n\n"
+        if inspect.isclass(member):
+            text, member = text + sections(member)[""] + "\n\n", member.__init__
+        text += function_section(name, member, described)
+    text += f"\n## Result\n\n{sections(geomoat.Result)['']}\n" + table("Attribute", "Meaning")
+    for name in RESULT_MEMBERS:
+        text += row(f"`{name}`", " ".join(sections(getattr(geomoat.Result, name))[""].split()))
+    for name in ("plot", "write"):
+        text += f"\n### {name}\n\n" + function_section(name, getattr(geomoat.Result, name), described)
+    return text
+
+
 def declaration(function: object) -> str:
     signature = str(inspect.signature(function)).replace("geomoat.workflows.result.", "")
     return f"def {function.__name__}{signature}:\n" + indent(f'"""{function.__doc__}\n"""\n', "    ")
 
 
 def stub() -> str:
-    names = ("split", "tile", "audit", "score", "estimate_range", "export", "withhold")
-    functions = [getattr(geomoat, name) for name in names]
+    functions = [getattr(geomoat, name) for name in FUNCTIONS]
     splitter = "class SpatialKFold(cross_validation.SpatialKFold):\n" + indent(
         declaration(geomoat.SpatialKFold.__init__), "    "
     )
@@ -105,7 +191,7 @@ def stub() -> str:
     return subprocess.run(formatter, input=text, capture_output=True, check=True, cwd=ROOT, encoding="utf-8").stdout
 
 
-FILES = {ROOT / "docs/flags.md": flags_page, ROOT / "src/geomoat/__init__.pyi": stub}
+FILES = {ROOT / "docs/flags.md": flags_page, ROOT / "docs/api.md": api_page, ROOT / "src/geomoat/__init__.pyi": stub}
 
 if __name__ == "__main__":
     for path, contents in FILES.items():

@@ -68,6 +68,9 @@ def _plots(folder):
     points = {"lon": plots.bounds.minx, "lat": 0.0001, "species": random.choice(["oak", "fir"], len(plots))}
     table = plots[["plot_id", "biomass"]].assign(project=np.where(plots.index < PLOTS / 2, "a", "b"), **points)
     table.to_csv(folder / "plots.csv", index=False)
+    for model in ("forest", "ridge"):
+        predicted = table.biomass + random.normal(0, 5, len(table))
+        table[["plot_id"]].assign(predicted=predicted).to_csv(folder / f"{model}.csv", index=False)
     days = pd.DataFrame({"date": pd.date_range("2018-01-01", "2021-12-31", freq="14D")})
     visits = table.iloc[::2].merge(days, how="cross").rename(columns={"plot_id": "station", "biomass": "moisture"})
     visits.to_csv(folder / "visits.csv", index=False)

@@ -23,5 +23,5 @@ The rest call a `Solver`:
 - `repair` ends the leaks of a given split with the fewest changes.
 - `shortfalls` explains a request that cannot be met.
 
-The cost that the methods minimise is in `geomoat.problem.cost`. docs/method.md describes the algorithms.
+The cost that the methods minimise is in `geomoat.problem.cost`. docs/explanation/method.md describes the algorithms.
 """

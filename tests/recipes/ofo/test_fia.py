@@ -12,7 +12,7 @@ from support.output_folders import save, splits_in
 
 import geomoat
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "withhold.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[3] / "docs" / "how-to" / "procedures.md").read_text(encoding="utf-8")
 COMMAND = shlex.split(re.search(r"geomoat (withhold fia_plots.*?)\n```", MANUAL, re.DOTALL)[1].replace("\\\n", ""))
 
 
