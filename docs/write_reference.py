@@ -73,7 +73,7 @@ API_OPENING = """\
 
 Each function takes its command's inputs as arguments and its [flags](flags.md) as keywords, with `_` for `-`.
 A keyword is described under the first function that takes it; `help(geomoat.tile)` shows all of one function's.
-`extend=` and `manifest=` also take an earlier `Result`.
+`extend=` and `manifest=` also take an earlier `Result`. Printing one shows its verdict.
 
 What a command prints while it works goes to the logger `geomoat`: what was inferred at `INFO`, each step at `DEBUG`.
 `InputError` (exit status 2, also a `ValueError`) and `InfeasibleError` (3) derive from `GeomoatError`.
