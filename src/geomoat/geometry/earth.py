@@ -154,11 +154,16 @@ def off_earth(lon: Floats, lat: Floats) -> Flags:
 
 def earth_centred(lon: Floats, lat: Floats) -> Floats:
     """Points on the WGS 84 ellipsoid as (n, 3) Earth-centred metres, which have no antimeridian and no pole."""
+    return np.column_stack(earth_centred_axes(lon, lat))
+
+
+def earth_centred_axes(lon: Floats, lat: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same as x, y and z, for longitudes and latitudes that broadcast."""
     lon, lat = np.radians(lon), np.radians(lat)
     sine = np.sin(lat)
     normal = EQUATORIAL_RADIUS / np.sqrt(1 - (1 - AXIS_RATIO_SQUARED) * sine**2)
     from_axis = normal * np.cos(lat)
-    return np.column_stack([from_axis * np.cos(lon), from_axis * np.sin(lon), normal * AXIS_RATIO_SQUARED * sine])
+    return from_axis * np.cos(lon), from_axis * np.sin(lon), normal * AXIS_RATIO_SQUARED * sine
 
 
 def lon_lat_of(points: Floats) -> Floats:

@@ -69,7 +69,8 @@ class Footprints:
         if crs is not None and earth.is_local(crs):
             return cls.from_boxes(west, south, east, north, None, frames)._in_units_of(crs)
         boxes = np.stack([west, south, east, north], axis=1, dtype=float, casting="unsafe")
-        refuse(~np.isfinite(boxes).all(axis=1), MISSING)
+        if not np.isfinite(boxes).all():  # far quicker than row by row
+            refuse(~np.isfinite(boxes).all(axis=1), MISSING)
         if crs is not None and earth.in_degrees(crs):
             boxes[boxes[:, 0] > boxes[:, 2], 2] += 360
         for low, high in ((0, 2), (1, 3)):
@@ -252,10 +253,12 @@ def _of_boxes(boxes: Floats, on_earth: bool, frames: Ints | None) -> Footprints:
     def enclose(start: int) -> None:
         batch = slice(start, start + BATCH)
         west, south, east, north = boxes[batch].T
-        centres[batch] = centre = earth.earth_centred((west + east) / 2, (south + north) / 2)
-        corners = [np.linalg.norm(earth.earth_centred(west, lat) - centre, axis=1) for lat in (south, north)]
+        centre = earth.earth_centred_axes((west + east) / 2, (south + north) / 2)
+        centres[batch].T[:] = centre
+        x, y, z = map(np.subtract, earth.earth_centred_axes(west, np.stack([south, north])), centre)
+        to_corner = np.sqrt(np.maximum(*(x * x + y * y + z * z)))
         beyond_corners = (east - west > 180) & (np.abs(south + north) < 90)
-        reach[batch] = np.where(beyond_corners, 2 * earth.EQUATORIAL_RADIUS, np.maximum(*corners))
+        reach[batch] = np.where(beyond_corners, 2 * earth.EQUATORIAL_RADIUS, to_corner)
 
     on_threads(enclose, range(0, len(boxes), BATCH))
     return Footprints("m", boxes, centres, reach)

@@ -13,7 +13,7 @@ from geomoat.ingest.cameras import CameraFootprints, camera_footprints
 from geomoat.ingest.columns import is_none
 from geomoat.ingest.coordinates import crs_code
 from geomoat.ingest.hashes import row_hashes
-from geomoat.ingest.ids import read_ids
+from geomoat.ingest.ids import read_items
 from geomoat.ingest.item_footprints import item_footprints
 from geomoat.ingest.items import Items, encode
 from geomoat.ingest.locations import place_options, row_footprints
@@ -140,7 +140,7 @@ def _items(rows: Rows, options: ReadOptions) -> Items:
             )
         rows.keep(met)
         hashes = None if hashes is None else hashes.filter(met)
-    return Items(*encode(read_ids(rows, str(options.id)) if hashes is None else hashes))
+    return read_items(rows, str(options.id)) if hashes is None else Items(*encode(hashes))
 
 
 def _footprints(rows: Rows, items: Items, image_files: pa.Array | None, options: ReadOptions) -> Footprints | None:

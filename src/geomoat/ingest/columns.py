@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.ingest import labels
-from geomoat.ingest.items import encode
 from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.source import plain_columns
@@ -94,12 +93,12 @@ def image_id(rows: Rows) -> str | None:
 
 
 def distinct_count(rows: Rows, name: str) -> int:
-    return len(encode(rows.text(name).drop_null())[0])
+    return len(rows.encoded(name)[0])
 
 
 def _same_partition(rows: Rows, names: Sequence[str]) -> bool:
     """Whether the columns divide the rows in the same way."""
-    first, *others = (encode(rows.text(name))[1].astype(np.int64) + 1 for name in names)
+    first, *others = (rows.encoded(name)[1].astype(np.int64) + 1 for name in names)
     return all(
         len(np.unique(first << 32 | other)) == len(np.unique(first)) == len(np.unique(other)) for other in others
     )

@@ -25,7 +25,8 @@ from geomoat.model.errors import InputError
 
 MOST_CLASSES = 20_000
 PIXEL_BOX = ("xmin", "ymin", "xmax", "ymax")
-_CELLS_A_STEP = 1 << 22
+_CELLS_A_STEP = 1 << 19
+_FEWEST_ITEMS_A_STEP = 1 << 10
 
 
 class Counts(NamedTuple):
@@ -182,7 +183,7 @@ def _is_nested(rows: Rows, column: str) -> bool:
 def whole_numbers(column: Column) -> Ints:
     """A column of counts, in the smallest integer type that holds them. An empty cell counts as 0."""
     if pa.types.is_integer(column.type):
-        numbers = cells.as_array(column.fill_null(0)).to_numpy()
+        numbers = cells.as_array(column.fill_null(0) if column.null_count else column).to_numpy()
         wrong = numbers < 0
     else:
         numbers = np.nan_to_num(cells.as_numbers(column))
@@ -217,23 +218,31 @@ def _smallest_type(numbers: Ints) -> Ints:
 
 def _per_item(rows: Rows, items: Items, column: str) -> Ints:
     numbers = np.concatenate(rows.each(column, whole_numbers, optional=True))
-    return numbers[items.some_row] if items.are_rows else _smallest_type(np.bincount(items.of_row, numbers, len(items)))
+    if not items.are_rows:
+        return _smallest_type(np.bincount(items.of_row, numbers, len(items)))
+    return numbers if items.are_rows_in_order else numbers[items.some_row]
 
 
 def _sparse_columns(columns: Sequence[Ints]) -> csr_array:
     """Dense columns as a sparse matrix. It is filled a block of items at a time, to avoid a full dense copy."""
-    total, filled = len(columns[0]), sum(map(np.count_nonzero, columns))
+    total, step = len(columns[0]), max(_FEWEST_ITEMS_A_STEP, _CELLS_A_STEP // len(columns))
+    per_item = np.zeros(total, np.min_scalar_type(len(columns)))
+    for column in columns:
+        per_item += column > 0
+    filled = int(per_item.sum())
     data = np.empty(filled, np.result_type(np.int32, *{column.dtype for column in columns}))
     indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
     ends = np.zeros(total + 1, indices.dtype)
-    step = max(1, _CELLS_A_STEP // len(columns))
-    for start in range(0, total, step):
-        block = np.column_stack([column[start : start + step] for column in columns])
-        present, first = np.flatnonzero(block > 0), ends[start]
-        data[first : first + len(present)] = block.ravel()[present]
-        indices[first : first + len(present)] = present % len(columns)
-        per_item = np.bincount(present // len(columns), minlength=len(block))
-        ends[start + 1 : start + 1 + step] = first + np.cumsum(per_item)
+    np.cumsum(per_item, dtype=ends.dtype, out=ends[1:])
+    column_of_cell = np.tile(np.arange(len(columns), dtype=np.uint16), min(step, total))
+
+    def fill(start: int) -> None:
+        block = np.stack([column[start : start + step] for column in columns]).T.ravel()
+        present = np.flatnonzero(block > 0)
+        entries = slice(ends[start], ends[start] + len(present))
+        data[entries], indices[entries] = block.take(present), column_of_cell.take(present)
+
+    on_threads(fill, range(0, total, step))
     return csr_array((data, indices, ends), shape=(total, len(columns)))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geomoat.ingest.items import Items, encode
 from geomoat.ingest.rows import Rows
 from geomoat.io import cells
 from geomoat.io.tree import IMAGE_SUFFIXES, MOST_DEPTH
@@ -23,17 +24,20 @@ _SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))}|txt|xml|json|geojson|0+)$
 _UPLOAD_PREFIX = r"^[0-9a-f]{8}-"  # Label Studio puts it before the name of each upload
 
 
-def read_ids(rows: Rows, column: str) -> pa.Array:
-    """The id of each row. An empty id or a final row of totals is an error."""
-    ids = rows.text(column)
-    if ids.null_count:
+def read_items(rows: Rows, column: str) -> Items:
+    """The items that a column names. An empty id or a final row of totals is an error."""
+    ids, of_row = rows.encoded(column)
+    if of_row.min() < 0:
         raise InputError(
-            f"{rows.place(pc.index(ids.is_null(), True).as_py())} has no {column}. "
+            f"{rows.place(int(of_row.argmin()))} has no {column}. "
             f"Fill it in, remove the row, or pass {option('id', 'none')} to make each row an item."
         )
-    if ids[-1].as_py().lower().rstrip(":") in TOTALS:
-        raise InputError(f"{rows.place(len(ids) - 1)} is a row of totals, not an item. Remove it.")
-    return with_slashes(ids)
+    if ids[of_row[-1]].as_py().lower().rstrip(":") in TOTALS:
+        raise InputError(f"{rows.place(len(of_row) - 1)} is a row of totals, not an item. Remove it.")
+    if (portable := with_slashes(ids)) is ids:
+        return Items(ids, of_row)
+    ids, of_id = encode(portable)
+    return Items(ids, of_id[of_row])
 
 
 def with_slashes(ids: pa.Array) -> pa.Array:

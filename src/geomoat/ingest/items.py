@@ -2,22 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
+from geomoat.io.cells import text_bytes
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.diagnostics import option
 from geomoat.model.errors import InputError
 
 MOST_SORTED_BYTES = 64
+_BLOCK_ROWS = 1 << 15
+"""Few enough to stay in the processor's cache."""
 
 
 def encode(texts: pa.Array) -> tuple[pa.Array, Ints]:
     """The distinct texts, sorted, and the index of each text among them; -1 for null."""
     if (keys := _sort_keys(texts)) is not None:
+        if (keys[1:] > keys[:-1]).all():
+            return texts, np.arange(len(texts), dtype=np.int32)
         order = np.argsort(keys)
         keys = keys[order]
         is_new = np.append(True, keys[1:] != keys[:-1])
@@ -38,20 +44,25 @@ def _sort_keys(texts: pa.Array) -> Ints | None:
     """
     if texts.null_count or len(texts[:1000].unique()) < 500:
         return None
-    width = pc.max(pc.binary_length(texts)).as_py()
+    shortest, width = pc.min_max(pc.binary_length(texts)).as_py().values()
     if width > MOST_SORTED_BYTES:
         return None
-    padded = pc.ascii_rpad(texts.cast(pa.large_string()), width, "\0")
-    characters = np.frombuffer(padded.buffers()[2], np.uint8, len(texts) * width).reshape(-1, width)
-    keys, span = np.zeros(len(texts), np.int64), 1
-    for column in map(np.ascontiguousarray, characters.T):
-        low, high = int(column.min()), int(column.max())
-        span *= high - low + 1
-        if span >= 2**63:
-            return None
-        if high > low:
-            keys *= high - low + 1
-            keys += column - low
+    padded = texts if shortest == width else pc.ascii_rpad(texts.cast(pa.large_string()), width, "\0")
+    characters = text_bytes(padded).reshape(-1, width)
+    columns = np.empty((width, len(texts)), np.uint8)
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(texts), _BLOCK_ROWS)]
+    for block in blocks:
+        columns[:, block] = characters[block].T
+    lows = columns.min(axis=1)
+    spans = (columns.max(axis=1).astype(int) - lows + 1).tolist()
+    if prod(spans) >= 2**63:
+        return None
+    keys = np.zeros(len(texts), np.int64)
+    for block in blocks:
+        for column, low, span in zip(columns[:, block], lows, spans, strict=True):
+            if span > 1:
+                keys[block] *= span
+                keys[block] += column - low
     return keys
 
 
@@ -85,6 +96,11 @@ class Items:
         rows = np.empty(len(self), np.int32)
         rows[self.of_row] = np.arange(len(self.of_row), dtype=np.int32)
         return rows
+
+    @cached_property
+    def are_rows_in_order(self) -> bool:
+        """Whether each item is the row of the same number."""
+        return self.are_rows and bool((self.of_row[1:] > self.of_row[:-1]).all())
 
     def name(self, item: int) -> str:
         return repr(self.ids[int(item)].as_py())

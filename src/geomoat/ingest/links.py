@@ -13,6 +13,7 @@ from geomoat.ingest.columns import is_none
 from geomoat.ingest.items import Items, encode, tally
 from geomoat.ingest.objects import MatchedObjects
 from geomoat.ingest.rows import Rows
+from geomoat.io.cells import may_contain
 from geomoat.io.fingerprints import Fingerprints
 from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Keys
@@ -121,7 +122,7 @@ def copy_links(ids: pa.Array, images: Fingerprints | None, located: bool) -> csr
 
 def originals(ids: pa.Array) -> tuple[Ints, pa.Array]:
     """The items that Roboflow named, and the name of the image that each was made from."""
-    items = pc.indices_nonzero(pc.match_substring(ids, ".rf."))
+    items = pc.indices_nonzero(pc.match_substring(ids if may_contain(ids, ".") else ids[:0], ".rf."))
     names = pc.struct_field(pc.extract_regex(ids.take(items), _ROBOFLOW), "original")
     return items.filter(names.is_valid()).to_numpy().astype(np.int64), names.drop_null()
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from geomoat.compute.workers import on_threads
 from geomoat.geometry import FootprintError, Footprints
 from geomoat.geometry.earth import LON_LAT, in_degrees, is_local
 from geomoat.ingest import coordinates, placeholders, spelling
@@ -151,7 +152,7 @@ def _read_sides(part: Part, options: ReadOptions) -> tuple[list[Floats], Any]:
         return (bounds[:2], None) if (shapely.get_type_id(shapes) <= 0).all() else (bounds, shapes)
     if options.tile_id:
         return part.converted(options.tile_id, _tile_sides), None
-    sides = [part.numbers(name) for name in options.xy or options.bbox or ()]
+    sides = on_threads(part.numbers, options.xy or options.bbox or ())
     if options.bbox and (unknown := np.logical_and.reduce([side == 0 for side in sides])).any():
         # HOT writes four zeros where only the tile's id says where it is.
         tiles = tile_bounds(part.converted("tile_id", cells.as_text).filter(unknown)) if part.find("tile_id") else None
@@ -257,6 +258,8 @@ def _refuse_exchanged_sides(part: Part, names: tuple[str, ...], sides: list[Floa
     """Stop at boxes that run the long way round the Earth, as they do when west and east are exchanged."""
     west, south, east, north = sides
     across = east - west
+    if across.min() >= 0 and across.max() <= 270:
+        return
     is_thin_band = (across > 270) & (across < 360) & (north - south < 10) & (np.abs(south + north) < 160)
     exchanged = ((across < 0) & (across > -180)) | (across <= -360) | is_thin_band
     if not exchanged.any():

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from geomoat.ingest.items import encode
 from geomoat.io import cells
 from geomoat.io.cells import CellError, Column, find_column
 from geomoat.io.formats import open_source
@@ -108,6 +109,7 @@ class Rows:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.parts = [Part(source) for source in sources]
         self.columns = tuple(dict.fromkeys(column for source in sources for column in source.columns))
+        self._last_encoded: dict[str, tuple[pa.Array, Ints]] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self.parts))
@@ -122,6 +124,7 @@ class Rows:
         """Use only these rows from now on. It is called once, with a flag for every row."""
         for part, flags in zip(self.parts, self.divided(wanted), strict=True):
             part.kept = np.flatnonzero(flags)
+        self._last_encoded = {}
 
     def divided(self, values: Flags | Ints) -> list[Ints]:
         """An array with one value per row, cut into an array for each part."""
@@ -152,6 +155,12 @@ class Rows:
 
     def text(self, name: str, optional: bool = False) -> pa.Array:
         return cells.as_array(pa.chunked_array(self.each(name, cells.as_text, optional)))
+
+    def encoded(self, name: str) -> tuple[pa.Array, Ints]:
+        """A column's distinct texts and each row's index. The last is kept, since finding the ids also sorts them."""
+        if name not in self._last_encoded:
+            self._last_encoded = {name: encode(self.text(name))}
+        return self._last_encoded[name]
 
     def names(self, name: str, optional: bool = False) -> pa.Array:
         return cells.as_array(pa.chunked_array(self.each(name, cells.as_names, optional)))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geomoat.model.arrays import Floats
+from geomoat.model.arrays import Floats, Ints
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -54,10 +54,18 @@ def as_array(column: Column) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
+def text_bytes(texts: pa.Array) -> Ints:
+    """The bytes of all the texts, end to end and without a copy. A missing text may have left some."""
+    _, offsets, characters = texts.buffers()
+    if characters is None or not len(texts):
+        return np.empty(0, np.uint8)
+    ends = np.frombuffer(offsets, "i8" if texts.type == pa.large_string() else "i4", texts.offset + len(texts) + 1)
+    return np.frombuffer(characters, np.uint8)[ends[texts.offset] : ends[-1]]
+
+
 def may_contain(texts: pa.Array, character: str) -> bool:
-    """Whether any text may contain this ASCII character. It scans the whole buffer, even for a slice."""
-    characters = texts.buffers()[2]
-    return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord(character)).any())
+    """Whether any text may contain this ASCII character."""
+    return bool((text_bytes(texts) == ord(character)).any())
 
 
 def as_text(column: Column) -> pa.Array:
@@ -69,7 +77,9 @@ def as_text(column: Column) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = as_array(column)
         return as_text(column.dictionary).take(column.indices)
-    text = as_array(pc.utf8_trim_whitespace(column.cast(pa.string())))
+    text = as_array(column.cast(pa.string()))
+    if text_bytes(text).view(np.int8).min(initial=127) <= ord(" "):  # bytes beyond ASCII are negative
+        text = pc.utf8_trim_whitespace(text)
     empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(empty, None, text) if empty.true_count else text
 
