@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from geomoat.compute.workers import on_threads
 from geomoat.io import text
 from geomoat.io.cells import may_contain
 from geomoat.io.source import Source
@@ -25,6 +26,8 @@ from geomoat.model.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 SEPARATORS = "\t;,|"
 MOST_ROW_BYTES = 16 << 20
+BLOCK_BYTES = 2 << 20
+"""What one thread parses at a time."""
 MOST_COLUMNS = 20_000
 SNIFFED_LINES = 60
 
@@ -93,22 +96,10 @@ class DelimitedSource(Source):
             ragged.append(row)
             return "error"
 
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=MOST_ROW_BYTES,
-            column_names=self.columns,
-            skip_rows=self.header_line,
-            encoding="utf8" if self.encoding == text.ASCII else self.encoding.name,
-        )
-        parsing = pyarrow.csv.ParseOptions(
-            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_invalid_row
-        )
-        converting = pyarrow.csv.ConvertOptions(column_types=self.schema)
+        options = self._options(on_invalid_row, use_threads=False, block_size=MOST_ROW_BYTES)
         try:
-            with pyarrow.csv.open_csv(text.open_bytes(self.path), reading, parsing, converting) as reader:
-                for batch in reader:
-                    self._check_quotes(batch)
-                    yield self._without_filler(batch)
+            with pyarrow.csv.open_csv(text.open_bytes(self.path), *options) as reader:
+                yield from map(self._checked, reader)
         except pa.ArrowInvalid as error:
             if not ragged:
                 raise InputError(f"{self.path} has no rows that can be read as CSV: {error}.") from error
@@ -117,6 +108,24 @@ class DelimitedSource(Source):
                 f"but the header has {len(self.columns)}. Mend the row, or put quotes around a value that holds "
                 f"{self.separator!r}."
             ) from error
+
+    def _options(
+        self, on_invalid_row: Callable[[pyarrow.csv.InvalidRow], str] | None = None, **reading: object
+    ) -> tuple[pyarrow.csv.ReadOptions, pyarrow.csv.ParseOptions, pyarrow.csv.ConvertOptions]:
+        encoding = "utf8" if self.encoding == text.ASCII else self.encoding.name
+        return (
+            pyarrow.csv.ReadOptions(
+                column_names=self.columns, skip_rows=self.header_line, encoding=encoding, **reading
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_invalid_row
+            ),
+            pyarrow.csv.ConvertOptions(column_types=self.schema),
+        )
+
+    def _checked(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        self._check_quotes(batch)
+        return self._without_filler(batch)
 
     def _check_quotes(self, batch: pa.RecordBatch) -> None:
         """Refuse a stray quote, which would silently merge the rows below it into one cell."""
@@ -143,7 +152,13 @@ class DelimitedSource(Source):
         return batch.filter(pc.invert(filler))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        chosen = [batch.select(list(columns)) for batch in self.batches()]
+        batches: Iterable[pa.RecordBatch]
+        try:
+            parsed = pyarrow.csv.read_csv(text.open_bytes(self.path), *self._options(block_size=BLOCK_BYTES))
+            batches = on_threads(self._checked, parsed.to_batches())
+        except pa.ArrowInvalid:  # a ragged or very long row: only a single thread knows its number
+            batches = self.batches()
+        chosen = [batch.select(list(columns)) for batch in batches]
         return pa.Table.from_batches(chosen, pa.schema([self.schema.field(name) for name in columns]))
 
     @classmethod
