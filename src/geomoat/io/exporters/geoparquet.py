@@ -26,4 +26,6 @@ def write_geoparquet(layer: FeatureLayer, path: Path) -> None:
         column["crs"] = None  # an absent one would mean longitude and latitude
     geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: column}}
     boxes = pa.StructArray.from_arrays(list(layer.bounds.T), _SIDES)
-    pq.write_table(layer.table.append_column("bbox", boxes).replace_schema_metadata({"geo": json.dumps(geo)}), path)
+    table = layer.table.append_column("bbox", boxes).replace_schema_metadata({"geo": json.dumps(geo)})
+    repeating = [name for name in layer.table.column_names if name not in ("id", GEOMETRY)]
+    pq.write_table(table, path, use_dictionary=[*repeating, *(f"bbox.{side}" for side in _SIDES)])

@@ -1,6 +1,7 @@
 """Items as a map layer: each one's footprint, split and label counts."""
 
 import json
+import struct
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,11 @@ Shapes = NDArray[np.object_]
 GEOMETRY = "geometry"
 CHUNK_ITEMS = 100_000
 """Shapely's objects are several times the size of their WKB, so only this many exist at once."""
+_WKB = {
+    "Point": (struct.pack("<BI", 1, 1), (0, 1)),
+    "Polygon": (struct.pack("<BIII", 1, 3, 1, 5), (2, 1, 2, 3, 0, 3, 0, 1, 2, 1)),
+}
+"""The bytes before the coordinates (byte order, type, rings and vertices), and which of the bounds each one is."""
 
 
 class FeatureLayer(NamedTuple):
@@ -65,8 +71,31 @@ def item_layer(outcome: Outcome) -> FeatureLayer:
         columns[f"value_{name}" if name.lower() in taken else name] = pa.array(values, mask=np.isnan(values))
     for name, column in columns.items():
         table = table.append_column(name, column)
+    if footprints.outlines is None and (plain := _plain_layer(table, footprints.bounds, footprints.on_earth)):
+        return plain
     pieces = np.split(np.arange(len(catalog)), range(CHUNK_ITEMS, len(catalog), CHUNK_ITEMS))
     return layer_of(table, (map_shapes(footprints.take(items)) for items in pieces), on_earth=footprints.on_earth)
+
+
+def _plain_layer(table: pa.Table, bounds: Floats, on_earth: bool) -> FeatureLayer | None:
+    """A layer of points, or of boxes that end before the antimeridian, or else None."""
+    west, south, east, north = bounds.T
+    if on_earth and east.max() > 180:
+        return None
+    if ((west < east) & (south < north)).all():
+        kind = "Polygon"
+    elif ((west == east) & (south == north)).all():
+        kind = "Point"
+    else:
+        return None
+    header, sides = _WKB[kind]
+    chunks = []
+    for some in np.split(bounds, range(CHUNK_ITEMS, len(bounds), CHUNK_ITEMS)):
+        records = np.empty(len(some), [("header", f"V{len(header)}"), ("coordinates", "<f8", len(sides))])
+        records["header"], records["coordinates"] = header, some.take(sides, axis=1)
+        buffers = [None, pa.py_buffer(records.view(np.uint8))]
+        chunks.append(pa.Array.from_buffers(pa.binary(records.itemsize), len(some), buffers).cast(pa.binary()))
+    return FeatureLayer(table.append_column(GEOMETRY, pa.chunked_array(chunks)), bounds, (kind,), on_earth)
 
 
 def write_with_gdal(layer: FeatureLayer, path: Path, driver: str) -> None:
