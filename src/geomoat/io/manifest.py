@@ -28,7 +28,12 @@ def manifest(catalog: Catalog, partition: Partition) -> pa.Table:
 
 def split_names(partition: Partition) -> pa.Array:
     """The name of each item's split, or 'dropped'."""
-    return pa.array([*partition.splits, "dropped"]).take(_dropped_last(partition))
+    return coded_splits(partition).dictionary_decode()
+
+
+def coded_splits(partition: Partition, dropped_as: str = "dropped") -> pa.DictionaryArray:
+    """The same with each name stored once."""
+    return pa.DictionaryArray.from_arrays(_dropped_last(partition), [*partition.splits, dropped_as])
 
 
 def qualified_ids(table: pa.Table) -> pa.Array:

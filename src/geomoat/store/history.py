@@ -5,15 +5,17 @@ It is stored at every run, because an input that has lost an item can no longer 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import hstack
 
-from geomoat.io.manifest import split_names
+from geomoat.io.manifest import coded_splits
 from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.errors import InputError
@@ -40,7 +42,7 @@ run only, an item that the input has under another id.
 """
 MOST_TRAINING_SHAPES = 10_000
 """WKB is slow to make. Only this many training footprints, the largest, keep their shapes; the rest are boxes."""
-_BATCH_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 17
 
 
 def entries(**columns: object) -> pa.Table:
@@ -60,11 +62,14 @@ def _typed(table: pa.Table) -> pa.Table:
 
 def history_of(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | None) -> pa.Table:
     """A run's history: its items, then the vanished ones of earlier runs. It has only the columns in use."""
+    return pa.concat_tables(_parts(outcome, vanished, dropped_as))
+
+
+def _parts(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | None) -> Iterator[pa.Table]:
+    """The history in parts with one schema, so that it can be written without a whole copy. The vanished come last."""
     catalog, partition = outcome.catalog, outcome.partition
     assert partition is not None
-    columns = {"id": catalog.ids, "split": split_names(partition)}
-    if dropped_as:
-        columns["split"] = pc.if_else(partition.assignment == DROPPED, dropped_as, columns["split"])
+    columns: dict[str, Any] = {"id": catalog.ids, "split": coded_splits(partition, dropped_as or "dropped")}
     if catalog.footprints is not None:
         columns |= _footprint_columns(catalog.footprints, partition)
     if catalog.frames is not None:
@@ -76,19 +81,27 @@ def history_of(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | No
     earlier = SCHEMA.empty_table() if vanished is None else vanished
     earlier = earlier.filter(earlier["renamed"].is_null())
     used = [name for name in earlier.column_names if earlier[name].null_count < len(earlier)]
-    return pa.concat_tables([_typed(pa.table(columns)), earlier.select(used)], promote_options="default")
+    empty = SCHEMA.empty_table().select(list(dict.fromkeys([*columns, *used])))
+    for start in range(0, len(catalog), _BATCH_ROWS):
+        part = pa.table({name: values[start : start + _BATCH_ROWS] for name, values in columns.items()})
+        yield pa.concat_tables([empty, _typed(part)], promote_options="default")
+    yield pa.concat_tables([empty, earlier.select(used)], promote_options="default")
 
 
 def write_history(outcome: Outcome, vanished: pa.Table | None, dropped_as: str | None, folder: Path) -> None:
     """Write the history, and the list of the ids that have vanished."""
     if vanished is not None and len(gone := absent(vanished, outcome.catalog)):
         write_for_reading(gone, folder / VANISHED)
-    table = history_of(outcome, vanished, dropped_as)
-    if table.num_columns > 2 or len(table) > len(outcome.catalog):  # or the manifest says it all
+    parts = _parts(outcome, vanished, dropped_as)
+    first = next(parts)
+    if first.num_columns > 2 or (
+        vanished is not None and vanished["renamed"].null_count
+    ):  # or the manifest says it all
         (folder / HISTORY).parent.mkdir(exist_ok=True)
-        options = pa.ipc.IpcWriteOptions(compression="lz4")
-        with pa.ipc.new_file(str(folder / HISTORY), table.schema, options=options) as file:
-            file.write_table(table, _BATCH_ROWS)
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_file(str(folder / HISTORY), first.schema, options=options) as file:
+            for part in chain([first], parts):
+                file.write_table(part, _BATCH_ROWS)
 
 
 def read_history(folder: Path) -> pa.Table:
@@ -181,7 +194,7 @@ def footprints_of(history: pa.Table, catalog: Catalog) -> tuple[pa.Table, Footpr
 def _footprint_columns(footprints: Footprints, partition: Partition) -> dict[str, object]:
     """The history's columns for the footprints: unit, bounds and, for polygons, shape."""
     columns = {
-        "unit": pa.repeat(footprints.unit, len(footprints)),
+        "unit": pa.DictionaryArray.from_arrays(np.zeros(len(footprints), np.int8), [footprints.unit]),
         **dict(zip(SIDES, footprints.bounds.T, strict=True)),
     }
     if footprints.outlines is not None:

@@ -15,7 +15,15 @@ def split_batches(batches: Iterable[pa.RecordBatch], rows: Mapping[str, Ints]) -
     for start, batch in numbered(batches):
         for split, taken in rows.items():
             if len(own := rows_within(taken, slice(start, start + len(batch)))):
-                yield split, batch.take(own)
+                yield split, _ascending_rows(batch, own)
+
+
+def _ascending_rows(batch: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
+    """A filter on each column copies whole runs of rows, which `take` and the batch's own filter do not."""
+    flags = np.zeros(len(batch), bool)
+    flags[rows] = True
+    wanted = pa.array(flags)
+    return pa.record_batch([column.filter(wanted) for column in batch.columns], schema=batch.schema)
 
 
 def rows_within(rows: Ints, span: slice) -> Ints:
@@ -41,6 +49,8 @@ def pooled_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
 
 def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """The batch with the schema's columns, empty where it lacks one."""
+    if batch.schema.equals(schema, check_metadata=True):
+        return batch
     found = [_counterpart(name, schema.names, batch.schema.names) for name in schema.names]
     columns = [
         pa.nulls(len(batch), column.type) if name is None else batch[name].cast(column.type)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import cached_property, partial
@@ -76,9 +77,13 @@ def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema
     sizes = dict.fromkeys(targets, 0)
     with ExitStack() as stack:
         writers = {split: stack.enter_context(pq.ParquetWriter(path, schema)) for split, path in targets.items()}
+        encoder = stack.enter_context(ThreadPoolExecutor(1))  # encodes one row group while the next is read
+        written = encoder.submit(lambda: None)
 
         def flush(split: str) -> None:
-            writers[split].write_table(pa.Table.from_batches(buffered[split], schema))
+            nonlocal written
+            written.result()
+            written = encoder.submit(writers[split].write_table, pa.Table.from_batches(buffered[split], schema))
             buffered[split], sizes[split] = [], 0
 
         for split, batch in pieces:
@@ -88,6 +93,7 @@ def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema
                 flush(max(sizes, key=sizes.__getitem__))
         for split in filter(buffered.get, targets):
             flush(split)
+        written.result()
 
 
 class ParquetSource(Source):
