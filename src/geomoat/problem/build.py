@@ -1,12 +1,14 @@
 """The problem that `split` poses: which measures are balanced, and towards what."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse import csr_array
 
+from geomoat.compute.sparse import one_hot, split_totals
+from geomoat.compute.workers import on_threads
 from geomoat.ingest import read_targets
 from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
@@ -23,6 +25,7 @@ from geomoat.problem.separation import Separation
 DEFAULT_SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}
 DROP_WEIGHT = 0.65
 """Dropping 1% of the items is as bad as missing every target by this many percent."""
+_ROWS_A_STEP = 1 << 15
 
 
 def build_problem(
@@ -33,7 +36,8 @@ def build_problem(
     Its measures are the item count, then the classes, then sizes, histogram bins and sums of values.
     """
     names, measures, sizes, summed = _measures(catalog, options)
-    totals, classes = measures.sum(axis=0, dtype=float), slice(1, 1 + len(catalog.classes))
+    totals = split_totals(measures, np.zeros(len(catalog), np.int32), 1)[0]  # SciPy would copy them all as floats
+    classes = slice(1, 1 + len(catalog.classes))
     given = None
     if shares is None and options.targets is not None:
         splits, given = _given_targets(catalog, options, totals[: classes.stop])
@@ -141,7 +145,7 @@ def _measures(
     catalog: Catalog, options: GoalOptions
 ) -> tuple[tuple[str, ...], csr_array, range, dict[int, tuple[str, Floats]]]:
     """Names, items by measures, which measures are sizes, and which are sums of values."""
-    names, blocks = ["items", *catalog.classes], [csr_array(np.ones((len(catalog), 1), np.uint8)), catalog.counts]
+    names, blocks = ["items", *catalog.classes], [one_hot(np.zeros(len(catalog), np.int8), 1, np.uint8), catalog.counts]
     sizes = range(len(names), len(names) + len(options.size_by))
     for name in options.size_by:
         names.append(name)
@@ -158,7 +162,34 @@ def _measures(
             summed[len(names)] = name, values
             names.append(f"{name}: sum")
             blocks.append(csr_array(above[:, None] * max(1, 1 / above.mean())))
-    return tuple(names), sparse.hstack(blocks, "csr"), sizes, summed
+    return tuple(names), _side_by_side(blocks), sizes, summed
+
+
+def _side_by_side(blocks: Sequence[csr_array]) -> csr_array:
+    """SciPy's `hstack`, some rows at a time, since it would hold a second copy of the whole result."""
+    count, filled = blocks[0].shape[0], sum(block.nnz for block in blocks)
+    data = np.empty(filled, np.result_type(*(block.dtype for block in blocks)))
+    indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
+    starts = np.zeros(count + 1, indices.dtype)
+    for block in blocks:
+        starts += block.indptr
+
+    def fill(first: int) -> None:
+        rows = sparse.hstack([_rows_from(block, first) for block in blocks], "csr")
+        entries = slice(starts[first], starts[first] + rows.nnz)
+        data[entries], indices[entries] = rows.data, rows.indices
+
+    on_threads(fill, range(0, count, _ROWS_A_STEP))
+    return csr_array((data, indices, starts), shape=(count, sum(block.shape[1] for block in blocks)))
+
+
+def _rows_from(matrix: csr_array, first: int) -> csr_array:
+    """One step's rows. SciPy's slice would test the column of every entry."""
+    starts = matrix.indptr[first : first + _ROWS_A_STEP + 1]
+    entries = slice(starts[0], starts[-1])
+    return csr_array(
+        (matrix.data[entries], matrix.indices[entries], starts - starts[0]), shape=(len(starts) - 1, matrix.shape[1])
+    )
 
 
 def size_column(catalog: Catalog, name: str) -> Floats:

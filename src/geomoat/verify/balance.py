@@ -31,7 +31,7 @@ def check_balance(problem: Problem, assignment: Ints) -> Balanced:
     """Each split's totals against its targets, the errors, and the targets that were missed."""
     goal, actual, kept = problem.goal, problem.totals(assignment), float((assignment != DROPPED).mean())
     # What each split would hold, had it the whole dataset's mix.
-    ideal = np.outer(goal.target[:, ITEMS] / len(problem), problem.measures.sum(axis=0, dtype=float)) * kept
+    ideal = np.outer(goal.target[:, ITEMS] / len(problem), problem.totals(np.zeros(len(problem), np.int32))[0]) * kept
     relative = np.abs(actual - ideal) / np.where(ideal > 0, ideal, np.nan)
     mix_error, size_error = (np.nanmean(relative), np.nanmax(relative[:, ITEMS])) if kept else (1, 1)
     error = cost_of(goal, actual, kept).error

@@ -1,13 +1,16 @@
 """The check that runs before anything is written. It sees the answer and the rules, and nothing of the search."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import DROPPED, NOBODY, Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, option
@@ -57,18 +60,29 @@ def check(
     """
     restrictions = restrictions or Restrictions()
     _refuse_misplaced(partition, len(separation.groups), restrictions)
-    spacing, distances = measure(separation, partition)
-    _refuse_conflicts(separation, partition, spacing.gap)
-    _refuse_disorder(separation, partition)
-    if links is not None and not (separation.time and partition.folds):  # there, links are conflicts
-        refuse_broken_links(links, partition)
-    _refuse_needless_exclusions(separation, partition)
-    reasons, needless = _drop_reasons(separation, partition, restrictions.allowed)
+    footprints = separation.footprints
+
+    def measure_and_refuse() -> tuple[Spacing, tuple[DistanceCurve, ...]]:
+        spacing, distances = measure(separation, partition)
+        _refuse_conflicts(separation, partition, spacing.gap)
+        _refuse_disorder(separation, partition)
+        if links is not None and not (separation.time and partition.folds):  # there, links are conflicts
+            refuse_broken_links(links, partition)
+        return spacing, distances
+
+    def explain_drops() -> tuple[pa.Array, int]:
+        _refuse_needless_exclusions(separation, partition)
+        return _drop_reasons(separation, partition, restrictions.allowed)
+
+    def count_places() -> dict[str, int]:
+        return {} if footprints is None else place_counts(footprints, partition, separation.buffer)
+
+    steps: list[Callable[[], Any]] = [measure_and_refuse, explain_drops, count_places]
+    (spacing, distances), (reasons, needless), places = on_threads(call, steps)
     if needless and not allow_needless_drops:
         raise CheckFailedError(f"{needless:,} items were dropped that a split could have taken")
     given = (each for each in (partition.reasons, restrictions.reasons) if each is not None)
-    reasons, footprints = pc.coalesce(*given, reasons), separation.footprints
-    places = {} if footprints is None else place_counts(footprints, partition, separation.buffer)
+    reasons = pc.coalesce(*given, reasons)
     spacing = replace(spacing, places=places, checked=checkable(links.catalog) if links else None)
     verdict = clean_verdict(separation, partition, spacing.gap)
     return Checked(replace(partition, reasons=reasons), verdict, spacing, distances, needless)
