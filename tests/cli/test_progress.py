@@ -5,7 +5,7 @@ import re
 import time
 
 from geomoat.cli import terminal
-from geomoat.model.diagnostics import as_flag, working
+from geomoat.model.diagnostics import as_flag, tell, working
 
 
 def shown_during_step(capsys, until):
@@ -37,9 +37,21 @@ def test_the_time_left_counts_the_wait_for_the_first_results():
     assert progress.bar.tasks[0].time_remaining == 60
 
 
-def test_a_log_gets_a_line_now_and_then(capsys, monkeypatch):
+def test_a_log_gets_each_step_once(capsys, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.setattr(terminal, "QUIET_SECONDS", 0.01)
-    monkeypatch.setattr(terminal, "REPEAT_SECONDS", 0.05)
-    shown = shown_during_step(capsys, until=r"(Reading \[red\] images\.\.\. 40% done, \d:\d\d:\d\d left\n){2}")
-    assert "━" not in shown
+    shown = ""
+    with terminal.showing_progress(as_flag):
+        for step in ("Reading", "Trying", "Reading", "Writing"):
+            working(step)
+            time.sleep(0.05)
+            while step not in (shown := shown + capsys.readouterr().err):
+                time.sleep(0.01)
+    assert shown == "Reading...\nTrying...\nWriting...\n"
+
+
+def test_advice_that_was_followed_is_not_given(capsys):
+    with terminal.showing_progress(as_flag, {"labels": "folder"}):
+        tell("Give labels.", unless="labels")
+        tell("Give masks.", unless="masks")
+    assert capsys.readouterr().err == "Give masks.\n"

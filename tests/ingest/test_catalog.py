@@ -240,7 +240,7 @@ def test_objects_are_matched_by_place_or_by_id():
     trees = {"lon": [8.5, 8.6, 9.5, 20], "lat": [47.5] * 4, "class": list("xyxx"), "tile": list("bbbq")}
     catalog = read(tiles.to_crs(32632), labels=pa.table(trees))
     assert counts_of(catalog) == {"a": {"x": 1, "y": 1}, "b": {"x": 1}}
-    assert list(map(str, catalog.notes)) == ["1 of the 4 objects in the table belong to no item."]
+    assert list(map(str, catalog.notes)) == ["No item holds 1 of the 4 objects in the table."]
     assert counts_of(read(tiles, labels=pa.table(trees), labels_id="tile")) == {"a": {}, "b": {"x": 2, "y": 1}}
     assert choices(tiles, labels=pa.table({"tile": ["a"]})) == [{"labels_id": "tile"}]
     with pytest.raises(InputError, match="No object"):

@@ -213,4 +213,4 @@ def test_a_plot_and_a_mission_may_share_an_id(cli, split):
         save("bare.csv", listing({"0003": "train"})),
         command="withhold",
     )
-    assert "'0003' is both a plot and a mission" in run.err
+    assert "both a plot and a mission have the id '0003'" in run.err

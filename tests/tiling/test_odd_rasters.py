@@ -95,7 +95,7 @@ def test_labels_that_no_tile_gets_are_counted(cli, tmp_path):
     shapes = np.array([shapely.box(4, 4, 9, 9), None, shapely.box(900, 4, 909, 9)])
     labels = write_labels(tmp_path / "a.gpkg", shapes)
     run = cli("tile", write_raster(tmp_path / "a.tif"), "--labels", labels, "--size", 32, "--buffer", 0, "--no-report")
-    assert "2 of 3 labels are in no tile" in run.err
+    assert "No tile holds 2 of the 3 labels" in run.err
 
 
 def test_a_small_raster_without_labels_is_no_background(tiled, tmp_path):

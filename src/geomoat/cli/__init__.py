@@ -19,6 +19,8 @@ from geomoat.model.stages import OutputOptions
 from geomoat.version import __version__
 from geomoat.workflows.commands import COMMANDS, request_for
 
+HOW_TO_BEGIN = "New here? Run 'geomoat demo'. 'geomoat COMMAND --help' lists a command's options."
+
 
 def parser_for(command: Command) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -50,10 +52,10 @@ def chosen_command(arguments: Sequence[str]) -> Command:
     parser = argparse.ArgumentParser(
         "geomoat",
         description="Splits that are apart on the ground, balanced in classes and checked.",
-        epilog=f"commands:\n{listing}\n\nRun 'geomoat COMMAND --help' for a command's options.",
+        epilog=f"commands:\n{listing}\n\n{HOW_TO_BEGIN}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
     parser.add_argument("--version", action="version", version=__version__)
     return COMMANDS[parser.parse_args(arguments[:1] or ["--help"]).command]
 
@@ -70,11 +72,11 @@ def execute(command: Command, given: dict[str, Any]) -> int:
     request = request_for(command, given)
     output = request.options(OutputOptions)
     folder = output.output_dir or (Path(command.folder) if command.folder else None)
-    with terminal.showing_progress(command.spelling):
+    with terminal.showing_progress(command.spell_option, request.given):
         result = workflows.run(inputs, request.changed(output_dir=folder))
     if output.json:
         print(json.dumps(result.figures, indent=2))
-    terminal.summarise(result.outcome, folder, sys.stderr if output.json else sys.stdout)
+    terminal.summarise(result.outcome, command.spell_option, folder, sys.stderr if output.json else sys.stdout)
     return result.outcome.exit_status
 
 
@@ -87,9 +89,9 @@ def main(arguments: Sequence[str]) -> int:
         return execute(command, given)
     except UnclearInputError as error:
         commands = "\nor:\n".join(f"  {command_line(arguments, choice)}" for choice in error.choices)
-        return fail(f"{spell(error.cause, command.spelling)}\nRun:\n{commands}", error.exit_status)
+        return fail(f"{spell(error.cause, command.spell_option)}\nRun:\n{commands}", error.exit_status)
     except GeomoatError as error:
-        return fail(error.sentence(command.spelling), error.exit_status)
+        return fail(error.sentence(command.spell_option), error.exit_status)
     except OSError as error:
         return fail(str(error), GeomoatError.exit_status)
     except KeyboardInterrupt:
@@ -97,7 +99,9 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def fail(message: str, status: int) -> int:
-    print(f"geomoat: {message}", file=sys.stderr)
+    from geomoat.cli import terminal
+
+    terminal.say(terminal.console_on(sys.stderr), f"geomoat: {message}")
     return status
 
 

@@ -1,9 +1,9 @@
-"""What the command shows: progress on standard error, then the verdict and a table of actual against target."""
+"""What the command shows: progress on standard error, then the answer, what to do next, and the details."""
 
 import logging
+import sys
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -12,37 +12,49 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.status import Status
-from rich.table import Table
-from rich.text import Text
 
-from geomoat.model.arrays import Floats
+from geomoat.cli.table import balance_lines
 from geomoat.model.diagnostics import Spelling, logger, spell
-from geomoat.model.outcome import Balance, Outcome
+from geomoat.model.outcome import Outcome
+from geomoat.model.stored import MANIFEST, REPORT, SUMMARY
 
-MOST_ROWS = 16
-MOST_SPLITS_ACROSS = 5
-MOST_MEASURES_ACROSS = 3
 QUIET_SECONDS = 5
-REPEAT_SECONDS = 30
+FILES_TO_OPEN = {
+    REPORT: "the report, for a browser",
+    MANIFEST: "each item's split",
+    SUMMARY: "every count beside its target",
+    "leaks.csv": "each leaking item, and what it leaks against",
+    "changes.csv": "what the repair moved or dropped",
+}
+
+
+def console_on(stream: TextIO) -> Console:
+    return Console(file=stream, markup=False, highlight=False, emoji=False)
+
+
+def say(console: Console, text: str, style: str | None = None) -> None:
+    """A terminal gets lines that break between words. A log does not, nor does an indented command or table row."""
+    for line in text.split("\n"):
+        console.print(line, style=style, soft_wrap=line.startswith(" ") or not console.is_terminal)
 
 
 class _Progress(logging.Handler):
-    """Facts are printed. The current step spins on a terminal; in a log it is printed only if it lasts.
+    """Facts are printed. The current step spins on a terminal; in a log it is printed once, if it lasts.
 
-    A step that has a total gets a bar, and in a log is printed again as it goes on.
+    A step that has a total gets a bar, or in a log the time that is left.
     """
 
-    def __init__(self, spelling: Spelling) -> None:
+    def __init__(self, spelling: Spelling, given: Container[str] = ()) -> None:
         super().__init__()
-        self.spelling = spelling
-        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self.spelling, self.given, self.console = spelling, given, console_on(sys.stderr)
         self.spinner = Status("", console=self.console, spinner="line" if self.console.options.ascii_only else "dots")
         self.bar = self._new_bar("", 0, None)
         self.done = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.DEBUG:
-            self.console.print(spell(getattr(record, "unspelt", record.getMessage()), self.spelling))
+            if getattr(record, "unless", None) not in self.given:
+                say(self.console, spell(getattr(record, "unspelt", record.getMessage()), self.spelling))
             return
         name, done, total = record.getMessage(), getattr(record, "done", 0), getattr(record, "total", None)
         step = self.bar.tasks[0]
@@ -61,19 +73,18 @@ class _Progress(logging.Handler):
         return bar
 
     def log_long_steps(self) -> None:
-        shown, due = "", 0.0
+        shown = {""}
         while not (self.console.is_terminal or self.done.wait(QUIET_SECONDS)):
             step = self.bar.tasks[0]
-            if step.description != shown or (step.total and time.monotonic() >= due):
-                shown, due = step.description, time.monotonic() + REPEAT_SECONDS
-                share = f" {step.percentage:.0f}% done" if step.total else ""
-                left = f", {timedelta(seconds=seconds)} left" if (seconds := step.time_remaining) else ""
-                self.console.print(f"{shown}...{share}{left}")
+            if step.description not in shown:
+                shown.add(step.description)
+                left = f" about {timedelta(seconds=seconds)} left" if (seconds := step.time_remaining) else ""
+                say(self.console, f"{step.description}...{left}")
 
 
 @contextmanager
-def showing_progress(spelling: Spelling) -> Iterator[None]:
-    progress, level = _Progress(spelling), logger.level
+def showing_progress(spelling: Spelling, given: Container[str] = ()) -> Iterator[None]:
+    progress, level = _Progress(spelling, given), logger.level
     logger.addHandler(progress)
     logger.setLevel(logging.DEBUG)
     threading.Thread(target=progress.log_long_steps, daemon=True).start()
@@ -86,47 +97,28 @@ def showing_progress(spelling: Spelling) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def summarise(outcome: Outcome, folder: Path | None, stream: TextIO) -> None:
-    console = Console(file=stream, markup=False, highlight=False, emoji=False)
-    for miss in outcome.sentences(outcome.misses):
-        console.print(miss, style="yellow", soft_wrap=True)
+def summarise(outcome: Outcome, spelling: Spelling, folder: Path | None, stream: TextIO) -> None:
+    """The answer, what to do next, and the details, with a blank line before each part."""
+    console = console_on(stream)
+    for miss in outcome.misses:
+        say(console, miss.sentence(spelling), "yellow")
     style = "bold red" if outcome.leaks else "bold yellow" if outcome.exit_status else "bold"
-    console.print(outcome.verdict_text, style=style, soft_wrap=True)
+    for each in outcome.verdict:
+        say(console, each.sentence(spelling), style)
+    table = []
     if outcome.partition and outcome.balance:
-        console.print(_balance_table(outcome.partition.splits, outcome.balance))
-    for note in (*outcome.sentences(outcome.all_notes), *outcome.listings):
-        console.print(spell(note, outcome.request.command.spelling), soft_wrap=True)
+        table = balance_lines(outcome.partition.splits, outcome.catalog.classes, outcome.balance, console.width)
+    notes = [(each.sentence(spelling), spell(each.cause, spelling)) for each in outcome.all_notes]
+    advice = [sentence for sentence, cause in notes if sentence != cause]
+    details = [sentence for sentence, cause in notes if sentence == cause]
+    listings = [spell(line, spelling) for line in outcome.listings]
+    for part in (table, listings, [*_files_to_open(folder), *advice], details):
+        if part:
+            say(console, "\n" + "\n".join(part).strip("\n"))
+
+
+def _files_to_open(folder: Path | None) -> Iterator[str]:
     if folder:
-        console.print(f"Written to {folder}", soft_wrap=True)
-
-
-def _balance_table(splits: tuple[str, ...], balance: Balance) -> Table:
-    splits_across = len(splits) <= MOST_SPLITS_ACROSS
-    shown = _largest(balance, MOST_ROWS if splits_across else MOST_MEASURES_ACROSS)
-    measures = [balance.measures[measure] for measure in shown]
-    cells = [_beside_targets(balance.actual[:, measure], balance.target[:, measure]) for measure in shown]
-    table = Table(box=None, padding=(0, 0, 0, 2))
-    table.add_column("actual / target")
-    for name in splits if splits_across else measures:
-        table.add_column(Text(name), justify="right")
-    rows = zip(measures, cells, strict=True) if splits_across else zip(splits, zip(*cells, strict=True), strict=True)
-    for name, row in rows:
-        table.add_row(Text(name), *row)
-    if len(shown) < len(balance.measures):
-        table.caption = f"All {len(balance.measures):,} measures are in split_summary.csv."
-    return table
-
-
-def _largest(balance: Balance, most: int) -> list[int]:
-    """The items, and the other measures with the largest totals, in their own order."""
-    totals = balance.target.sum(axis=0)
-    return [0, *sorted(sorted(range(1, len(totals)), key=lambda measure: -totals[measure])[: most - 1])]
-
-
-def _beside_targets(actual: Floats, target: Floats) -> list[str]:
-    """Counts of pixels are given in millions, so that a row fits a terminal."""
-    largest = abs(target).max()
-    unit, form = (1e6, "{:,.1f}M") if largest >= 1e7 else (1, "{:,.0f}")
-    if (actual % 1).any() and largest < 1000:  # the sums of a --value
-        form = "{:.4g}"
-    return [" / ".join(map(form.format, pair)) for pair in zip(actual / unit, target / unit, strict=True)]
+        yield f"Written to {folder}"
+        present = [name for name in FILES_TO_OPEN if (folder / name).is_file()]
+        yield from (f"  {name:<20}{FILES_TO_OPEN[name]}" for name in present)

@@ -54,7 +54,7 @@ def catalog_ids(table: pa.Table, catalog: Catalog, source: str) -> pa.Array:
     in_both_kinds = bare.field("values").filter(pc.greater(bare.field("counts"), 1))
     if shared := ids.filter(pc.is_in(ids, in_both_kinds)).to_pylist():
         raise InputError(
-            f"{source}: {listing(shared)} is both a plot and a mission. Add a column 'kind' that says which."
+            f"{source}: both a plot and a mission have the id {listing(shared)}. Add a column 'kind' that says which."
         )
     items = match_ids(catalog.attributes["id"], ids)
     return pc.coalesce(catalog.ids.take(pa.array(items, mask=items < 0)).cast(pa.string()), ids)
@@ -73,8 +73,8 @@ def split_index(name: str, splits: Sequence[str], source: str) -> int:
     index = DROPPED if name.lower() == "dropped" else find_split(name, splits)
     if index is None:
         raise InputError(
-            f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. "
-            f"Correct it, or name the splits with {option('ratios')} or {option('folds')}."
+            f"{source} names the split {name!r}, but the splits are {listing(splits, 12)}. Correct it.",
+            f"Or name the splits with {option('ratios')} or {option('folds')}.",
         )
     return index
 

@@ -14,7 +14,7 @@ from geomoat.geometry import Footprints, earth
 from geomoat.ingest.photo_tags import Camera, read_cameras
 from geomoat.io.tree import TIFF_SUFFIXES, suffix_of
 from geomoat.model.arrays import Floats
-from geomoat.model.diagnostics import Diagnostic, listing, option
+from geomoat.model.diagnostics import Diagnostic, counted, listing, option
 from geomoat.model.stages import ReadOptions
 
 MARGIN = 3.0
@@ -53,7 +53,7 @@ def camera_footprints(ids: pa.Array, image_files: pa.Array | None, options: Read
     cameras = [camera for file in files if (camera := by_file.get(file))]
     if missing := [item for item, file in enumerate(files) if not by_file.get(file)]:
         names = listing(ids.take(missing), 3)
-        return _unlocated(f"{len(missing):,} of the {len(files):,} images state none ({names})")
+        return _unlocated(f"they are missing from {len(missing):,} of the {len(files):,} images ({names})")
     if not options.needs.positions:
         remedy = f"A distance, such as {option('buffer', '100m')}, keeps the cameras apart too."
         if sum(camera.is_airborne for camera in cameras) * 2 < len(cameras):
@@ -62,10 +62,15 @@ def camera_footprints(ids: pa.Array, image_files: pa.Array | None, options: Read
             return _unlocated("many images repeat another's tags, as crops of one photo do", remedy)
     footprints = ground_seen(cameras)
     points = int((footprints.bounds[:, 1] == footprints.bounds[:, 3]).sum())
-    template = "{count:,} photos have a footprint from their camera's tags, with a margin for error."
+    template = "The camera's tags give a footprint, with a margin for error, to {photos}."
     if points:
-        template += " {points:,} have only a position: they lack a height or a focal length, or reach the horizon."
-    return CameraFootprints(footprints, (Diagnostic("cameras", template, count=len(cameras) - points, points=points),))
+        template += (
+            " They give only a position to {points:,}, for lack of a height or a focal length, or as the horizon shows."
+        )
+    count = len(cameras) - points
+    return CameraFootprints(
+        footprints, (Diagnostic("cameras", template, count=count, photos=counted(count, "photo"), points=points),)
+    )
 
 
 def _unlocated(reason: str, *remedies: str) -> CameraFootprints:

@@ -47,7 +47,7 @@ def notes(items: Items, objects: Sequence[MatchedObjects], options: ReadOptions)
         if each.unmatched:
             yield Diagnostic(
                 "unmatched_objects",
-                "{count:,} of the {total:,} objects in {file} belong to no item.",
+                "No item holds {count:,} of the {total:,} objects in {file}.",
                 count=each.unmatched,
                 total=len(each.rows),
                 file=str(each.rows),

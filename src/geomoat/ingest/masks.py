@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from geomoat.ingest.images import read_rasters
 from geomoat.io.masks import check_values, pixel_counts
 from geomoat.io.tree import MASK_ENDING, find_rasters
-from geomoat.model.diagnostics import listing, option, tell
+from geomoat.model.diagnostics import counted, listing, option, tell
 from geomoat.model.errors import InputError
 
 
@@ -20,7 +20,7 @@ def mask_counts(ids: pa.Array, folder: Path) -> tuple[tuple[str, ...], csr_array
     if not found:
         raise InputError(f"{folder} has no mask named like the items ({listing(names, 3)}). Check {option('masks')}.")
     if len(found) < len(names):
-        tell(f"{len(names) - len(found):,} items have no mask in {folder}, and count as unlabelled.")
+        tell(f"Taken as unlabelled, for lack of a mask in {folder}: {counted(len(names) - len(found), 'item')}.")
     pixels = read_rasters(pixel_counts, list(found.values()))
     classes = sorted(set().union(*pixels))
     check_values(len(classes), folder)

@@ -54,7 +54,7 @@ def pixel_scenes(
     matched = len(np.unique(owners[found.pairs]))
     tell(
         f"Compared the pixels of {counted(int(found.is_decoded.sum()), 'image')}: "
-        f"{counted(matched, 'item')} with another of the same ground."
+        f"found {counted(matched, 'item')} showing the same ground as another."
     )
     pairs = ImagePairs(owners[found.pairs], found.pairs, found.transforms, found.inliers, _Pooled(images))
     keys = sum_rows(found.tracks, owners, len(items)).astype(bool)

@@ -81,9 +81,9 @@ class Diagnostic:
         return self.sentence(as_keyword)
 
 
-def tell(message: str) -> None:
-    """Log a fact about the input. The command line keeps it on the screen."""
-    logger.info(spell(message, as_keyword), extra={"unspelt": message})
+def tell(message: str, unless: str | None = None) -> None:
+    """Log a fact about the input. The command line keeps it on the screen, unless the user gave that option."""
+    logger.info(spell(message, as_keyword), extra={"unspelt": message, "unless": unless})
 
 
 def working(step: str, done: int = 0, total: int | None = None) -> None:
@@ -116,6 +116,15 @@ def joined(words: Iterable[str], conjunction: str = "and", most: int = MOST_JOIN
     if len(first) > most:
         first, last = first[:most], f"{len(first) + 1 - most:,} more"
     return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def titled(kind: str, name: str) -> str:
+    """A name that would pass for a count gets its kind before it.
+
+    >>> titled("split", "test"), titled("split", "1")
+    ('test', 'split 1')
+    """
+    return name if any(map(str.isalpha, name)) else f"{kind} {name}"
 
 
 def variable_name(name: str, values: Container[str], project: str | None = None) -> str:

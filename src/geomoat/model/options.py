@@ -129,6 +129,10 @@ class Command(NamedTuple):
     methods: tuple[Method, ...] = ()
     spelling: Spelling = as_flag
 
+    def spell_option(self, name: str, value: object = None) -> str | None:
+        """An option as this command's users write it. None for a flag that it lacks, so that no remedy names one."""
+        return None if self.spelling is as_flag and name not in self.options else self.spelling(name, value)
+
 
 @dataclass(frozen=True)
 class Request:

@@ -92,7 +92,7 @@ class Outcome:
 
     def sentences(self, diagnostics: Iterable[Diagnostic]) -> list[str]:
         """In the words of the command that was run, as the terminal and every written file show them."""
-        return [each.sentence(self.request.command.spelling) for each in diagnostics]
+        return [each.sentence(self.request.command.spell_option) for each in diagnostics]
 
     @property
     def leaks(self) -> bool:

@@ -8,8 +8,9 @@ from geomoat.geometry import Footprints
 from geomoat.geometry.variogram import FEWEST_PLACES
 from geomoat.ingest import response
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, counted, joined, option
+from geomoat.model.diagnostics import Diagnostic, counted, joined, option, titled
 from geomoat.model.errors import InfeasibleError, UnclearInputError, needs_locations
+from geomoat.model.options import Command
 from geomoat.model.stages import SeparationOptions
 from geomoat.problem import ITEMS, Problem
 from geomoat.solve.buffer import DEFAULT_MAX_DROP, POOR_BALANCE, BufferSearch, Choice, buffer_costs, round_up
@@ -26,7 +27,7 @@ def describe_links(catalog: Catalog, options: SeparationOptions) -> str:
         names.append(option("group_pattern"))
     if options.link_within is not None:
         names.append(option("link_within"))
-    return " with ".join(names) or "Linking copies"
+    return " with ".join(names) or "Keeping copies together"
 
 
 def refuse_impossible(problem: Problem, links: str) -> None:
@@ -41,11 +42,11 @@ def refuse_impossible(problem: Problem, links: str) -> None:
     if groups < splits:
         raise InfeasibleError(
             f"{links} makes {counted(groups, 'group')}, too few for {splits} splits.",
-            f"Link by something finer, or ask for fewer splits with {option('ratios')}.",
+            f"Group the items more finely, or ask for fewer splits with {option('ratios')}.",
         )
 
 
-def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints) -> UnclearInputError:
+def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints, command: Command) -> UnclearInputError:
     """The error for data whose range cannot be measured.
 
     It offers a column that is named as a response, and then the buffers that work, the widest first.
@@ -60,7 +61,10 @@ def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints) -
         )
     choices = [{"buffer": footprints.as_option(each.buffer)} for each in reversed(usable)]
     cause = "There are too few places or labels to measure the spatial correlation on. Choose a buffer"
-    if not (catalog.classes or catalog.values):
+    if not (catalog.classes or catalog.values) and "value" not in command.options:
+        cause = "There are no labels to measure the spatial correlation on. "
+        cause += f"Give them with {option('labels')} or {option('masks')}, or choose a buffer"
+    elif not (catalog.classes or catalog.values):
         read, tables = catalog.options, [source.head() for source in catalog.sources[:1]]
         used = {*(read.xy or ()), *(read.bbox or ()), *read.group, str(read.id)}
         candidates = [name for head in tables for name in response.measurements(head, used)]
@@ -68,7 +72,7 @@ def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints) -
         cause += f"{response.ask_for_response(candidates)} Or choose a buffer"
         if len(catalog) >= FEWEST_PLACES and "label" not in read.given:
             choices[:0] = filter(None, (response.named_response(head, used) for head in tables))
-    cause += " from what you know of the ground. These are examples: what one drops does not show that it is enough."
+    cause += " from what you know of the ground. These examples show what a buffer costs, not that it is enough:"
     return UnclearInputError("\n".join([cause, *(each.describe(footprints) for each in costs)]), *choices)
 
 
@@ -100,11 +104,13 @@ def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diag
     """Diagnostics for poor balance, biased drops, classes that miss a split, and splits in too few places."""
     problem = found.problem
     if found.imbalance > 1.25 * POOR_BALANCE:
-        template = "The splits are unlike each other: the worst misses its targets by {imbalance:.0%}."
+        template = "The splits are unlike each other: the worst misses its targets by {imbalance:.0%} on average."
         remedies = [f"A narrower {option('buffer')} would balance better."] if found.buffer else []
         yield Diagnostic("poor_balance", template, *remedies, imbalance=found.imbalance)
     if depleted := sorted(found.depleted.items(), key=lambda each: -each[1]):
-        losses = (f"{share:.0%} of {problem.measure_names[measure]!r}" for measure, share in depleted)
+        losses = (
+            f"{share:.0%} of {titled('class', repr(problem.measure_names[measure]))}" for measure, share in depleted
+        )
         yield Diagnostic(
             "biased_drops",
             "Keeping the splits apart costs {side} {losses}, so the model will see little of that.",
@@ -113,17 +119,24 @@ def explain_misses(found: Candidate, places: Mapping[str, int]) -> Iterator[Diag
             losses=joined(losses, most=MOST_CLASSES_NAMED),
         )
     if few := list(_in_too_few_places(found)):
+        ways = {
+            "merge them with other classes": True,
+            "group the items more finely": problem.separation.has_groups,
+            "use a narrower buffer": found.buffer > 0,
+        }
         yield Diagnostic(
             "rare_classes",
-            "Classes that occur in too few separate places cannot reach every split, such as {classes}.",
-            "Merge them with others, or use finer groups or a narrower buffer.",
+            "Some classes occur in too few separate places to reach every split, such as {classes}.",
+            f"To have them in every split, {joined(filter(ways.get, ways), 'or')}.",
             classes=joined(few),
         )
     for name, count in places.items():
         if count < problem.regions:
             values = {"split": name, "places": counted(count, "separate place"), "wanted": problem.regions}
             remedy = f"Use a narrower {option('buffer')}."
-            yield Diagnostic("few_places", "{split} lies in {places}, not {wanted}.", remedy, **values)
+            yield Diagnostic(
+                "few_places", "{split} lies in {places}, not {wanted}.", *[remedy] * bool(found.buffer), **values
+            )
 
 
 def _in_too_few_places(found: Candidate) -> Iterator[str]:
@@ -134,7 +147,7 @@ def _in_too_few_places(found: Candidate) -> Iterator[str]:
     for measure in sorted(absent, key=lambda each: -problem.goal.target[:, each].sum())[:MOST_CLASSES_NAMED]:
         splits = int(wanted[:, measure].sum())
         if (places := problem.separation.count_apart(problem.measures[:, [measure]].nonzero()[0], splits)) < splits:
-            yield f"{problem.measure_names[measure]!r} ({counted(places, 'place')})"
+            yield f"{titled('class', repr(problem.measure_names[measure]))} ({counted(places, 'place')})"
 
 
 def _explain_sizes(found: Candidate, search: BufferSearch, links: str) -> Iterator[Diagnostic]:
@@ -149,7 +162,7 @@ def _explain_sizes(found: Candidate, search: BufferSearch, links: str) -> Iterat
         yield Diagnostic("buffer_too_wide", template, *remedies)
     elif largest > 0.05 * problem.goal.target[:, ITEMS].min() and largest > 1:
         template = "{links} makes groups of up to {largest:,} items, too coarse to hold the sizes."
-        remedy = f"Link by something finer, or give the {option('ratios')} that came out."
+        remedy = f"Group the items more finely, or accept these sizes by giving them as {option('ratios')}."
         yield Diagnostic("coarse_groups", template, remedy, links=links, largest=largest)
     elif problem.projects is not None:
         remedy = f"Leave out {option('within')} to let them be divided."

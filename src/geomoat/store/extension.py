@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from geomoat.ingest import assignments, read_manifest
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, listing, option
+from geomoat.model.diagnostics import Diagnostic, counted, listing, option
 from geomoat.model.errors import UnclearInputError
 from geomoat.model.stages import RestrictionOptions
 from geomoat.model.stored import HISTORY, VANISHED
@@ -180,8 +180,8 @@ class Extension:
         if is_unrelated or min(len(missing) - linked_count, len(unmatched)) >= many:
             missing = self.vanished["id"] if is_unrelated else missing
             raise UnclearInputError(
-                f"{self.source} has {len(missing):,} ids that the input lacks, such as "
-                f"{listing(missing[:2].to_pylist())}, and the input has {len(unmatched):,} new ones, such as "
+                f"{self.source} has {counted(len(missing), 'id')} that the input lacks, such as "
+                f"{listing(missing[:2].to_pylist())}, and the input has {counted(len(unmatched), 'new one')}, such as "
                 f"{listing(ids.take(unmatched[:2]).to_pylist())}. Neither bytes nor ground tie them together. If they "
                 "are the same items, old test items would reach train: restore their ids, "
                 f"give the earlier {option('id')}, or "
@@ -194,10 +194,10 @@ class Extension:
         assignment = self.items.assignment
         kept, new = np.count_nonzero(assignment >= 0), np.count_nonzero(assignment == assignments.UNLISTED)
         yield Diagnostic(
-            "extended", "{kept:,} items keep their earlier split, and {new:,} are new.", kept=kept, new=new
+            "extended", "Items that keep their earlier split: {kept:,}. New items: {new:,}.", kept=kept, new=new
         )
         if renamed := self.vanished["renamed"].is_valid().combine_chunks().true_count:
-            template = "{count:,} items have another id than before, and were recognised by their bytes or names."
+            template = "Items with another id than before, recognised by their bytes or names: {count:,}."
             yield Diagnostic("renamed", template, count=renamed)
         if len(gone := history.absent(self.vanished, self.catalog)):
             yield self._vanished_note(gone["id"])

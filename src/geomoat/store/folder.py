@@ -100,8 +100,8 @@ def _commit(staged: Path, folder: Path, may_replace: Callable[[Path], bool]) -> 
     if differs and not may_replace(folder / MANIFEST):
         raise InputError(
             f"{folder} holds a different split. Add {option('overwrite', True)} to replace it (its manifest is kept), "
-            f"{option('extend')} with the folder to add new items to it, "
-            f"or choose another folder with {option('output_dir')}."
+            f"or choose another folder with {option('output_dir')}.",
+            f"To add new items to it, give {option('extend', folder)}.",
         )
     if (previous := MANIFEST if differs else PREVIOUS_MANIFEST) in old:
         shutil.copyfile(folder / previous, staged / PREVIOUS_MANIFEST)

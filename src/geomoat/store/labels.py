@@ -50,12 +50,13 @@ def write_labels(catalog: Catalog, partition: Partition, folder: Path, *, copy: 
 
 def label_notes(catalog: Catalog, partition: Partition) -> Iterator[Diagnostic]:
     """A note for each file of labels that has objects in several splits."""
+    remedy = f"To keep each object in one split, name the column of their ids with {option('feature_id')}."
     for labels in catalog.labels:
         if count := len(_shared_rows(labels, partition)):
             yield Diagnostic(
                 "shared_objects",
                 "Objects of {file} that lie in several splits: {count:,}. Each split gets the part on its own ground.",
-                f"To keep each object in one split, split with {option('feature_id')} and the column of their ids.",
+                *[remedy] * (catalog.features is None),
                 count=count,
                 file=str(labels.source),
             )

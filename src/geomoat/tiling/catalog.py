@@ -108,7 +108,7 @@ def tiling_of(grid: Grid, options: TileOptions, encoding: str | None) -> Tiling:
         classes, counts = objects.classes, _counted_once(grid, objects, shown)
         if unused := np.count_nonzero(np.bincount(shown.objects, minlength=len(objects)) == 0):
             tell(
-                f"{unused:,} of {len(objects):,} labels are in no tile: they are empty, "
+                f"No tile holds {unused:,} of the {len(objects):,} labels. Such labels are empty, "
                 "or lie off the rasters, on nodata or on unlabelled ground."
             )
     return Tiling(grid, classes, counts, left_out, objects, seen, mask, areas)
@@ -224,7 +224,9 @@ def catalog_of(tiling: Tiling, options: TileOptions, read: ReadOptions) -> Catal
         features = _shared_objects(grid, tiling.objects, tiling.seen)
     is_left_out = np.asarray(tiling.left_out.is_valid())
     rasters, classes = counted(len(grid.rasters), "raster"), counted(len(tiling.classes), "class", "classes")
-    description = f"{counted(len(grid), 'tile')} of {options.size} from {rasters}, {classes}"
+    description = (
+        f"{counted(len(grid), 'tile')} of {options.size} from {rasters}, {classes if tiling.classes else 'no classes'}"
+    )
     tell(description)
     return Catalog(
         grid.ids,

@@ -79,7 +79,7 @@ def intersections_of(grid: Grid, objects: Objects, options: TileOptions) -> Inte
     found = list(with_progress("Placing the labels", work, batches, len(starts)))
     if thin := sum(count for _, count in found):
         tell(
-            f"{thin:,} labels are points or lines, and are drawn {options.label_width} wide ({option('label_width')})."
+            f"Points and lines ({thin:,} of the labels) are drawn {options.label_width} wide ({option('label_width')})."
         )
     seen = Intersections(*map(np.concatenate, zip(*(each for parts, _ in found for each in parts), strict=True)))
     del found

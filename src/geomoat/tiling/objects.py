@@ -143,7 +143,7 @@ def _classes(rows: Rows, label: str | None) -> tuple[tuple[str, ...], Ints]:
         raise UnclearInputError(f"{rows.place(int(held.argmax()))} has several classes in {column}.", {"label": "none"})
     names = list(classes)
     if not held.all():
-        tell(f"{np.count_nonzero(held == 0):,} labels have no {column}, and are given the class {ONE_CLASS!r}.")
+        tell(f"Labels with no {column} ({np.count_nonzero(held == 0):,}) are given the class {ONE_CLASS!r}.")
         names = list({*classes, ONE_CLASS})
     names.sort(key=lambda name: (int(name) if name.isdecimal() else math.inf, name))
     numbers = {name: at for at, name in enumerate(names)}

@@ -12,7 +12,7 @@ from geomoat.ingest.assignments import GivenSplit
 from geomoat.ingest.hashes import repeated_rows
 from geomoat.model.arrays import DROPPED
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, joined, listing, option, working
+from geomoat.model.diagnostics import Diagnostic, joined, listing, option, titled, working
 from geomoat.model.figures import AuditFigures, Figures, RangeFigures
 from geomoat.model.options import Request
 from geomoat.model.outcome import IDS_ONLY, LEAKS, Outcome
@@ -109,7 +109,7 @@ def _range_figures(catalog: Catalog, partition: Partition, estimate: RangeEstima
 def _misses(catalog: Catalog, given: GivenSplit, absent: dict[str, list[str]]) -> Iterator[Diagnostic]:
     for name in (name for name in absent if name not in given.partition.held_out):
         template = "A model cannot learn the classes that {split} lacks: {classes}."
-        yield Diagnostic("missing_classes", template, split=name, classes=listing(absent[name]))
+        yield Diagnostic("missing_classes", template, split=titled("split", name), classes=listing(absent[name]))
     if len(unknown := given.unknown["id"]):
         template = "Listed but not in the data, and so not checked: {ids}."
         yield Diagnostic("unknown_ids", template, ids=listing(unknown, 3), count=len(unknown))
@@ -120,11 +120,11 @@ def _misses(catalog: Catalog, given: GivenSplit, absent: dict[str, list[str]]) -
 
 def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | None) -> Iterator[Diagnostic]:
     if scores := sorted(found.copy_nearest.items(), key=lambda entry: -entry[1].r2):
-        each = (
-            f"{score.r2:z.2f} in {name} (the training mean: {score.r2_of_training_mean:z.2f})" for name, score in scores
-        )
-        template = "Copying the nearest training item predicts {of} with R² {scores}."
-        yield Diagnostic("baseline", template, of=scores[0][1].of, scores=joined(each, most=MOST_NAMED))
+        each = (f"{score.r2:z.2f} in {titled('split', name)}" for name, score in scores)
+        template = "Copying the nearest training item predicts {of} with R² {scores}. "
+        template += "The training mean scores {mean:z.2f} at best."
+        values = {"of": scores[0][1].of, "mean": max(score.r2_of_training_mean for _, score in scores)}
+        yield Diagnostic("baseline", template, scores=joined(each, most=MOST_NAMED), **values)
     if range_figures:
         yield from _within_range(catalog, range_figures)
     if found.repeated_rows:
@@ -136,13 +136,13 @@ def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | 
 
 def _within_range(catalog: Catalog, figures: RangeFigures) -> Iterator[Diagnostic]:
     counts = sorted((figures.within_range or {}).items(), key=lambda entry: -entry[1])
-    near = [f"{count:,} in {name}" for name, count in counts if count]
+    near = [f"{count:,} in {titled('split', name)}" for name, count in counts if count]
     if near and figures.range_m and catalog.footprints is not None:
         buffer = catalog.footprints.as_option(float(f"{figures.range_m:.3g}"))
         yield Diagnostic(
             "within_range",
-            "Items within the estimated range, {range}, of training data: {items}.",
-            f"That fails the audit only with {option('buffer', buffer)}.",
+            "Spatial correlation reaches {range}. Items nearer than that to training data: {items}.",
+            f"To count them as leaks, add {option('buffer', buffer)}.",
             range=catalog.footprints.show(figures.range_m),
             items=joined(near, most=MOST_NAMED),
         )

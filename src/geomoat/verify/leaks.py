@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.model.arrays import NOBODY, Floats, Ints
-from geomoat.model.diagnostics import Diagnostic, counted, joined
+from geomoat.model.diagnostics import Diagnostic, counted, joined, titled
 from geomoat.model.outcome import ConflictKind
 from geomoat.model.partition import Partition
 from geomoat.problem import Separation
@@ -62,13 +62,19 @@ class Leaks:
     def verdict(self) -> Diagnostic:
         partition = self.partition
         found = {name: each for name, each in self.into_training.items() if len(each.items)}
-        others = "items that their fold trains on" if partition.folds else f"items in {partition.training[0]}"
+        others = (
+            "items that their fold trains on"
+            if partition.folds
+            else f"items in {titled('split', partition.training[0])}"
+        )
         if not found:
             found = {name: each for name, each in self.of_split.items() if len(each.items)}
             others = "items of another held-out split"
         sizes = partition.sizes
         worst = sorted(found, key=lambda name: -len(found[name].items) / sizes[name])
-        counts = [f"{len(found[name].items):,} of {counted(sizes[name], 'item')} in {name}" for name in worst]
+        counts = [
+            f"{len(found[name].items):,} of {counted(sizes[name], 'item')} in {titled('split', name)}" for name in worst
+        ]
         if len(counts) > MOST_NAMED:
             counts[MOST_NAMED:] = [f"items in {counted(len(counts) - MOST_NAMED, 'more split')}"]
         verbs = (self.kinds[kind].verb for kind in np.unique(LeakingItems.concatenate(list(found.values())).kinds))

@@ -49,13 +49,16 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         request = audit_request(request, record) if record else request
         catalog = read(inputs, request)
     if options.repair and catalog.times is not None:
-        raise InputError(f"A split cannot be mended in time. Make a new one with geomoat split and {option('time')}.")
+        raise InputError(f"A split by time cannot be repaired. Make a new one with geomoat split and {option('time')}.")
     given = read_given_split(catalog, request.options(GivenSplitOptions), record.exclusions(catalog) if record else {})
     shares = _shares(given.partition.sizes, request)
     given = given.training_on(training_split(shares))
     audited = _audit(catalog, request, given, shares)
     if options.repair:
         return Result(_repair(audited, given, shares), with_report(Contents(), REPAIR_REPORT)).write_if_requested()
+    if audited.leaks and catalog.times is None and not (record and record.command == WITHHOLD.name):
+        remedy = f"Add {option('repair', True)} to end them by moving or dropping as few items as possible."
+        audited = replace(audited, notes=(Diagnostic("repairable", "Leaks inflate a score.", remedy), *audited.notes))
     return Result(
         audited, with_report(Contents((write_tables,), has_manifest=False), AUDIT_REPORT)
     ).write_if_requested()

@@ -10,7 +10,7 @@ from geomoat.model.arrays import Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, option, variable_name, working
 from geomoat.model.errors import InputError, needs_locations
-from geomoat.model.options import Request
+from geomoat.model.options import Command, Request
 from geomoat.model.stages import GoalOptions, ReadOptions, SeparationOptions
 from geomoat.problem import Problem
 from geomoat.solve import shortfalls
@@ -36,7 +36,7 @@ def choose(catalog: Catalog, groups: Ints, request: Request, problem: Problem, s
     else:
         lost_to_time = search.unbuffered().lost_share if problem.separation.time else 0.0
         search = replace(search, max_drop=default_max_drop(problem, lost_to_time) if max_drop is None else max_drop)
-        choice = _at_automatic_buffer(catalog, groups, problem, search)
+        choice = _at_automatic_buffer(catalog, groups, problem, search, request.command)
     is_limit = max_drop is not None and not search.solver.is_published
     too_many = shortfalls.too_many_drops(choice.candidate, search.max_drop, is_limit=is_limit)
     return choice._replace(misses=(*choice.misses, *too_many))
@@ -68,7 +68,9 @@ def _read_area(area: object, request: Request) -> Footprints:
     return read_footprints(area, request.options(ReadOptions))
 
 
-def _at_automatic_buffer(catalog: Catalog, groups: Ints, problem: Problem, search: BufferSearch) -> Choice:
+def _at_automatic_buffer(
+    catalog: Catalog, groups: Ints, problem: Problem, search: BufferSearch, command: Command
+) -> Choice:
     """The range is that of the labels and values, or else of the `sample` columns."""
     assert catalog.footprints is not None
     working("Measuring the spatial correlation")
@@ -79,6 +81,6 @@ def _at_automatic_buffer(catalog: Catalog, groups: Ints, problem: Problem, searc
         choice = choose_buffer(found, catalog.footprints, search)
         return choice._replace(notes=(*_range_note(found, choice.candidate.buffer, catalog.footprints), *choice.notes))
     if not catalog.by_cameras:  # a folder of photos needs no flags
-        raise shortfalls.ask_for_buffer(catalog, problem, catalog.footprints)
+        raise shortfalls.ask_for_buffer(catalog, problem, catalog.footprints, command)
     template = "There are too few labels to measure the spatial correlation on, so only overlap is kept apart."
     return Choice(search.solve(0.0), notes=(Diagnostic("overlap_only", template, f"{option('buffer')} adds a gap."),))

@@ -38,9 +38,9 @@ def with_repeats(first: Result, plan: Plan) -> Result:
         else:
             alike.append(number)
         found.append(repeat)
-    template = "{count} of the {repeats} sets of folds are nearly those of another: the places leave little choice."
+    template = "The places leave little choice: another set nearly matches {count} of the {repeats} sets of folds."
     miss = Diagnostic("alike_repeats", template, f"Ask for fewer {option('repeats')}.", count=len(alike), repeats=count)
-    template = "These are the first of {repeats} sets of folds. The others are in {second} and so on."
+    template = "These are the first of {repeats} sets of folds. The next is in the folder {second}."
     note = Diagnostic("repeats", template, repeats=count, second=repeat_name(2))
     outcome = replace(outcome, misses=(*outcome.misses, *[miss] * bool(alike)), notes=(note, *outcome.notes))
     writers: tuple[Writer, ...] = (*first.contents.writers, partial(_write_repeats, found[1:]))

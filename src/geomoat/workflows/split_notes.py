@@ -1,14 +1,15 @@
 """What the summary of a split says beside its verdict: idle options, what it lost, and what its score will mean."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from geomoat.model.arrays import Flags
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, counted, option
-from geomoat.model.figures import Figures
+from geomoat.model.diagnostics import Diagnostic, counted, joined, option, titled
+from geomoat.model.figures import Figures, Tally
 from geomoat.model.options import Request
+from geomoat.model.outcome import ConflictKind
 from geomoat.model.stages import GoalOptions, OutputOptions, ReadOptions, RestrictionOptions
 from geomoat.problem import Problem
 from geomoat.solve.buffer import Choice
@@ -16,6 +17,13 @@ from geomoat.workflows.commands import SEARCH, method_of
 
 FEWEST_TESTED, FEWEST_PLACES = 200, 5
 """With fewer items or groups than the first, or separate places than the second, a test score swings with the seed."""
+DROP_REASONS = {
+    "not_allowed": "no split is open to it",
+    "unlabelled": "not labelled",
+    "nodata": "mostly nodata",
+    "empty": "too many tiles have no labels",
+    "overlap": "overlaps an item of another split",
+}
 
 
 def idle_options(catalog: Catalog, request: Request) -> Iterator[Diagnostic]:
@@ -41,21 +49,14 @@ def idle_options(catalog: Catalog, request: Request) -> Iterator[Diagnostic]:
         yield Diagnostic("empty_column", "{idle} has no effect, as it is empty for every item.", idle=name)
 
 
-def on_figures(catalog: Catalog, problem: Problem, figures: Figures) -> Iterator[Diagnostic]:
+def on_figures(catalog: Catalog, problem: Problem, figures: Figures, fixed: RestrictionOptions) -> Iterator[Diagnostic]:
     """The balance, the losses, the periods and the places."""
-    tally, spacing, errors, optimality = figures.tally, figures.spacing, figures.balance, figures.optimality
-    assert tally and spacing and errors and optimality
-    yield Diagnostic(
-        "balance",
-        "Totals miss their targets by {mean:.1%} on average (summed error {error:.4g}; {proof}).",
-        mean=errors.error / np.count_nonzero(problem.goal.target),
-        error=errors.error,
-        proof="proven optimal" if optimality.optimal else f"lower bound {optimality.bound:.4g}, not proven optimal",
-    )
-    if tally.dropped:
-        reasons = ", ".join(f"{reason} {count:,}" for reason, count in tally.drop_reasons.items())
-        template = "Dropped {count:,} items ({share:.1%}). Reasons: {reasons}."
-        yield Diagnostic("dropped", template, count=tally.dropped, share=tally.dropped_share, reasons=reasons)
+    tally, spacing, errors = figures.tally, figures.spacing, figures.balance
+    assert tally and spacing and errors
+    mean = errors.error / np.count_nonzero(problem.goal.target)
+    template = "Totals miss their targets by {mean:.1%} on average." if mean else "Every total meets its target."
+    yield Diagnostic("balance", template, mean=mean)
+    yield from on_drops(tally, problem.separation.kinds, "item")
     if figures.timing:
         periods = "; ".join(f"{name} {first} to {last}" for name, (first, last) in figures.timing.periods.items())
         may_buffer = catalog.footprints is not None and spacing.unit is None
@@ -66,19 +67,29 @@ def on_figures(catalog: Catalog, problem: Problem, figures: Figures) -> Iterator
         later = ", all later ones included" if problem.separation.time and problem.separation.time.is_forward else ""
         yield Diagnostic("excluded", template, share=tally.cut_share, later=later)
     if count := tally.drop_reasons.get("unlabelled"):
-        template = "{count:,} items were published without labels, so they are left out and not taken for background."
+        template = "Left out, and not taken for background: {items} published without labels."
         remedy = f"If they are the input's test set, {option('keep', 'test')} keeps them as that."
-        yield Diagnostic("unlabelled", template, remedy, count=count)
+        yield Diagnostic(
+            "unlabelled", template, *[remedy] * (not fixed.keep), count=count, items=counted(count, "item")
+        )
     if spacing.places and not problem.folds:
-        places = ", ".join(f"{name} {count:,}" for name, count in spacing.places.items())
-        yield Diagnostic("places", "Separate places: {places}.", places=places)
+        places = joined(f"{count:,} in {titled('split', name)}" for name, count in spacing.places.items())
+        yield Diagnostic("places", "Separate places on the ground: {places}.", places=places)
+
+
+def on_drops(tally: Tally, kinds: Iterable[ConflictKind], noun: str) -> Iterator[Diagnostic]:
+    """How many items were dropped, and why, the commonest reason first."""
+    why = DROP_REASONS | {kind.reason: kind.why_dropped.lower() for kind in kinds}
+    counts = sorted(tally.drop_reasons.items(), key=lambda entry: -entry[1])
+    if tally.dropped:
+        reasons = "; ".join(why.get(reason, reason) + f" ({count:,})" * (len(counts) > 1) for reason, count in counts)
+        values = {"count": tally.dropped, "items": counted(tally.dropped, noun), "share": tally.dropped_share}
+        yield Diagnostic("dropped", "Dropped {items} ({share:.1%}). Why: {reasons}.", reasons=reasons, **values)
 
 
 def on_background(is_background: Flags) -> Iterator[Diagnostic]:
     if count := int(is_background.sum()):
-        template = (
-            "Only the {presences:,} presences are balanced. Each of {count:,} background points follows the nearest."
-        )
+        template = "Only the {presences:,} presences are balanced. Each background point follows the nearest of them."
         yield Diagnostic("background", template, presences=len(is_background) - count, count=count)
 
 
@@ -116,16 +127,18 @@ def _question(choice: Choice, request: Request) -> Iterator[Diagnostic]:
     if footprints is None or problem.separation.time:
         return
     if choice.area:
-        yield Diagnostic("question", "This split asks how well a model maps the target area.")
+        yield Diagnostic("question", "A score on this split shows how well a model maps the target area.")
         return
     remedy = f"For a map of a given area, use {option('target_area', 'FILE')}"
     remedy += f" in place of {option('buffer')}." if "buffer" in request.given else "."
     is_possible = footprints.frames is None and problem.projects is None and problem.regions == 1
     remedies = [remedy] * (is_possible and method_of(request) == SEARCH)
     if choice.candidate.buffer and choice.is_apart:
-        template = "This split asks how well a model does in new places, away from its training data."
+        template = "A score on this split shows how well a model does in new places, away from its training data."
     elif request.options(ReadOptions).group:
-        template = "This split asks how well a model does on new groups, which may lie beside its training data."
+        template = (
+            "A score on this split shows how well a model does on new groups, which may lie beside its training data."
+        )
     else:
-        template = "This split asks how well a model does among the sampled places."
+        template = "A score on this split shows how well a model does among the sampled places."
     yield Diagnostic("question", template, *remedies)

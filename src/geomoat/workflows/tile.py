@@ -27,7 +27,7 @@ from geomoat.tiling.options import TileOptions
 from geomoat.tiling.overlap import overlapping_in_training
 from geomoat.tiling.rasters import Raster, open_rasters, using_rasters
 from geomoat.verify.check import check
-from geomoat.workflows import split
+from geomoat.workflows import split, split_notes
 from geomoat.workflows.inputs import split_to_extend
 from geomoat.workflows.result import Result
 
@@ -124,8 +124,5 @@ def _recounted(outcome: Outcome) -> Outcome:
     assert outcome.partition is not None
     tally = Tally.of(outcome.partition)
     notes = [note for note in outcome.notes if note.code not in ("dropped", "unlabelled")]
-    if tally.dropped:
-        reasons = ", ".join(f"{reason} {count:,}" for reason, count in tally.drop_reasons.items())
-        template = "Left out {count:,} tiles ({share:.1%}). Reasons: {reasons}."
-        notes.append(Diagnostic("dropped", template, count=tally.dropped, share=tally.dropped_share, reasons=reasons))
+    notes += split_notes.on_drops(tally, outcome.conflicts, "tile")
     return replace(outcome, figures=replace(outcome.figures, tally=tally), notes=tuple(notes))

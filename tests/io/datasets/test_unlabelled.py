@@ -145,8 +145,8 @@ def test_the_rest_is_balanced_as_if_they_were_absent(cli):
             put(Path(f"data/labels/train/{number}.txt"), f"{number % 2} 0.5 0.5 0.1 0.1\n")
     run = cli("split", "data", "--buffer", "20m", "--max-drop", "5%", "--no-report")
     assert run.status == 0, run.err
-    assert "miss their targets by 0.0%" in run.out
-    assert "20 items were published without labels" in run.out
+    assert "Every total meets its target" in run.out
+    assert "20 items published without labels" in run.out
 
 
 def test_a_split_without_masks_is_left_out(cli):

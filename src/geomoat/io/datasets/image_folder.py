@@ -84,7 +84,7 @@ class ImageFolder(Dataset):
             image, others = max(self.companions.items(), key=lambda each: len(each[1]))
             tell(f"Files that line up are one item, as {image!r} with {listing(others, 4)}.")
         if any(suffix_of(name.path) in _LABEL_SUFFIXES for sample in self.samples for name in sample.others):
-            tell(f"To balance on the label files, pass their folder as {option('labels')}.")
+            tell(f"To balance on the label files, pass their folder as {option('labels')}.", unless="labels")
         if links := self.found.links:
             examples = listing(next(iter(grouped(links, links.get).values())), 2)
             tell(f"Images of one name, as {examples}, may show one place, so they share a split.")

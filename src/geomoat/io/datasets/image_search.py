@@ -6,7 +6,7 @@ from pathlib import Path
 
 from geomoat.io.datasets.pairing import IMAGE_FOLDER, LABEL_FOLDER, folder_of
 from geomoat.io.tree import IMAGE_SUFFIXES, FileFinder, FileTree, image_file, suffix_of, without_suffix
-from geomoat.model.diagnostics import tell
+from geomoat.model.diagnostics import listing, tell
 
 _MEDIA_FOLDERS = ("media", "upload", "uploads", "files", "photos", "frames", "data")
 
@@ -49,7 +49,7 @@ def find_images(
     taken = {found[name] for name in exact}
     found = {name: file if name in exact or file not in taken else None for name, file in found.items()}
     if missing := [name for name, file in found.items() if not file]:
-        tell(f"{len(missing):,} images of {export.name} were not found near it, such as {missing[0]!r}.")
+        tell(f"Named in {export.name} but not found near it: {listing(missing, 3)}.")
     return [found[name] for name in names]
 
 

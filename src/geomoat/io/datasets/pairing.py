@@ -90,7 +90,7 @@ def pair_up(root: Path, images: Sequence[str], annotations: Sequence[str]) -> li
     pairs = [(image, annotation) for image, annotation in zip(images, found, strict=True) if folder_of(image) in wanted]
     if len(pairs) < len(images):
         others = sorted(set(images).difference(image for image, _ in pairs))
-        tell(f"{len(others):,} images are in folders without annotations, and are not items: {listing(others, 3)}.")
+        tell(f"Images in folders without annotations are not items: {listing(others, 3)}.")
     return pairs + [(None, annotation) for annotation in sorted(unpaired)]
 
 

@@ -52,7 +52,7 @@ def about_split(outcome: Outcome, method: str) -> list[str]:
     blocks = ["## Splits", escape(method), *map(escape, (*outcome.sentences(outcome.misses), outcome.verdict_text))]
     blocks.append(table(counts[: MOST_MEASURES + 1]))
     if len(counts) > MOST_MEASURES + 1:
-        blocks.append(f"{len(counts) - MOST_MEASURES - 1:,} more classes are not shown.")
+        blocks.append(f"Not shown: {len(counts) - MOST_MEASURES - 1:,} more.")
     figures: Mapping[str, Any] = outcome.figures.as_json()
     if outcome.origin.figures is not None:
         blocks.append("These figures were recorded when the split was made.")

@@ -110,7 +110,7 @@ def _assemble(outcome: Outcome, parts: Sequence[tuple[Source, Ints]]) -> tuple[B
         table = _with_counts(outcome, table, items)
         return BatchSource(table.schema, table.to_batches, geometry), items
     if absent := images["image"].count(None):
-        tell(f"{absent:,} of {len(outcome.catalog):,} images were not found, and are null in the parquet.")
+        tell(f"The parquet has null for {absent:,} of {len(outcome.catalog):,} images, which could not be found.")
     table, items = _by_item(outcome, table, items, _column_for("label", outcome, sources[0]))
     table = _with_counts(outcome, table, items)
     table = table.rename_columns([f"{name}_name" if name in images else name for name in table.column_names])

@@ -34,7 +34,7 @@ def check_chips(build: HotBuild) -> None:
     """Refuse a build in which a tile has labels but no chip."""
     if missing := [tile.chip for tile in build.tiles if not tile.chip.is_file()]:
         raise InputError(
-            f"{len(missing):,} of {len(build.tiles):,} tiles have labels but no chip: {listing(missing, 3)}. "
+            f"There are labels but no chip for {len(missing):,} of {len(build.tiles):,} tiles: {listing(missing, 3)}. "
             "Download the chips, or remove those tiles' labels."
         )
 

@@ -104,7 +104,7 @@ def constrain(links: Links, roles: ItemRoles, asked: Restrictions, is_extension:
         groups,
         Restrictions(is_kept, forced, reasons=reasons),
         Restrictions(_open_as_asked(is_kept & asked.open_splits(), roles, groups), asked.pinned),
-        tuple(_overruled_misses(ids, roles.never & must)),
+        tuple(_overruled_misses(ids, roles.never & must, bool(roles.published.any()))),
     )
 
 
@@ -147,12 +147,12 @@ def forced_by_flags(catalog: Catalog, groups: Ints, roles: ItemRoles, withheld: 
         )
 
 
-def _overruled_misses(ids: pa.Array, items: Flags) -> Iterator[Diagnostic]:
+def _overruled_misses(ids: pa.Array, items: Flags, has_flags: bool) -> Iterator[Diagnostic]:
     if items.any():
         yield Diagnostic(
             "never_overruled",
             "Named as never to be withheld, but withheld: {ids}. Each is in a group that is already withheld or "
             "pinned, and test data must not slip into training.",
-            f"{option('fresh', True)} ignores earlier flags.",
+            *[f"{option('fresh', True)} ignores earlier flags."] * has_flags,
             ids=listing(ids.filter(items)),
         )

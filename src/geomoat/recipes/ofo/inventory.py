@@ -152,7 +152,7 @@ def _read_pairs(missions: InventoryLayer | None, options: WithholdOptions) -> tu
         raise InputError(
             f"No row of {rows} names two missions of {missions.rows}. Check {option('pair_columns')} and the ids."
         )
-    template = "{count:,} rows of {option} do not name two missions of the catalogue, and are ignored."
+    template = "Rows of {option} that do not name two missions of the catalogue, and are ignored: {count:,}."
     unknown = Diagnostic("unknown_pairs", template, count=np.count_nonzero(~known), option=option("pairs"))
     return pairs[known], [] if known.all() else [unknown]
 

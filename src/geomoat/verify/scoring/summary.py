@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, counted, joined, option
+from geomoat.model.diagnostics import Diagnostic, counted, joined, option, titled
 from geomoat.verify.scoring.blocks import FEWEST
 from geomoat.verify.scoring.metrics import TITLES
 from geomoat.verify.scoring.scores import BASELINE, FOLDS, Difference, Score, ScoreFigures
 
+WIDTH = 80
 UNSCORED = {
     "training": "Not scored: {predictions} for training items.",
     "dropped": "Not scored: {predictions} for items that the split dropped.",
@@ -31,7 +32,7 @@ def title_of(metric: str, figures: ScoreFigures) -> str:
 
 
 def set_title(name: str) -> str:
-    return "the folds" if name == FOLDS else name
+    return "the folds" if name == FOLDS else titled("split", name)
 
 
 def leading_scores(figures: ScoreFigures, name: str) -> list[Score]:
@@ -93,12 +94,14 @@ def misses(figures: ScoreFigures, catalog: Catalog) -> Iterator[Diagnostic]:
                 "too_few_places",
                 "There is no interval for {set}, whose items lie in too few separate places or groups: "
                 "it takes {fewest} of similar size.",
-                *[f"Folds test every place: split with {option('folds', 5)}."] * (not scored.folds),
+                *["Folds test every place: make them with 'geomoat split --folds 5'."] * (not scored.folds),
                 set=set_title(name),
                 fewest=FEWEST,
             )
         elif any(each.low is None for each in leading_scores(figures, name)):
-            template = "A score on {set} has no interval, as it is the same without any one block, or rests on one."
+            template = (
+                "A score on {set} has no interval, as it does not vary from place to place, or rests on one place."
+            )
             yield Diagnostic("no_interval", template, set=set_title(name))
         elif catalog.footprints is None and not (
             catalog.scenes or catalog.links is not None or catalog.options.independent
@@ -154,6 +157,14 @@ def distance_rows(figures: ScoreFigures, catalog: Catalog, name: str) -> list[li
 def listings(figures: ScoreFigures, catalog: Catalog) -> Iterator[str]:
     for name in figures.sets:
         for rows in filter(None, (score_rows(figures, name), distance_rows(figures, catalog, name))):
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            yield ""
-            yield from ("  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+            yield from _within_width(rows)
+
+
+def _within_width(rows: list[list[str]]) -> Iterator[str]:
+    """The table's lines. Columns that do not fit follow below, beside the first column again."""
+    first, *others = ([cell.ljust(max(map(len, column))) for cell in column] for column in zip(*rows, strict=True))
+    while others:
+        lines = [f"  {cell}   {beside}" for cell, beside in zip(first, others.pop(0), strict=True)]
+        while others and len(lines[0]) + 3 + len(others[0][0]) <= WIDTH:
+            lines = [f"{line}   {cell}" for line, cell in zip(lines, others.pop(0), strict=True)]
+        yield from ("", *map(str.rstrip, lines))
