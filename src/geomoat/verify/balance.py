@@ -95,7 +95,7 @@ def unscored_classes(catalog: Catalog, partition: Partition, balance: Balance) -
     for position, name in enumerate(worst[:MOST_UNSCORED_SPLITS]):
         template = "{count:,} of {total} cannot be scored in {split}, which has no {classes}."
         template = "Nor can {count:,} in {split}: {classes}." if position else template
-        values = {"count": len(absent[name]), "total": counted(total, "class", "classes"), "split": name}
+        values = {"count": len(absent[name]), "total": counted(int(total), "class", "classes"), "split": name}
         yield Diagnostic("unscored_classes", template, classes=listing(absent[name]), **values)
     if others := worst[MOST_UNSCORED_SPLITS:]:
         template = "Classes are missing from {splits} too."

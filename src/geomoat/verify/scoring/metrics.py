@@ -1,8 +1,8 @@
-"""The metrics for each kind of target. They are scikit-learn's."""
+"""The metrics for each kind of target. They equal scikit-learn's."""
 
 import numpy as np
 
-from geomoat.model.arrays import Floats
+from geomoat.model.arrays import Flags, Floats
 from geomoat.verify.scoring.interval import Scale
 from geomoat.verify.scoring.targets import Target
 
@@ -26,34 +26,42 @@ SCALES: dict[str, Scale] = {"rmse": "error", "mae": "error", "r2": "r2", "bias":
 
 def measure(target: Target, truth: Floats, predicted: Floats) -> dict[str, float]:
     """The metrics, with the leading one first. One that these items leave undefined is NaN."""
-    from sklearn import metrics
-
     first = predicted[:, 0]
     if target.kind == "item_score":
         return {"mean": float(first.mean())}
     if target.kind == "value":
+        errors = first - truth
+        squared = float(np.square(errors).mean())
         return {
-            "rmse": metrics.root_mean_squared_error(truth, first),
-            "mae": metrics.mean_absolute_error(truth, first),
-            "r2": metrics.r2_score(truth, first) if np.ptp(truth) else np.nan,
-            "bias": float(np.mean(first - truth)),
+            "rmse": squared**0.5,
+            "mae": float(np.abs(errors).mean()),
+            "r2": 1 - squared / float(truth.var()) if np.ptp(truth) else np.nan,
+            "bias": float(errors.mean()),
         }
-    present, shares = np.unique(truth).astype(int), predicted[:, 1:]
-    # Each pair of a true and a predicted class is scored once, with its count as its weight.
-    pairs, counts = np.unique((truth * len(target.classes) + first).astype(np.int64), return_counts=True)
-    both = np.divmod(pairs, len(target.classes))
+    true, called, right = (
+        np.bincount(classes.astype(int), minlength=len(target.classes))
+        for classes in (truth, first, truth[truth == first])
+    )
+    present, named, shares = np.flatnonzero(true), np.flatnonzero(true + called), predicted[:, 1:]
     found = {
-        "accuracy": metrics.accuracy_score(*both, sample_weight=counts),
-        "balanced_accuracy": metrics.recall_score(*both, labels=present, average="macro", sample_weight=counts),
-        "macro_f1": metrics.f1_score(*both, average="macro", sample_weight=counts),
+        "accuracy": float(right.sum() / len(truth)),
+        "balanced_accuracy": float(np.mean(right[present] / true[present])),
+        "macro_f1": float(np.mean(2 * right[named] / (true + called)[named])),
     }
     if not shares.size:
         return found
     ranked = present[:0] if len(present) < 2 else present[1:] if len(target.classes) == 2 else present
-    auc = float(np.mean([metrics.roc_auc_score(truth == each, shares[:, each]) for each in ranked] or np.nan))
+    auc = float(np.mean([_auc(truth == each, shares[:, each]) for each in ranked] or np.nan))
     if len(target.classes) > 2:
         return found | {"auc": auc}
-    return {"auc": auc} | found | {"brier": metrics.brier_score_loss(truth == 1, shares[:, 1], pos_label=True)}
+    return {"auc": auc} | found | {"brier": float(np.square(shares[:, 1] - (truth == 1)).mean())}
+
+
+def _auc(is_positive: Flags, scores: Floats) -> float:
+    """The chance that a positive item scores above a negative one. A tie counts as half."""
+    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    below, up_to = negatives.searchsorted(positives, "left"), negatives.searchsorted(positives, "right")
+    return float((below + up_to).mean() / (2 * len(negatives)))
 
 
 def scale_of(metric: str, predicted: Floats) -> Scale:
