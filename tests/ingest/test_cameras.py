@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -215,13 +214,6 @@ def test_damaged_tags_never_raise():
         damaged.tofile(f"{k}.jpg")
     cameras = list(filter(None, read_cameras([f"{k}.jpg" for k in range(300)])))
     assert 0 < len(ground_seen(cameras)) < 300
-
-
-def test_without_pillow_the_run_stops_with_the_install_command(monkeypatch):
-    flight()
-    monkeypatch.setitem(sys.modules, "PIL.Image", None)
-    with pytest.raises(geomoat.InputError, match=r"pip install '\.\[images\]'"):
-        geomoat.split("photos")
 
 
 def test_pixels_are_compared_too_as_the_ground_may_lie_below_the_take_off_point():

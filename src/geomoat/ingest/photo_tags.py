@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from geomoat.compute.workers import on_threads
 from geomoat.model.diagnostics import working
-from geomoat.model.errors import import_extra
 
 HEIGHTS = ("camera:abovegroundaltitude", "drone-dji:relativealtitude", "drone:relativealtitude", "sensefly:height")
 """In metres. Whatever the name, it is as a rule measured from the take-off point."""
@@ -46,14 +45,15 @@ class Camera(NamedTuple):
 
 def read_cameras(files: Sequence[str]) -> list[Camera | None]:
     """Each photo's camera, or None if it states no position. Only headers are read."""
-    image = import_extra("PIL.Image", "images")
+    from PIL import Image
+
     working(f"Reading the tags of {len(files):,} photos")
 
     def read_one(file: str) -> Camera | None:
         try:
-            with image.open(file, formats=("JPEG", "TIFF")) as photo:
+            with Image.open(file, formats=("JPEG", "TIFF")) as photo:
                 return _camera(photo)
-        except (OSError, ValueError, TypeError, SyntaxError, struct.error, image.DecompressionBombError):
+        except (OSError, ValueError, TypeError, SyntaxError, struct.error, Image.DecompressionBombError):
             return None  # if the image is damaged too, the comparison of pixels names it
 
     def read_batch(start: int) -> list[Camera | None]:

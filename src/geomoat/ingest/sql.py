@@ -15,7 +15,7 @@ from geomoat.io.cells import Column
 from geomoat.io.dates import ORDERS
 from geomoat.model.arrays import Flags
 from geomoat.model.diagnostics import listing, option
-from geomoat.model.errors import InputError, UnclearInputError
+from geomoat.model.errors import InputError, UnclearInputError, import_extra
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -50,8 +50,7 @@ def _normalised(expression: str) -> str:
 
 def rows_meeting(part: Part, condition: str) -> Flags:
     """Which rows meet an SQL condition. A row for which it is unknown does not."""
-    import duckdb
-
+    duckdb = import_extra("duckdb", "sql")
     known = part.plain
     named = [name for name in known if re.search(rf"(?<!\w){re.escape(name.strip())}(?!\w)", condition, re.IGNORECASE)]
     columns: dict[str, Column] = {}

@@ -48,6 +48,10 @@ class UnclearInputError(InputError):
         return spell(f"{self.cause} Pass {'; or '.join(choices)}.", spelling)
 
 
+class MissingExtraError(InputError):
+    """A library that only one of geomoat's extras installs is needed."""
+
+
 class InfeasibleError(GeomoatError):
     """The request cannot be met."""
 
@@ -64,7 +68,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(
-            f"This needs {module}, which comes with geomoat's '{extra}' extra. "
+        raise MissingExtraError(
+            f"This needs {module.partition('.')[0]}, which comes with geomoat's '{extra}' extra. "
             f"In geomoat's folder run: pip install '.[{extra}]'"
         ) from error
