@@ -21,7 +21,8 @@ from geomoat.model.stages import GoalOptions, Needs, ReadOptions, SearchOptions,
 from geomoat.problem.build import build_problem
 from geomoat.problem.separation import separation_of
 from geomoat.report.methods import RANGE_REPORT
-from geomoat.solve.buffer import buffer_costs, round_up
+from geomoat.solve.buffer import round_up
+from geomoat.solve.buffer_costs import buffer_costs
 from geomoat.store.writing import Contents, check_destination, write_tables
 from geomoat.workflows.inputs import read_inputs
 from geomoat.workflows.result import Result, with_report
