@@ -22,8 +22,9 @@ LEAST_SIDE = 64
 
 _SUFFIX = "|".join(sorted(IMAGE_SUFFIXES))
 _ENDING = rf"(?i)([._]({_SUFFIX})|\.rf\.[0-9a-z]{{20,32}})+$"
-_LAST_NUMBER = r"^(?P<before>.*\D|)(?P<digits>\d{1,15})(?P<after>[^\pL\d]\D*|[cxyCXY]|)$"
-_FRAME = r"(?i)^(?P<before>(?:.*[^\pL])?(?:frames?|frm|mp4|mov|avi|mkv)[\W_]*)(?P<digits>\d{1,15})(?P<after>\D.*|)$"
+_LAST_NUMBER = r"(^|\D)\d{1,15}([^\pL\d]\D*|[cxyCXY]|)$"
+_FRAME_WORD = r"(?:frames?|frm|mp4|mov|avi|mkv)[\W_]*"
+_FRAME = rf"(?i)^(?P<before>(?:.*[^\pL])?{_FRAME_WORD})(?P<digits>\d{{1,15}})(?:\D.*|)$"
 _VIDEO = r"(?i)(^|[^\pL])(video|vid|clip|seq|sequence|flight)[\W_]*\d|frame[\W_]*$"
 _AXIS = r"(?i)(^|[^\pL])(r|c|x|y|row|col|column)[\W_]?$"
 
@@ -42,8 +43,10 @@ class Names:
         return self if kept.all() else Names(self.texts.filter(kept), self.items[kept])
 
     @cached_property
-    def _parts(self) -> list[pa.Array]:
-        return list(pc.extract_regex(self.texts, _LAST_NUMBER).flatten())
+    def _parts(self) -> tuple[pa.Array, pa.Array]:
+        """What precedes the last number, and its digits. One pattern that captures both takes ten times as long."""
+        numbered = pc.replace_substring_regex(self.only(self.match(_LAST_NUMBER)), r"\D+$", "")
+        return pc.ascii_rtrim(numbered, "0123456789"), pc.replace_substring_regex(numbered, r"(?s)^.*\D", "")
 
     @cached_property
     def rest(self) -> "Names":
@@ -62,6 +65,10 @@ class Names:
     @cached_property
     def codes(self) -> Ints:
         return encode(self.texts)[1].astype(np.int64)
+
+    def only(self, chosen: Flags) -> pa.Array:
+        """The names, with null for those that are not chosen."""
+        return pc.if_else(chosen, self.texts, None)
 
     def match(self, pattern: str) -> Flags:
         return np.asarray(pc.match_substring_regex(self.texts, pattern).fill_null(False))
@@ -216,9 +223,10 @@ def _marked_grid(names: Names) -> Iterator[Arrangement]:
 
 def _frames(names: Names) -> Iterator[Arrangement]:
     """A number that is named as a frame, or follows the name of a video: `frame_0012`, `a_mp4-12`, `seq3/0012`."""
-    before, digits, _ = pc.extract_regex(names.texts, _FRAME).flatten()
+    is_last = names.rest.match(rf"(?i)(^|[^\pL]){_FRAME_WORD}$")  # as is usual, and far quicker to see
+    before, digits = pc.extract_regex(names.only(~is_last), _FRAME).flatten()
     is_marked = np.asarray(before.is_valid())
-    chosen = is_marked | names.rest.match(_VIDEO)
+    chosen = is_last | is_marked | names.rest.match(_VIDEO)
     if chosen.any():
         scenes = encode(pc.coalesce(before, names.rest.texts))[1]
         yield from _chosen(names, chosen, scenes, "frames", np.where(is_marked, _numbers(digits), names.number))
