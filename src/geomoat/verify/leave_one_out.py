@@ -25,6 +25,7 @@ def check_leave_one_out(separation: Separation, partition: Partition, links: Lin
     unused = [np.r_[partition.members[name], each.excluded] for name, each in partition.folds.items()]
     starts = np.cumsum([0, *map(len, unused)])
     is_unused = csr_array((np.ones(starts[-1], bool), np.concatenate(unused), starts), shape=(folds, count))
+    is_unused.sum_duplicates()  # which sorts each row, so that a look-up need not scan it
 
     def trained_across(pairs: Ints) -> Ints:
         """Those of the pairs whose second item trains the model that is scored on the first."""
