@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
+from geomoat.compute.ranking import ranks
 from geomoat.ingest.items import tally
-from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
 from geomoat.model.errors import InputError
 from geomoat.problem.histograms import MOST_CODES
@@ -43,7 +43,7 @@ def with_ranks(catalog: Catalog, columns: dict[str, Any]) -> Catalog:
     """The catalogue with each item's mean rank in these columns in place of its own labels."""
     items = catalog.row_items[0]
     values = {
-        f"rank of {name}": np.bincount(items, _ranks(column)) / np.bincount(items) for name, column in columns.items()
+        f"rank of {name}": np.bincount(items, ranks(column)) / np.bincount(items) for name, column in columns.items()
     }
     return replace(catalog, classes=(), counts=csr_array((len(catalog), 0)), values=values)
 
@@ -62,12 +62,6 @@ def with_groups(catalog: Catalog, groups: Any) -> Catalog:
     """The catalogue with a link between rows of the same group."""
     links = _tally(catalog, groups.ravel())[1]
     return replace(catalog, links=links if catalog.links is None else hstack([catalog.links, links], "csr"))
-
-
-def _ranks(values: Any) -> Floats:
-    """Equal values share their mean rank, and a missing one has none."""
-    _, codes, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return np.where(np.isnan(values), np.nan, (np.cumsum(ties) - (ties - 1) / 2)[codes])
 
 
 def _tally(catalog: Catalog, keys: Any) -> tuple[tuple[str, ...], csr_array]:

@@ -84,10 +84,12 @@ class Curve:
 
 def sums_of(pairs: Pairs, deviations: Floats) -> Sums:
     """The sums of one variable. `deviations` has a value for each of `pairs.items`, NaN where it is unknown."""
-    first, second = deviations[pairs.first], deviations[pairs.second]
-    known = ~np.isnan(first + second)
-    products, squares = np.where(known, first * second, 0), np.where(known, (first**2 + second**2) / 2, 0)
-    return Sums(*map(pairs.totals, (known.astype(float), products, squares, products**2)))
+    first, second, counts = deviations[pairs.first], deviations[pairs.second], pairs.counts
+    if np.isnan(deviations).any():
+        known = ~np.isnan(first + second)
+        first, second, counts = np.where(known, first, 0), np.where(known, second, 0), pairs.totals(known * 1.0)
+    products = first * second
+    return Sums(counts, pairs.totals(products), pairs.totals(first**2 + second**2) / 2, pairs.totals(products**2))
 
 
 def fit_curve(name: str, project: str | None, lags: Floats, sums: Sums, threshold: float) -> Curve | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geomoat.compute.ranking import ranks
 from geomoat.geometry.earth import arcs
 from geomoat.geometry.variogram.curve import Curve, fit_curve, sums_of
 from geomoat.geometry.variogram.pairs import sample_pairs
@@ -125,7 +126,7 @@ def _variables(catalog: Catalog, classes: Sequence[int], items: Ints) -> Iterato
     for column, index in enumerate(classes):
         yield catalog.classes[index], np.sqrt(counts[:, [column]].toarray().ravel().astype(float))
     for name, values in catalog.values.items():
-        yield name, _ranks(values[items])
+        yield name, ranks(values[items])
 
 
 def _standardised(values: Floats, strata: Ints) -> Floats:
@@ -141,8 +142,3 @@ def _about_plane(deviations: Floats, points: Floats, strata: Ints) -> Floats:
     axes = np.column_stack([axis - means(np.where(known, axis, np.nan), strata)[strata] for axis in points.T])
     slopes = np.linalg.lstsq(axes[known], deviations[known], rcond=FLAT)[0]
     return np.asarray(deviations - axes @ slopes)
-
-
-def _ranks(values: Floats) -> Floats:
-    _, codes, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return np.where(np.isnan(values), np.nan, (np.cumsum(ties) - ties / 2)[codes])

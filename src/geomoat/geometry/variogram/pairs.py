@@ -1,6 +1,7 @@
 """Pairs of items at every scale, at a cost that does not grow with the square of their number."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +17,7 @@ BITS = 21
 
 @dataclass(frozen=True)
 class Pairs:
-    """Pairs in order of lag, then of block. `first` and `second` index `items`."""
+    """Pairs of items, each in one lag and one block. `first` and `second` index `items`."""
 
     items: Ints
     first: Ints
@@ -25,6 +26,11 @@ class Pairs:
     """Each pair's lag times BLOCKS, plus its block."""
     lags: Floats
     """The mean distance of each lag's pairs."""
+
+    @cached_property
+    def counts(self) -> Floats:
+        """Lags by blocks: the number of pairs."""
+        return self.totals(np.ones(len(self.cells)))
 
     def totals(self, amounts: Floats) -> Floats:
         """Lags by blocks: the sum of an amount that each pair has."""
@@ -40,18 +46,21 @@ def sample_pairs(
     every order of magnitude. Lags lie between `edges`, which by default grow evenly up to half the extent.
     """
     order = np.lexsort((_morton_codes(points), strata))
-    start, end = _steps(len(order), most, rng)
-    together = strata[order[start]] == strata[order[end]]
-    start, end = start[together], end[together]
-    distances = np.linalg.norm(points[order[start]] - points[order[end]], axis=1)
+    strata, (start, end) = strata[order], _steps(len(order), most, rng)
+    if strata[0] != strata[-1]:
+        together = strata[start] == strata[end]
+        start, end = start[together], end[together]
+    distances = np.sqrt(sum((axis[start] - axis[end]) ** 2 for axis in np.ascontiguousarray(points[order].T)))
     edges = _lag_edges(distances) if edges is None else edges
     lag = np.searchsorted(edges, distances, side="right")
     usable = np.bincount(lag, minlength=len(edges) + 1) >= FEWEST_PAIRS
     usable[[0, -1]] = False
     kept = usable[lag]
     lag = (np.cumsum(usable) - 1)[lag[kept]]
-    used, ends = np.unique(np.r_[start[kept], end[kept]], return_inverse=True)
-    first, second = np.split(ends, 2)
+    start, end, is_used = start[kept], end[kept], np.zeros(len(order), bool)
+    is_used[start] = is_used[end] = True
+    used, positions = np.flatnonzero(is_used), np.cumsum(is_used) - 1
+    first, second = positions[start], positions[end]
     # Either end may name the block, or the long lags would all belong to the first blocks.
     block = np.where(rng.random(len(lag)) < 0.5, first, second) * BLOCKS // max(1, len(used))
     return Pairs(order[used], first, second, lag * BLOCKS + block, np.bincount(lag, distances[kept]) / np.bincount(lag))
@@ -59,12 +68,15 @@ def sample_pairs(
 
 def _morton_codes(points: Floats) -> Ints:
     """Each point's position along a Z-order curve: the bits of its three coordinates, interleaved."""
-    spread = np.zeros(1, np.int64)
-    for bit in range(BITS):
-        spread = np.r_[spread, spread + (1 << 3 * bit)]
+    third = BITS // 3
+    spread = np.sum([(np.arange(2**third) >> bit & 1) << 3 * bit for bit in range(third)], axis=0)
     scale = (2**BITS - 1) / (max(np.ptp(axis) for axis in points.T) or 1)
-    x, y, z = (spread[((axis - axis.min()) * scale).astype(np.int32)] for axis in points.T)
-    return np.asarray(x | y << 1 | z << 2)
+    codes = np.zeros(len(points), np.int64)
+    for offset, axis in enumerate(points.T):
+        cells = ((axis - axis.min()) * scale).astype(np.int32)
+        for lowest in range(0, BITS, third):
+            codes |= (spread << 3 * lowest + offset)[cells >> lowest & 2**third - 1]
+    return codes
 
 
 def _steps(count: int, most: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
