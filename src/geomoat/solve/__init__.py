@@ -14,7 +14,7 @@ Each has its compiled inner loop in a file of its own, `swap_kernel` and `patch_
 never in seconds, so results repeat.
 
 Two modules build on `search`: `projects` splits within each project, and `milp` is the exact method, which starts from
-the swap search's answer.
+the search's answer. Where items may be dropped it calls `cuts`, a branch and bound whose inner loop is `cut_kernel`.
 
 The rest call a `Solver`:
 

@@ -124,8 +124,6 @@ def test_shared_features_without_locations():
     assert_sizes(labels)
 
 
-def test_exact_keeps_small_chains_whole_and_declines_to_cut_large_ones():
+def test_exact_keeps_small_chains_whole():
     pairs = pd.concat([mosaic(6).assign(id=lambda table, copy=copy: table.id + copy) for copy in "ab"])
     assert split_plane(pairs, buffer=0, method="exact").figures["dropped"] == 0
-    with pytest.raises(geomoat.InputError, match="method='search'"):
-        split_plane(mosaic(10), buffer=15, method="exact")
