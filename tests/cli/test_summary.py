@@ -22,9 +22,9 @@ def offered(run):
 def test_the_answer_comes_first_and_the_solvers_figures_are_in_the_json_alone(cli):
     plots(height=lambda n: n * n)
     run = cli("split", "a.csv", "--value", "height", "--buffer", "1km", "--json", "--effort", 0.05, "--no-report")
-    answer, table, next_steps, details = run.err.split("\n\n")
+    answer, table, files, advice, details = run.err.split("\n\n")
     assert "No leak" in answer and "actual / target" in table and "Totals miss their targets" in details
-    assert next_steps.startswith("Written to splits\n  split_manifest.csv") and "--folds 5" in next_steps
+    assert files.startswith("Written to splits\n  split_manifest.csv") and "--folds 5" in advice
     assert not re.search("error|bound|optimal|report.html", run.err)
     assert {"error", "bound", "optimal"} <= json.loads(run.out).keys()
 

@@ -112,7 +112,7 @@ def summarise(outcome: Outcome, spelling: Spelling, folder: Path | None, stream:
     advice = [sentence for sentence, cause in notes if sentence != cause]
     details = [sentence for sentence, cause in notes if sentence == cause]
     listings = [spell(line, spelling) for line in outcome.listings]
-    for part in (table, listings, [*_files_to_open(folder), *advice], details):
+    for part in (table, listings, list(_files_to_open(folder)), advice, details):
         if part:
             say(console, "\n" + "\n".join(part).strip("\n"))
 
