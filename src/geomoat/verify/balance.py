@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, hstack
 from geomoat.compute.sparse import split_totals
 from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, counted, joined, listing
+from geomoat.model.diagnostics import Diagnostic, counted, joined, listing, titled
 from geomoat.model.figures import BalanceErrors
 from geomoat.model.outcome import Balance
 from geomoat.model.partition import Partition
@@ -62,7 +62,9 @@ def _off_size(problem: Problem, actual: Floats, kept: float) -> Iterator[Diagnos
             got, asked = (values[:, measure] / max(values[:, measure].sum(), 1e-12) for values in (actual, goal.low))
             errors = np.abs(got - asked) / np.maximum(asked, 1e-12)
             worst = np.argsort(-errors, kind="stable")[: max(1, np.count_nonzero(errors > SIZE_TOLERANCE))]
-            shares = (f"{problem.splits[s]} has {got[s]:.1%} in place of {asked[s]:.1%}" for s in worst)
+            shares = (
+                f"{titled('split', problem.splits[s])} has {got[s]:.1%} in place of {asked[s]:.1%}" for s in worst
+            )
             values = {"measure": problem.measure_names[measure], "shares": joined(shares, most=MOST_SPLITS_NAMED)}
             yield Diagnostic("off_size", "The shares of {measure} are more than 5% off: {shares}.", **values)
 
@@ -89,17 +91,25 @@ def absent_classes(catalog: Catalog, partition: Partition, balance: Balance) -> 
 def unscored_classes(catalog: Catalog, partition: Partition, balance: Balance) -> Iterator[Diagnostic]:
     """The part of a verdict that names the classes which a held-out split lacks, however small their targets."""
     absent = absent_classes(catalog, partition, balance)
-    total = np.count_nonzero(balance.target[:, 1 : 1 + len(catalog.classes)].any(axis=0))
+    total = int(balance.target[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum())
     lacking = (name for name in partition.held_out if name in absent)
     worst = sorted(lacking, key=lambda name: (name != "test", name in partition.folds, -len(absent[name])))
     for position, name in enumerate(worst[:MOST_UNSCORED_SPLITS]):
         template = "{count:,} of {total} cannot be scored in {split}, which has no {classes}."
         template = "Nor can {count:,} in {split}: {classes}." if position else template
-        values = {"count": len(absent[name]), "total": counted(int(total), "class", "classes"), "split": name}
+        values = {
+            "count": len(absent[name]),
+            "total": counted(int(total), "class", "classes"),
+            "split": titled("split", name),
+        }
         yield Diagnostic("unscored_classes", template, classes=listing(absent[name]), **values)
     if others := worst[MOST_UNSCORED_SPLITS:]:
         template = "Classes are missing from {splits} too."
-        yield Diagnostic("unscored_classes", template, splits=joined(others, most=MOST_SPLITS_NAMED))
+        yield Diagnostic(
+            "unscored_classes",
+            template,
+            splits=joined((titled("split", name) for name in others), most=MOST_SPLITS_NAMED),
+        )
 
 
 def _by_split(flags: Flags, splits: Sequence[str], names: Sequence[str], totals: Floats) -> dict[str, list[str]]:
