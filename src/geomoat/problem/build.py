@@ -109,7 +109,7 @@ def _places_recur(separation: Separation, folds: int | None) -> bool:
         return False
     order, timeless = np.argsort(separation.time.starts, kind="stable"), separation.without_time()
     periods = (np.sort(each) for each in np.array_split(order, folds))
-    others = ((np.setdiff1d(order, period), period) for period in periods)
+    others = ((np.delete(np.arange(len(order)), period), period) for period in periods)
     return bool(np.mean([timeless.conflicts(rest, period).mean() for rest, period in others if len(rest)]) > 0.5)
 
 
