@@ -116,6 +116,16 @@ def test_the_result_does_not_depend_on_the_cores_or_the_cache(tmp_path, monkeypa
         assert np.array_equal(first.transforms, again.transforms) and not (first.tracks != again.tracks).nnz
 
 
+def test_the_same_images_of_the_same_items_are_not_compared_again(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("GEOMOAT_CACHE", str(tmp_path / "cache"))
+    files = [str(tmp_path / name) for name in saved_nameless(flight(0, 4, 30), tmp_path)]
+    first = overlaps(files)
+    with caplog.at_level("DEBUG", "geomoat"):
+        assert overlaps(files).pairs.tolist() == first.pairs.tolist() != []
+    assert "Reading images" in caplog.text and "overlaps" not in caplog.text
+    assert not len(find_overlaps(files, np.zeros(4, int)).pairs)
+
+
 def test_only_new_and_changed_images_are_decoded_again(tmp_path, monkeypatch):
     monkeypatch.setenv("GEOMOAT_CACHE", str(tmp_path / "cache"))
     files = [tmp_path / name for name in saved_nameless(flight(0, 4, 30), tmp_path)]

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 from threadpoolctl import threadpool_limits
 
@@ -16,16 +17,20 @@ from geomoat.compute.sparse import one_hot
 from geomoat.compute.workers import streamed
 from geomoat.matching.features import Features
 from geomoat.matching.retrieval import HashIndex, KeypointIndex
-from geomoat.matching.storage import FeatureFile, stored_features
+from geomoat.matching.storage import FeatureFile, cached, stored_features
 from geomoat.matching.tracks import tracks_of
 from geomoat.matching.verification import Match, as_a_whole, by_keypoints
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import working
+from geomoat.version import __version__
 
+VERSION = f"1 {__version__}"
+"""Part of the cache's keys. Raise the number with any change to how matches are found or confirmed."""
 BATCH = 16
 ROUNDS = 3
 CROWDED = 4
 """With so many images of the same ground, an image's nearest neighbours may hide others."""
+_MATCH = np.dtype([("pair", int, 2), ("transform", float, (3, 3)), ("inliers", int)])
 
 Pair = tuple[int, int]
 Value = TypeVar("Value")
@@ -50,17 +55,21 @@ def find_overlaps(images: Iterable[str | bytes], items: Ints) -> Overlaps:
             if stored is not None:
                 is_decoded[image] = True
                 features.append(stored)
-        matches, tracks = _matches(features, items[is_decoded])
-    pairs, transforms, inliers = _as_arrays(matches)
+        owners = items[is_decoded]
+        features.hash.update(owners.astype(np.int64).tobytes())
+        key = f"matches {VERSION} {features.hash.hexdigest()}"
+        found = np.frombuffer(cached(key, lambda: _as_array(_matches(features, owners)).tobytes()), _MATCH)
+    pairs, transforms, inliers = found["pair"].copy(), found["transform"].copy(), found["inliers"].copy()
+    tracks = tracks_of(len(owners), pairs, transforms) if len(pairs) else csr_array((len(owners), 0), dtype=bool)
     to_images = one_hot(np.flatnonzero(is_decoded), len(items), bool).T.tocsr()
     return Overlaps(np.flatnonzero(is_decoded)[pairs], transforms, inliers, to_images @ tracks, is_decoded)
 
 
-def _matches(features: Sequence[Features], items: Ints) -> tuple[dict[Pair, Match], csr_array]:
+def _matches(features: Sequence[Features], items: Ints) -> dict[Pair, Match]:
     """First every image is a query. Then one in each crowd is again, looking past what it is known to overlap."""
-    matches, tracks = dict[Pair, Match](), csr_array((len(items), 0), dtype=bool)
+    matches = dict[Pair, Match]()
     if len(items) < 2:
-        return matches, tracks
+        return matches
     working("Indexing the images")
     keypoints, hashes = KeypointIndex(features), HashIndex(features)
     owners, tried = one_hot(items, int(items.max()) + 1, bool), set[Pair]()
@@ -88,11 +97,10 @@ def _matches(features: Sequence[Features], items: Ints) -> tuple[dict[Pair, Matc
         if not new:
             break
         matches |= new
-        pairs, transforms, _ = _as_arrays(matches)
-        tracks = tracks_of(len(items), pairs, transforms)
-        related = hstack([owners, tracks], "csr")
-        queries = _one_of_each_crowd(pairs, len(items))
-    return matches, tracks
+        so_far = _as_array(matches)
+        related = hstack([owners, tracks_of(len(items), so_far["pair"], so_far["transform"])], "csr")
+        queries = _one_of_each_crowd(so_far["pair"], len(items))
+    return matches
 
 
 def _inverse(symmetry: int) -> int:
@@ -122,10 +130,8 @@ def _one_of_each_crowd(pairs: Ints, count: int) -> list[int]:
     return chosen
 
 
-def _as_arrays(matches: dict[Pair, Match]) -> tuple[Ints, Floats, Ints]:
-    pairs = np.array(list(matches), int).reshape(-1, 2)
-    transforms = np.array([each.transform for each in matches.values()], float).reshape(-1, 3, 3)
-    return pairs, transforms, np.array([each.inliers for each in matches.values()], int)
+def _as_array(matches: dict[Pair, Match]) -> NDArray[np.void]:
+    return np.array([(pair, *match) for pair, match in matches.items()], _MATCH)
 
 
 def _each(

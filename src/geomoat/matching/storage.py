@@ -1,11 +1,11 @@
-"""Where features are kept: in a temporary file during a run, and in the user's cache folder between runs."""
+"""Where features are kept during a run, in a temporary file; and the user's cache, of features and of matches."""
 
 import functools
 import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +18,7 @@ from geomoat.matching.features import VERSION, Features
 
 CACHE_BYTES = 8 << 30
 _CACHE_FAULTS = OSError, sqlite3.Error, diskcache.Timeout
+"""A cache that is full, damaged or read-only only costs time."""
 
 
 class FeatureFile(Sequence[Features]):
@@ -25,8 +26,10 @@ class FeatureFile(Sequence[Features]):
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._ends, self._lock = file, [0], threading.Lock()
+        self.hash = hashlib.sha256()
 
     def append(self, stored: bytes) -> None:
+        self.hash.update(stored)
         self._ends.append(self._ends[-1] + self._file.write(stored))
 
     def __len__(self) -> int:
@@ -41,11 +44,24 @@ class FeatureFile(Sequence[Features]):
 
 def stored_features(images: Sequence[str | bytes]) -> list[bytes | None]:
     """Each image's features, from the cache or else computed and cached; None for one that cannot be decoded."""
-    folder = Path(os.environ.get("GEOMOAT_CACHE") or user_cache_path("geomoat"))
-    # A cache that is full, damaged or read-only only costs time.
-    with suppress(*_CACHE_FAULTS), _cache_in(folder) as cache:
+    with suppress(*_CACHE_FAULTS), _cache() as cache:
         return [_features(image, cache) for image in images]
     return [_features(image, {}) for image in images]
+
+
+def cached(key: str, compute: Callable[[], bytes]) -> bytes:
+    """What the cache has under the key, or else what is computed and then cached."""
+    with suppress(*_CACHE_FAULTS), _cache() as cache:
+        if (stored := cache.get(key)) is not None:
+            return bytes(stored)
+    computed = compute()
+    with suppress(*_CACHE_FAULTS), _cache() as cache:
+        cache[key] = computed
+    return computed
+
+
+def _cache() -> Any:
+    return _cache_in(Path(os.environ.get("GEOMOAT_CACHE") or user_cache_path("geomoat")))
 
 
 @functools.cache
