@@ -45,6 +45,7 @@ GREEDY = Method(
     "the Open Forest Observatory's greedy search",
     is_published=True,
 )
+WITHHOLDING_SEARCH = SEARCH._replace(function="geomoat.recipes.ofo.search:search")
 METHODS = {each.name: each for each in (SEARCH, EXACT, REGIONS, GREEDY)}
 
 
@@ -116,7 +117,7 @@ WITHHOLD = Command(
     ),
     inputs="*",
     folder="splits",
-    methods=(SEARCH, GREEDY),
+    methods=(WITHHOLDING_SEARCH, GREEDY),
 )
 AUDIT = Command(
     "audit",
@@ -193,8 +194,11 @@ def request_for(command: Command, given: Mapping[str, Any]) -> Request:
 
 
 def method_of(request: Request) -> Method:
-    method, usable = METHODS[request.options(MethodOptions).method], request.command.methods or (SEARCH,)
-    if method not in usable:
-        names = joined((each.name for each in usable), "or")
-        raise InputError(f"{option('method', method.name)} does not apply to {request.command.name}. Use {names}.")
-    return method
+    name, usable = (
+        request.options(MethodOptions).method,
+        {each.name: each for each in request.command.methods or (SEARCH,)},
+    )
+    if name not in usable:
+        names = joined(usable, "or")
+        raise InputError(f"{option('method', name)} does not apply to {request.command.name}. Use {names}.")
+    return usable[name]
