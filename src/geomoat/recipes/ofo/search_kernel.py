@@ -53,8 +53,8 @@ class Chain(NamedTuple):
 
     is_withheld: Flags
     withheld: Ints
-    """Its first `count[0]` entries are the withheld groups."""
-    count: Ints
+    """Its first `size[0]` entries are the withheld groups."""
+    size: Ints
     excess: Ints
     amounts: Floats
     distances: Floats
@@ -100,9 +100,9 @@ def anneal(
 def _propose(groups: Groups, chain: Chain, rng: RngState) -> tuple[int, int]:
     """The position in `chain.withheld` of the group that leaves, or -1, and the row of the group that enters."""
     nobody, kind = len(groups.amounts) - 1, random_below(rng, 16)
-    if kind == 0 or chain.count[0] == 0:
+    if kind == 0 or chain.size[0] == 0:
         return -1, random_below(rng, nobody)
-    position = random_below(rng, chain.count[0])
+    position = random_below(rng, chain.size[0])
     if kind < 3:
         return position, nobody if kind == 1 else random_below(rng, nobody)
     leaving = chain.withheld[position]  # a swap between two populations upsets both, and is seldom accepted
@@ -151,8 +151,8 @@ def _exchange(groups: Groups, chain: Chain, position: int, leaving: int, enterin
     for block in range(chain.distances.shape[1]):
         chain.distances[0, block] = chain.distances[1, block]
     if position >= 0:
-        chain.count[0] -= 1
-        chain.withheld[position], chain.is_withheld[leaving] = chain.withheld[chain.count[0]], False
+        chain.size[0] -= 1
+        chain.withheld[position], chain.is_withheld[leaving] = chain.withheld[chain.size[0]], False
     if entering < len(groups.amounts) - 1:
-        chain.withheld[chain.count[0]], chain.is_withheld[entering] = entering, True
-        chain.count[0] += 1
+        chain.withheld[chain.size[0]], chain.is_withheld[entering] = entering, True
+        chain.size[0] += 1
