@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 
 from geomoat.ingest import match_ids, read_manifest
 from geomoat.ingest.assignments import of_one_kind, partition_of_manifest
+from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, listing, option
 from geomoat.model.errors import InputError
 from geomoat.model.figures import Figures
 from geomoat.model.options import Request
 from geomoat.model.outcome import Origin, Outcome
 from geomoat.model.stages import EXPORTS, GivenSplitOptions, Needs, OutputOptions
+from geomoat.model.stored import repeat_name
 from geomoat.model.values import MOST_SPLITS
 from geomoat.store.inheritance import inherited_options
 from geomoat.store.labels import label_notes
@@ -18,6 +22,7 @@ from geomoat.store.record import Record, record_beside
 from geomoat.store.writing import Contents, write_splits
 from geomoat.workflows.commands import METHODS, SPLIT, WITHHOLD
 from geomoat.workflows.inputs import read_inputs
+from geomoat.workflows.repeats import with_later
 from geomoat.workflows.result import Result
 
 
@@ -40,6 +45,29 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     catalog = read_inputs(
         inputs, request, Needs(separation=False, locations=needs_locations, positions=needs_locations)
     )
+    folders, lacking = _later_repeats(record)
+    first = _divided(catalog, request, manifest, record, lacking)
+    later = [_divided(catalog, request, folder, record_beside(folder)) for folder in folders]
+    return (with_later(first, later) if later else first).write_if_requested()
+
+
+def _later_repeats(record: Record | None) -> tuple[list[Path], tuple[Diagnostic, ...]]:
+    """The folders of the later sets of folds, up to the first that is missing, and a miss for that one."""
+    if record is None:
+        return [], ()
+    folders = [record.folder / repeat_name(number) for number in range(2, int(record.options.get("repeats") or 1) + 1)]
+    present = list(takewhile(Path.is_dir, folders))
+    template = "The split had {repeats} sets of folds, but {folder} is missing, so only those before it are divided."
+    return present, tuple(
+        Diagnostic("missing_repeat", template, repeats=1 + len(folders), folder=str(folder))
+        for folder in folders[len(present) :][:1]
+    )
+
+
+def _divided(
+    catalog: Catalog, request: Request, manifest: object, record: Record | None, misses: tuple[Diagnostic, ...] = ()
+) -> Result:
+    """The catalogue, divided as one manifest says."""
     table = of_one_kind(read_manifest(manifest, catalog.options.encoding, catalog.ids), catalog)
     items = match_ids(catalog.ids, table["id"])
     known = (record.splits, record.training, record.exclusions(catalog)) if record else ()
@@ -59,8 +87,10 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     notes += label_notes(catalog, partition)
     kept = sum(sizes.values())
     figures = Figures(own=ExportFigures(len(catalog), kept, len(catalog) - kept, sizes))
-    outcome = Outcome(request, catalog, (verdict,), figures, partition, notes=tuple(notes), origin=_origin(record))
-    return Result(outcome, Contents((write_splits,), is_copy=True, copy_of=record)).write_if_requested()
+    outcome = Outcome(
+        request, catalog, (verdict,), figures, partition, misses=misses, notes=tuple(notes), origin=_origin(record)
+    )
+    return Result(outcome, Contents((write_splits,), is_copy=True, copy_of=record))
 
 
 def _origin(record: Record | None) -> Origin:

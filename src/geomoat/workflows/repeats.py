@@ -25,7 +25,7 @@ Plan = Callable[[Request, Partition], Result]
 
 
 def with_repeats(first: Result, plan: Plan) -> Result:
-    """The first set of folds, with the others that were asked for as its `repeats` and as folders inside its own."""
+    """The first set of folds, with the others that were asked for."""
     outcome, found, alike = first.outcome, [first], []
     assert outcome.partition is not None
     count = outcome.request.options(GoalOptions).repeats or 1
@@ -40,11 +40,17 @@ def with_repeats(first: Result, plan: Plan) -> Result:
         found.append(repeat)
     template = "The places leave little choice: another set nearly matches {count} of the {repeats} sets of folds."
     miss = Diagnostic("alike_repeats", template, f"Ask for fewer {option('repeats')}.", count=len(alike), repeats=count)
+    outcome = replace(outcome, misses=(*outcome.misses, *[miss] * bool(alike)))
+    return with_later(Result(outcome, first.contents), found[1:])
+
+
+def with_later(first: Result, later: list[Result]) -> Result:
+    """The first set of folds, with the later ones as its `repeats` and as folders inside its own."""
     template = "These are the first of {repeats} sets of folds. The next is in the folder {second}."
-    note = Diagnostic("repeats", template, repeats=count, second=repeat_name(2))
-    outcome = replace(outcome, misses=(*outcome.misses, *[miss] * bool(alike)), notes=(note, *outcome.notes))
-    writers: tuple[Writer, ...] = (*first.contents.writers, partial(_write_repeats, found[1:]))
-    return Result(outcome, replace(first.contents, writers=writers), tuple(found[1:]))
+    note = Diagnostic("repeats", template, repeats=1 + len(later), second=repeat_name(2))
+    outcome = replace(first.outcome, notes=(note, *first.outcome.notes))
+    writers: tuple[Writer, ...] = (*first.contents.writers, partial(_write_repeats, later))
+    return Result(outcome, replace(first.contents, writers=writers), tuple(later))
 
 
 def _requests(first: Outcome, number: int) -> Iterator[Request]:
