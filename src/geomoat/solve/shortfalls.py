@@ -13,7 +13,8 @@ from geomoat.model.errors import InfeasibleError, UnclearInputError, needs_locat
 from geomoat.model.options import Command
 from geomoat.model.stages import SeparationOptions
 from geomoat.problem import ITEMS, Problem
-from geomoat.solve.buffer import DEFAULT_MAX_DROP, POOR_BALANCE, BufferSearch, Choice, buffer_costs, round_up
+from geomoat.solve.buffer import DEFAULT_MAX_DROP, POOR_BALANCE, BufferSearch, Choice, round_up
+from geomoat.solve.buffer_costs import buffer_costs
 from geomoat.solve.candidate import Candidate
 
 MOST_CLASSES_NAMED = 5
