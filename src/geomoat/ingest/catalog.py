@@ -167,7 +167,9 @@ def _find_footprints(rows: Rows, items: Items, image_files: pa.Array | None, opt
     crs = crs_code(options.crs) if options.crs and not (is_none(options.crs) or rows.has(options.crs)) else None
     if options.images:
         return images.image_footprints(images.find_images(items.ids, options.images), crs)
-    if placed := row_footprints(rows, options, items.some_row if items.are_rows else None):
+    if placed := row_footprints(
+        rows, options, items.some_row if items.are_rows and not items.are_rows_in_order else None
+    ):
         return item_footprints(rows, items, *placed, _rows_are_images(rows, items, options))
     return images.implied_footprints(items.ids, image_files, crs)
 

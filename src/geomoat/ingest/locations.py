@@ -98,8 +98,9 @@ def _footprints(
     pieces = []
     for crs, flags in groups:
         found = np.flatnonzero(flags) if order is None else order[flags[order]]
+        taken = slice(None) if order is None and len(found) == len(flags) else found
         # With one CRS, each column is let go as soon as it is copied.
-        some = [sides.pop(0)[found] for _ in range(len(sides))] if len(groups) == 1 else [side[found] for side in sides]
+        some = [sides.pop(0)[taken] for _ in range(len(sides))] if len(groups) == 1 else [side[found] for side in sides]
         codes = None if frames is None else frames[found]
         if not options.tile_id:
             _refuse_placeholders(part, options, crs, some, found)

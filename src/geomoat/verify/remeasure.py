@@ -24,6 +24,7 @@ MOST_VERTICES = 200_000
 FARTHEST = 5e6
 """Metres. Ground distances are accurate only this far."""
 ACCURACY = 0.002
+BLOCK_ITEMS = 1 << 15
 CELL_HASH = np.array([1, 1 << 21, 1 << 42])
 
 
@@ -73,9 +74,8 @@ def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -
 
     centres, reach = footprints.centres, footprints.reach
     radius = (limit + 2 * reach.max()) * (1 + ACCURACY) + 1e-3
-    cells = np.zeros(len(centres), np.int64)
-    for axis, step in zip(centres.T, CELL_HASH, strict=True):
-        cells += np.floor(axis / radius).astype(np.int64) * step
+    blocks = np.array_split(centres, 1 + len(centres) // BLOCK_ITEMS)
+    cells = np.concatenate([np.floor(block / radius).astype(np.int64) @ CELL_HASH for block in blocks])
     claimed, found = [], []
     for name in partition.held_out:
         items = partition.members[name]

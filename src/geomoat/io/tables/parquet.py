@@ -30,7 +30,8 @@ from geomoat.model.errors import InputError
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq", ".parq")
 BATCH_BYTES = 16 << 20
-BUFFER_BYTES = 96 << 20
+BUFFER_BYTES = 48 << 20
+"""As much again may be waiting to be encoded."""
 
 
 @contextmanager
