@@ -35,20 +35,20 @@ class Solver:
     seed: int = 0
     effort: float = 1.0
     is_published: bool = False
-    """Whether the method reproduces a published procedure, and so gets the problem with no preparation."""
+    """Whether the method reproduces a published procedure, whose misses are reported and never stop a run."""
+    prepares: bool = True
+    """False if the method gets the problem just as it was posed."""
 
     @classmethod
     def of(cls, method: Method, options: SearchOptions, own_options: OptionSet | None = None) -> Self:
         function = resolve_name(method.function)
         function = function if own_options is None else partial(function, options=own_options)
-        return cls(function, options.seed, options.effort, method.is_published)
+        return cls(function, options.seed, options.effort, method.is_published, prepares=not method.is_published)
 
     def solve(self, problem: Problem, share_of_effort: float = 1.0) -> Candidate:
         """An assignment with no leak, no broken pin and no needless drop, as near to the goal as was found."""
         solver = replace(self, effort=self.effort * share_of_effort)
-        found = (
-            solver._run(problem) if self.is_published else replace(solver._prepare_and_run(problem), problem=problem)
-        )
+        found = replace(solver._prepare_and_run(problem), problem=problem) if self.prepares else solver._run(problem)
         refuse_empty_training(found)
         return found
 

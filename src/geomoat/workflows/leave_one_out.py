@@ -34,7 +34,7 @@ def plan(catalog: Catalog, request: Request) -> Result:
     is_background = background_items(catalog, goal.background)
     problem = leave_one_out_problem(separation, is_background)
     problem = replace(problem, max_drop=1.0 if goal.max_drop is None else goal.max_drop)
-    search = BufferSearch(problem.with_buffer, Solver(as_pinned, is_published=True), problem.max_drop)
+    search = BufferSearch(problem.with_buffer, Solver(as_pinned, prepares=False), problem.max_drop)
     presences = np.flatnonzero(~is_background) if is_background.any() else None
     choice = choose(*measured_on(catalog, separation.groups, presences, is_background), request, problem, search)
 
