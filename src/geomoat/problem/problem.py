@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geomoat.compute.sparse import split_totals
-from geomoat.model.arrays import Floats, Ints
+from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.partition import training_split
 from geomoat.problem.restrictions import Restrictions
 from geomoat.problem.separation import Separation
@@ -100,6 +100,12 @@ class Problem:
     def training(self) -> int:
         """The split that trains."""
         return self.splits.index(training_split(dict(zip(self.splits, self.goal.target[:, ITEMS], strict=True))))
+
+    @property
+    def open_splits(self) -> Flags:
+        """Items by splits: the splits that are open to each. It may not be written to."""
+        allowed = self.restrictions.allowed
+        return np.broadcast_to(True, (len(self), len(self.splits))) if allowed is None else allowed
 
     def totals(self, assignment: Ints) -> Floats:
         """Splits by measures: what each split holds under this assignment."""

@@ -17,7 +17,6 @@ from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import NOISE, terms_of
 from geomoat.solve.candidate import DROP_BREACH, Candidate, by_priority, restore_drops
 from geomoat.solve.cut_kernel import LEAST, NODES, STEPS, Graph, Tree, explore, of_many_pieces, plant
-from geomoat.solve.units import Units
 
 STEPS_AT_ONCE = 500_000
 """Compiled code cannot be interrupted, so it returns this often."""
@@ -89,7 +88,7 @@ def _graph_of(problem: Problem, near: Flags, items: Ints, splits: Ints) -> Graph
     return Graph(
         near=packed(near),
         two_steps=packed((csr_array(near) @ csr_array(near)).toarray()),
-        allowed=packed(Units.of_items(problem).allowed[items].T[splits]),
+        allowed=packed(problem.open_splits[items].T[splits]),
         measures=measures,
         largest=measures.max(axis=0),
         terms=terms_of(problem.goal)[splits],

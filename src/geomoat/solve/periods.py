@@ -49,7 +49,7 @@ def split_in_time(problem: Problem, solve: Solve) -> Candidate:
 
 def _plain_splits(problem: Problem, time: TooNearInTime, solve: Solve) -> Iterator[Ints]:
     """For each order of periods: the periods first and then the places, and the places first and then the periods."""
-    timeless, is_open = replace(problem, separation=problem.separation.without_time()), _open_splits(problem)
+    timeless, is_open = replace(problem, separation=problem.separation.without_time()), problem.open_splits
     splits, places = np.arange(len(problem.splits)), None
     has_places = bool(timeless.separation.rules_and_groups)
     if has_places:
@@ -82,7 +82,7 @@ def _orders(problem: Problem, is_forward: bool) -> Iterator[list[Period]]:
 
 def _folds(problem: Problem, time: TooNearInTime, solve: Solve) -> Ints:
     """Each fold tests one period. An item that no fold tests is in the split that only trains."""
-    is_open, pinned, splits = _open_splits(problem), problem.restrictions.pinned, np.arange(problem.folds)
+    is_open, pinned, splits = problem.open_splits, problem.restrictions.pinned, np.arange(problem.folds)
     folds = splits[np.array(problem.splits) != TRAIN]
     periods, is_tested, first_share = [Period(fold, 1) for fold in folds], is_open.copy(), 1
     if problem.folds_in_places:
@@ -97,11 +97,6 @@ def _folds(problem: Problem, time: TooNearInTime, solve: Solve) -> Ints:
         raise _too_few_periods(problem, time)
     assignment = np.where((assignment == DROPPED) & is_open.any(axis=1), is_open.argmax(axis=1), assignment)
     return assignment if (pinned := problem.restrictions.pinned) is None else np.where(pinned >= 0, pinned, assignment)
-
-
-def _open_splits(problem: Problem) -> Flags:
-    allowed = problem.restrictions.allowed
-    return np.ones((len(problem), len(problem.splits)), bool) if allowed is None else allowed
 
 
 def _places(timeless: Problem, splits: Ints, sizes: Floats, solve: Solve) -> Ints:
