@@ -121,7 +121,7 @@ WITHHOLD = Command(
 )
 AUDIT = Command(
     "audit",
-    "measure the leaks and balance of a split made elsewhere; --repair mends it",
+    "find the leaks in a split made elsewhere; --repair mends them",
     _by_topic(
         SeparationOptions.declared(without="target_area"),
         GoalOptions.declared(only="ratios"),
@@ -135,7 +135,7 @@ AUDIT = Command(
 )
 RANGE = Command(
     "range",
-    "estimate the autocorrelation range",
+    "estimate how far spatial correlation reaches, to choose a buffer",
     _by_topic(
         ReadOptions.declared(),
         SeparationOptions.declared(only="link_within"),

@@ -8,7 +8,7 @@ from pathlib import Path
 from geomoat.ingest import match_ids, read_manifest
 from geomoat.ingest.assignments import of_one_kind, partition_of_manifest
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, joined, listing, option
+from geomoat.model.diagnostics import Diagnostic, joined, listing, option, titled
 from geomoat.model.errors import InputError
 from geomoat.model.figures import Figures
 from geomoat.model.options import Request
@@ -80,7 +80,7 @@ def _divided(
     verdict = Diagnostic(
         "exported",
         "Divided as the manifest says: {sizes}. Separation not checked again; 'geomoat audit' does that.",
-        sizes=joined(f"{size:,} in {name}" for name, size in sizes.items()),
+        sizes=joined(f"{size:,} in {titled('split', name)}" for name, size in sizes.items()),
     )
     template = "The input lacks {count:,} of the manifest's ids: {ids}."
     notes = [Diagnostic("absent_ids", template, count=len(absent), ids=listing(absent))] * bool(absent)
