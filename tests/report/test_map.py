@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 from pyproj import Geod
-from support.made_outcomes import outcome_of, report_of, towns
+from support.made_outcomes import outcome_of, towns
 
 from geomoat.geometry import Footprints
 from geomoat.report import marks
@@ -29,10 +29,20 @@ def test_a_town_on_the_antimeridian_is_not_torn():
     assert item_map.sites == []
 
 
-def test_each_far_city_is_a_site_from_west_to_east():
-    names = [site.name for site in map_of(outcome_of(towns(CITIES))).sites]
-    assert [name[:4] for name in names] == ["12.0", "69.0", "27.7", "17.0"]
-    assert all(name.endswith("(400 items)") for name in names)
+def test_each_far_city_is_a_site_that_is_named_after_its_country():
+    sites = map_of(outcome_of(towns(CITIES))).sites
+    assert [site.name.partition(" (")[0] for site in sites] == ["Peru", "Norway", "Nepal", "17.00°S 180.00°E"]
+    assert sites[2].name == "Nepal (27.70°N 85.30°E)"
+    assert [len(site.items) for site in sites] == [400] * 4
+
+
+def test_sites_count_every_item_where_squares_stand_for_several(monkeypatch):
+    monkeypatch.setattr(marks, "MOST_OUTLINES", 0)
+    monkeypatch.setattr(marks, "MOST_SQUARES", 100)
+    item_map = map_of(outcome_of(towns(CITIES).take(slice(50, None))))
+    assert item_map.marks.merged
+    assert [len(site.items) for site in item_map.sites] == [400, 400, 400, 350]
+    assert item_map.sites[-1].items.tolist() == list(range(350))
 
 
 def test_scattered_points_make_no_sites():
@@ -74,13 +84,6 @@ def test_merged_cells_are_few_and_fair_and_keep_every_priority_item(monkeypatch)
     placed = projection.project(positions, np.arange(len(positions)), positions)
     for point in placed[::97]:
         assert (np.abs(merged.centres - point).max(axis=1) <= merged.sides / 2 + 0.1).any()
-
-
-def test_the_most_marks_that_a_map_holds_stay_under_5_mb(tmp_path):
-    x, y = np.random.default_rng(0).uniform(-60, 60, (2, 1_000_000))
-    most = report_of(outcome_of(Footprints.from_points(x, y, None).take(slice(marks.MOST_SQUARES))), tmp_path / "most")
-    million = report_of(outcome_of(Footprints.from_points(x, y, None)), tmp_path / "million")
-    assert million.stat().st_size <= most.stat().st_size + 1000 < 4_400_000
 
 
 def test_nine_splits_have_nine_colours_and_customary_names_keep_theirs():

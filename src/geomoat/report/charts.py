@@ -54,11 +54,10 @@ class Chart:
     rule: tuple[float, str] | None = None
     """A distance to mark, and its name."""
 
-    def path(self, line: Line, width: float, height: float) -> str:
-        """The line as SVG path data. A dot is a segment of no length, drawn with round ends."""
-        points = zip(width * self.x.shares(line.x), height * (1 - self.y.shares(line.y)), strict=True)
-        steps = [f"{x:.1f} {y:.1f}" for x, y in points]
-        return "".join(f"M{step}h0" for step in steps) if line.dots else "M" + "L".join(steps)
+    def points(self, line: Line) -> list[tuple[str, str]]:
+        """The line's points in per cent of the chart's width and height, from its top left corner."""
+        across, down = 100 * self.x.shares(line.x), 100 * (1 - self.y.shares(line.y))
+        return [(f"{x:.2f}", f"{y:.1f}") for x, y in zip(across, down, strict=True)]
 
 
 def distance_chart(outcome: Outcome) -> Chart | None:
@@ -99,10 +98,12 @@ def variogram_charts(outcome: Outcome) -> list[Chart]:
     footprints = outcome.catalog.footprints
     if not footprints:
         return []
-    return [_variogram(curve, footprints.show) for curve in ranked_curves(outcome)[:MOST_VARIOGRAMS]]
+    curves = ranked_curves(outcome)
+    name = "alone:" if len(curves) > 1 else "range"  # the range is then pooled from them all
+    return [_variogram(curve, footprints.show, name) for curve in curves[:MOST_VARIOGRAMS]]
 
 
-def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
+def _variogram(curve: Curve, show: Callable[[float], str], range_name: str) -> Chart:
     title = curve.title + ("" if curve.range else f": {WITHOUT_RANGE[curve.status]}")
     highest = float(np.clip(np.ceil(2 * curve.empirical.max()) / 2, 1.5, 2))
     y = Axis("Semivariance", {tick: f"{tick:g}" for tick in np.arange(0, highest + 0.1, 0.5).tolist()})
@@ -110,7 +111,7 @@ def _variogram(curve: Curve, show: Callable[[float], str]) -> Chart:
         Line("fitted", SERIES[1], curve.lags, curve.fitted),
         Line("measured", SERIES[2], curve.lags, curve.empirical, dots=True),
     ]
-    rule = (curve.range, f"range {show(curve.range)}") if curve.range else None
+    rule = (curve.range, f"{range_name} {show(curve.range)}") if curve.range else None
     return Chart(title, distance_axis("Distance between items", curve.lags, show, span=10), y, lines, rule)
 
 

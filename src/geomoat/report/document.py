@@ -1,6 +1,6 @@
 """report.html: one file with its styles, scripts and data inside."""
 
-from collections.abc import Iterator
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,18 @@ import numpy as np
 
 from geomoat.model.outcome import Outcome
 from geomoat.model.stored import REPORT
-from geomoat.report import charts, tables
+from geomoat.report import balance, charts, tables, verdict
 from geomoat.report.image_pairs import leaking_pairs
 from geomoat.report.item_map import map_of
+from geomoat.report.items import Listing
 from geomoat.report.map_data import map_data
 from geomoat.report.methods import ReportKind
 from geomoat.report.scores import score_sections
-from geomoat.report.style import Headline, number, percent, split_colours
+from geomoat.report.style import DROPPED_GREY, Headline, left_out_name, number, percent, split_colours
 from geomoat.version import __version__
 
-TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms", "scores", "by_distance")
+TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms", "scores", "by_distance", "leaks")
+FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]*)")
 
 
 def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
@@ -32,13 +34,17 @@ def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "percent": percent}
-    page = environment.get_template("report.html").render(_contents(outcome, kind) | _map(outcome), asset=_asset)
+    environment.filters |= {"number": number, "percent": percent, "around_flags": FLAG.split}
+    environment.globals |= {"asset": _asset, "first_rows": tables.FIRST_ROWS}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("report.html").render(_contents(outcome, kind) | _items(outcome))
     (folder / REPORT).write_text(page, encoding="utf-8", errors="replace")
 
 
 def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
-    """The template's variables, except for the map's."""
+    """The template's variables, except for those of the map and the search."""
+    colours = split_colours(outcome.partition.splits if outcome.partition else ())
+    own_headlines = kind.headlines(outcome) if kind.headlines else ()
     return {
         "version": __version__,
         "outcome": outcome,
@@ -46,11 +52,18 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         "title": kind.title,
         "has_ratios": "ratios" in outcome.request.given,
         "inputs": [source.path.absolute().name for source in outcome.catalog.sources if source.path],
-        "headlines": _headlines(outcome, kind),
-        "colours": split_colours(outcome.partition.splits if outcome.partition else ()),
+        "statements": list(verdict.statements(outcome)),
+        "leak_definition": verdict.leak_definition(outcome),
+        "headlines": [
+            Headline(f"{len(outcome.catalog):,}", "items"),
+            *own_headlines,
+            *verdict.common_headlines(outcome),
+        ],
+        "colours": {left_out_name(outcome): DROPPED_GREY} | colours,
         "scores": score_sections(outcome),
         "pairs": list(leaking_pairs(outcome)),
-        "balance": tables.balance_table(outcome),
+        "balance": balance.balance_table(outcome),
+        "absences": balance.absences(outcome),
         "distances": charts.distance_chart(outcome),
         "gaps": tables.gap_table(outcome),
         "variograms": charts.variogram_charts(outcome),
@@ -63,46 +76,27 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
             if len(table) and stem not in TABLES_WITH_OWN_SECTION
         },
         "buffers": tables.buffer_table(outcome),
-        "histograms": tables.histogram_panels(outcome),
+        "histograms": list(kind.histograms(outcome)) if kind.histograms else [],
         "notes": outcome.sentences(outcome.all_notes),
         "options": tables.options_table(outcome),
         "methods": " ".join(kind.methods(outcome)),
     }
 
 
-def _map(outcome: Outcome) -> dict[str, Any]:
-    item_map, footprints = map_of(outcome), outcome.catalog.footprints
+def _items(outcome: Outcome) -> dict[str, Any]:
+    """The template's variables for the search and the map."""
+    listing, item_map, footprints = Listing(outcome), map_of(outcome), outcome.catalog.footprints
+    found = {"listing": listing, "item_map": item_map}
     if item_map is None or footprints is None:
-        return {"item_map": None}
+        return found
     width, height = np.ptp(item_map.marks.extent, axis=0)
-    return {
-        "item_map": item_map,
+    is_one_place = footprints.on_earth and not (item_map.land or item_map.sites)
+    return found | {
         "map_shape": float(np.clip(width / height if height else 2, 1.3, 2)),
-        "map_data": map_data(item_map, outcome.catalog.ids, footprints.unit),
+        "map_data": map_data(item_map, listing, footprints.unit),
+        "sites": tables.site_table(outcome, item_map.sites),
+        "place": is_one_place and item_map.projection.name(item_map.positions, item_map.marks.items),
     }
-
-
-def _headlines(outcome: Outcome, kind: ReportKind) -> Iterator[Headline]:
-    figures, footprints = outcome.figures, outcome.catalog.footprints
-    yield Headline(f"{len(outcome.catalog):,}", "items")
-    if kind.headlines:
-        yield from kind.headlines(outcome)
-    if figures.audit and figures.audit.offending:
-        held_out = sum(figures.audit.sizes[name] for name in figures.audit.leaking)
-        leaking = sum(figures.audit.leaking.values()) / max(1, held_out)
-        yield Headline(percent(leaking), "of held-out items leak into training")
-    distances = {
-        "least gap between splits": figures.spacing.gap if figures.spacing else None,
-        "autocorrelation range": (figures.range.range_m or None) if figures.range else None,
-        "from the target area's distances (W)": figures.area.W if figures.area else None,
-    }
-    for meaning, distance in distances.items():
-        if footprints is not None and distance is not None and distance >= 0:
-            yield Headline(footprints.show(distance), meaning)
-    if figures.tally and figures.tally.cut_share:
-        yield Headline(percent(figures.tally.cut_share), "of items cut from each fold's training")
-    if figures.tally and figures.tally.dropped:
-        yield Headline(percent(figures.tally.dropped_share), "of items dropped")
 
 
 def _asset(name: str) -> str:

@@ -11,7 +11,7 @@ from geomoat.model.outcome import Outcome
 from geomoat.report.charts import Chart, variogram_charts
 from geomoat.report.item_map import ItemMap, MapLayer, map_of
 from geomoat.report.marks import Marks
-from geomoat.report.style import INK, split_colours
+from geomoat.report.style import INK, LAND, LAND_EDGE, split_colours
 from geomoat.report.tables import MOST_ROWS
 
 if TYPE_CHECKING:
@@ -57,7 +57,10 @@ def _legend(ax: Axes, colours: dict[str, str]) -> None:
 
 def _draw_map(ax: Axes, item_map: ItemMap) -> None:
     from matplotlib.lines import Line2D
+    from matplotlib.patches import Polygon
 
+    for ring in (ring for rings in item_map.land.values() for ring in rings):
+        ax.add_artist(Polygon(ring, facecolor=LAND, edgecolor=LAND_EDGE, linewidth=0.5, zorder=-1))
     for guide in item_map.projection.guides():
         ax.add_artist(Line2D(*guide.line.T, color="#C5CED6", linewidth=0.6, zorder=0))
         offset = (-18, 0) if guide.beside else (0, -10)

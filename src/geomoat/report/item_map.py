@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from geomoat.model.arrays import DROPPED, Flags, Ints
+from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.outcome import Outcome
 from geomoat.report.marks import Marks, marks_of
 from geomoat.report.projection import Projection, projection_for
 from geomoat.report.sites import Site, sites_of
-from geomoat.report.style import DROPPED_GREY, LEAK_RED, SERIES, split_colours
+from geomoat.report.style import DROPPED_GREY, LEAK_RED, SERIES, left_out_name, split_colours
 
 
 class MapLayer(NamedTuple):
@@ -24,8 +24,9 @@ class MapLayer(NamedTuple):
     size: int
     """The number of items, of which the map may show a sample."""
     marks: Ints
-    excluded: Ints | None = None
-    """For a fold, the marks excluded from its training side."""
+    excluded: Flags | None = None
+    """For a fold, which marks are excluded from its training side."""
+    excluded_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class ItemMap:
     marks: Marks
     layers: list[MapLayer]
     sites: list[Site]
+    positions: Floats
+    """Those of all items, before projection."""
+    land: dict[str, list[Floats]]
+    """The rings of each country that is drawn behind the items."""
 
     @property
     def bottom_up(self) -> list[MapLayer]:
@@ -52,7 +57,8 @@ def map_of(outcome: Outcome) -> ItemMap | None:
     projection = projection_for(footprints, positions)
     marks = marks_of(footprints, positions, projection, leaking)
     layers = _layers(outcome, marks.items, leaking)
-    return ItemMap(projection, marks, layers, sites_of(outcome.catalog, positions, projection, marks))
+    sites = sites_of(outcome.catalog, positions, projection, marks)
+    return ItemMap(projection, marks, layers, sites, positions, projection.land(marks.extent))
 
 
 def _leaking(outcome: Outcome) -> Flags:
@@ -77,10 +83,10 @@ def _layers(outcome: Outcome, shown: Ints, leaking: Flags) -> list[MapLayer]:
     layers = []
     for split, (name, colour) in enumerate(split_colours(partition.splits).items()):
         title = f"the rest of {name}" if leaking[assignment == split].any() else name
-        fold = partition.folds.get(name)
-        excluded = None if fold is None else np.flatnonzero(np.isin(shown, fold.excluded))
-        layers.append(MapLayer(title, colour, int(sizes[split]), members[split], excluded))
-    left_out = "in no split" if outcome.figures.audit else "dropped"
-    others = ((left_out, DROPPED_GREY, count), ("held out and leaking", LEAK_RED, count + 1))
+        layer = MapLayer(title, colour, int(sizes[split]), members[split])
+        if fold := partition.folds.get(name):
+            layer = layer._replace(excluded=np.isin(shown, fold.excluded), excluded_size=len(fold.excluded))
+        layers.append(layer)
+    others = ((left_out_name(outcome), DROPPED_GREY, count), ("held out and leaking", LEAK_RED, count + 1))
     layers += [MapLayer(name, colour, int(sizes[at]), members[at]) for name, colour, at in others]
     return [layer for layer in layers if layer.size]

@@ -22,6 +22,12 @@ class MarkOutlines(NamedTuple):
     """For each mark, one past its last vertex."""
 
 
+class Cells(NamedTuple):
+    items: Ints
+    """All items, cell after cell."""
+    sizes: Ints
+
+
 @dataclass(frozen=True)
 class Marks:
     """Squares on the map, or outlines within them."""
@@ -30,8 +36,19 @@ class Marks:
     centres: Floats
     sides: Floats
     outlines: MarkOutlines | None = None
-    merged: bool = False
-    """Whether each square is a cell of a grid, and shows one of the items in it."""
+    cells: Cells | None = None
+
+    @property
+    def merged(self) -> bool:
+        """Whether each square is a cell of a grid, and shows one of the items in it."""
+        return self.cells is not None
+
+    def by_item(self, values: Ints) -> Ints:
+        """From a value for each mark, that of the mark which stands for each item."""
+        items, values = (self.cells.items, values.repeat(self.cells.sizes)) if self.cells else (self.items, values)
+        found = np.empty(items.max() + 1, values.dtype)
+        found[items] = values
+        return found
 
     @cached_property
     def extent(self) -> Floats:
@@ -93,7 +110,8 @@ def _merged(squares: Marks, priority: Flags) -> Marks:
     draws = np.random.default_rng(0).integers(2**20, size=len(keys)) + priority * 2**20
     shown = np.maximum.reduceat((draws * len(keys) + squares.items)[order], starts) % len(keys)
     centres = corner + ((cells[shown] >> level) + 0.5) * 2**level * step
-    return Marks(shown, centres, np.maximum(squares.sides[shown], 2**level * step), merged=True)
+    members = Cells(order, np.diff(starts, append=len(order)))
+    return Marks(shown, centres, np.maximum(squares.sides[shown], 2**level * step), cells=members)
 
 
 def _spread_bits(numbers: Ints) -> Ints:

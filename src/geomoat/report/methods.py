@@ -5,16 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomoat.model.diagnostics import counted, joined, spell
+from geomoat.geometry.variogram import Curve
+from geomoat.model.diagnostics import counted, joined, spell, variable_name
 from geomoat.model.figures import Figures
 from geomoat.model.options import is_unset
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import GoalOptions, RestrictionOptions, SeparationOptions
 from geomoat.problem.goal import SIZE_TOLERANCE
+from geomoat.report.balance import Histograms, absences
+from geomoat.report.reasons import DROPPED_ITEMS
 from geomoat.report.style import Headline, percent
+from geomoat.tiling.options import TileOptions
 from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"
+MOST_PERIODS = 12
 RESTRICTION_SENTENCES = {
     "extend": "Assignments of an earlier split were kept.",
     "pin": "Some items were fixed to a split in advance.",
@@ -30,21 +35,22 @@ class ReportKind(NamedTuple):
     methods: Callable[[Outcome], Iterable[str]]
     """The sentences of the paragraph."""
     headlines: Callable[[Outcome], Iterable[Headline]] | None = None
+    histograms: Callable[[Outcome], Iterable[Histograms]] | None = None
 
 
 def _split_methods(outcome: Outcome) -> Iterator[str]:
-    (method, seed, _), tally, errors = outcome.origin, outcome.figures.tally, outcome.figures.balance
-    assert method and tally and errors
-    how = f"by {method.description}, with seed {seed}"
-    yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}, {how}."
+    tally, errors = outcome.figures.tally, outcome.figures.balance
+    assert tally and errors
+    how = f", by {search_method(outcome)}" * (outcome.catalog.times is None)
+    yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}{how}."
+    yield from _tiling(outcome)
     yield from _periods(outcome)
     yield from _constraints(outcome)
     yield from _buffer_choice(outcome)
     yield from _gap(outcome)
-    if tally.dropped:
-        yield f"This meant leaving out {counted(tally.dropped, 'item')} ({percent(tally.dropped_share)})."
-    if tally.cut_share:
-        yield f"For this, {percent(tally.cut_share)} of the items on average were cut from each fold's training side."
+    yield from left_out(outcome)
+    yield from _cut(outcome)
+    yield from _unchecked(outcome)
     if errors.size_error > SIZE_TOLERANCE:
         yield f"The splits' sizes were up to {percent(errors.size_error)} from those intended."
     yield from _balance(outcome, errors.mix_error)
@@ -52,16 +58,16 @@ def _split_methods(outcome: Outcome) -> Iterator[str]:
 
 
 def _leave_one_out_methods(outcome: Outcome) -> Iterator[str]:
-    tally, spacing = outcome.figures.tally, outcome.figures.spacing
-    assert tally and spacing and outcome.partition
+    spacing = outcome.figures.spacing
+    assert spacing and outcome.partition
     items, folds = counted(len(outcome.catalog), "item"), len(outcome.partition.folds)
-    yield f"We made {folds:,} folds of {items} for leave-one-out cross-validation using {TOOL}."
+    yield f"We divided {items} into {folds:,} folds for leave-one-out cross-validation using {TOOL}."
     yield from _constraints(outcome)
     yield from _buffer_choice(outcome)
     yield from _unchecked(outcome)
     if spacing.buffer:
         yield f"Each model was trained without the items within {_distance(outcome, spacing.buffer)} of its fold."
-    yield f"On average, {percent(tally.cut_share or 0)} of the items were cut from a fold's training side."
+    yield from _cut(outcome)
     yield from _caveat(outcome)
 
 
@@ -117,6 +123,50 @@ def _range_methods(outcome: Outcome) -> Iterator[str]:
     yield from _variogram(outcome)
 
 
+def search_method(outcome: Outcome) -> str:
+    """Completes 'by ...'."""
+    method, seed, _ = outcome.origin
+    assert method
+    return f"{method.description}, with seed {seed}"
+
+
+def _tiling(outcome: Outcome) -> Iterator[str]:
+    if not TileOptions.declared().keys() <= outcome.request.command.options.keys():
+        return
+    tiles = outcome.request.options(TileOptions)
+    overlap = f" that overlapped by {percent(tiles.overlap)}" * bool(tiles.overlap)
+    yield f"The items were tiles of {tiles.size}{overlap}."
+    if tiles.overlap and tiles.overlap_train_only:
+        yield "Overlapping tiles were added to training only, after the others had been divided and balanced."
+
+
+def left_out(outcome: Outcome) -> Iterator[str]:
+    """A sentence on the dropped items, with the count for each reason."""
+    tally = outcome.figures.tally
+    if not (tally and tally.dropped):
+        return
+    lead = f"We left out {counted(tally.dropped, 'item')} ({percent(tally.dropped_share)})"
+    causes = {DROPPED_ITEMS.get(code, f"the manifest marks as {code}"): n for code, n in tally.drop_reasons.items()}
+    if len(causes) == 1 and tally.dropped > 1:
+        yield f"{lead} that {next(iter(causes))}."
+    else:
+        counts = (f"those that {cause} ({causes[cause]:,})" for cause in sorted(causes, key=lambda each: -causes[each]))
+        yield f"{lead}: {'; '.join(counts)}."
+
+
+def _cut(outcome: Outcome) -> Iterator[str]:
+    if (tally := outcome.figures.tally) and tally.cut_share:
+        later = ", including all that were later than the fold" * _is_forward(outcome)
+        yield (
+            f"On average, {percent(tally.cut_share)} of all items were cut from a fold's training side "
+            f"to keep the two apart{later}."
+        )
+
+
+def _is_forward(outcome: Outcome) -> bool:
+    return outcome.catalog.times is not None and outcome.request.options(SeparationOptions).time_order != "any"
+
+
 def _sizes(outcome: Outcome) -> str:
     assert outcome.partition is not None
     sizes, folds = outcome.partition.sizes, outcome.partition.folds
@@ -132,14 +182,22 @@ def _periods(outcome: Outcome) -> Iterator[str]:
     times, timing, partition = outcome.catalog.times, outcome.figures.timing, outcome.partition
     if times is None or timing is None or partition is None:
         return
-    if outcome.request.options(SeparationOptions).time_order == "any":
-        order = "whole periods were held out"
-    else:
-        order = "each model trains only on items earlier than those that it is scored on"
-    periods = joined(f"{name} from {first} to {last}" for name, (first, last) in timing.periods.items())
-    yield f"The items were divided by {outcome.catalog.options.time}, so that {order}: {periods}."
-    unit = " days" if times.are_dates else ""
-    yield f"The least time between a held-out item and those that it was kept from was {timing.time_gap:,.4g}{unit}."
+    column, shown = outcome.catalog.options.time, timing.periods
+    if _is_forward(outcome):
+        order = "each model was trained only on items earlier than those that it was scored on"
+    else:  # training may then lie on both sides of a period
+        order, shown = "whole periods were held out", {name: shown[name] for name in partition.held_out}
+    periods = joined((f"{name} from {first} to {last}" for name, (first, last) in shown.items()), most=MOST_PERIODS)
+    yield f"The items were divided by the column {column!r}, so that {order}: {periods}."
+    yield "The bounds of the periods were chosen to come near the intended sizes."
+    if any(kind.reason != "time_gap" for kind in outcome.conflicts):
+        yield f"Any division of places or groups among the splits was made by {search_method(outcome)}."
+    unit = f"day{'s' * (timing.time_gap != 1)}" if times.are_dates else "in that column's unit"
+    yield f"The least time between items in {_sides(outcome)} was {timing.time_gap:,.6g} {unit}."
+
+
+def _sides(outcome: Outcome) -> str:
+    return "a fold and its training side" if outcome.partition and outcome.partition.folds else "different splits"
 
 
 def _constraints(outcome: Outcome) -> Iterator[str]:
@@ -149,15 +207,18 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
         links.append("the same part of their names")
     if link_within is not None and catalog.footprints is not None:
         links.append(f"footprints within {_distance(outcome, catalog.footprints.measure(link_within))}")
+    # Folds in time are periods, which a group may outlast.
+    is_cut = catalog.times is not None and outcome.partition and outcome.partition.folds
+    together = "were never in both a fold and its training side" if is_cut else "were kept in one split"
     if links:
-        yield f"Items with {joined(links, 'or')} were kept in one split."
+        yield f"Items with {joined(links, 'or')} {together}."
     elif catalog.links is not None:
-        yield "Linked items, such as copies of one image, were kept in one split."
+        yield f"Linked items, such as copies of one image, {together}."
     if catalog.features is not None:
         yield "No object seen in several items appeared on both sides of a split."
     if catalog.scenes:
         bases = joined(sorted({each.basis for each in catalog.scenes}))
-        sides = "a fold and its training side" if outcome.partition and outcome.partition.folds else "different splits"
+        sides = _sides(outcome)
         yield f"We compared the items' {bases}; no two that were found to show the same ground lay in {sides}."
     goal = outcome.request.options(GoalOptions)
     if goal.background is not None:
@@ -168,7 +229,7 @@ def _constraints(outcome: Outcome) -> Iterator[str]:
             )
         yield f"Background points were not balanced, and {role}."
     if (goal.repeats or 1) > 1:
-        yield f"The folds were made {goal.repeats} times with different seeds; these figures are of the first set."
+        yield f"We made {goal.repeats} sets of folds with different seeds; these figures are of the first."
     yield from fixed_in_advance(outcome)
 
 
@@ -199,11 +260,12 @@ def _buffer_choice(outcome: Outcome) -> Iterator[str]:
     if local and local.leader and (local.range is None or buffer < local.range):
         what = "the spatial correlation" if local is found else "the spatial correlation about the trend"
         yield (
-            "The buffer is shorter than the reach of that correlation; by the fitted model, "
-            f"{local.correlation_at(buffer):.0%} of {what} remains across it."
+            f"The buffer, {_distance(outcome, buffer)}, was shorter than the reach of that correlation; by the fitted "
+            f"model, {local.correlation_at(buffer):.0%} of {what} remains across it."
         )
     elif local and local.range:
-        yield "The buffer was set from this range."
+        shown = _distance(outcome, buffer)
+        yield f"The buffer was this range{f', rounded up to {shown}' * (shown != _distance(outcome, local.range))}."
 
 
 def _variogram(outcome: Outcome) -> Iterator[str]:
@@ -214,28 +276,42 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
     variables += [f"the ranks of {name}" for name in found.ranked]
     places = counted(found.places, "place") + " (means of their items)" * (found.places < len(catalog))
     yield f"We fitted variograms with a nugget to {joined(variables)}, on pairs among {places}."
+    ranked = found.ranked
+
+    def name(curve: Curve) -> str:
+        return variable_name(curve.name, ranked, curve.project)
+
     if found.leader and found.about_trend:
-        yield f"That of {found.leader.title} showed a linear trend, so we fitted them again with such trends removed."
+        yield f"That of {name(found.leader)} showed a linear trend, so we fitted them again with such trends removed."
         found = found.about_trend
     if found.leader is None:
         yield "They showed no spatial structure."
     elif found.interval is None:
         yield (
-            f"That of {found.leader.title} did not level off within {_distance(outcome, found.longest_lag)}, "
+            f"That of {name(found.leader)} did not level off within {_distance(outcome, found.longest_lag)}, "
             "so no range could be estimated."
         )
     else:
         low, high = (_distance(outcome, end) for end in found.interval)
+        pooled, alone = _distance(outcome, found.supported), _distance(outcome, found.leader.fitted_range)
+        source = f"the {found.leader.model.replace('gaussian', 'Gaussian')} model fitted to {name(found.leader)}"
         yield (
-            f"The longest supported range, at which the spatial correlation falls to 5%, was "
-            f"{_distance(outcome, found.supported)} (approximate 95% interval {low} to {high}; "
-            f"{found.leader.model.replace('gaussian', 'Gaussian')} model, for {found.leader.title})."
+            f"The range, at which the spatial correlation falls to 5%, was {pooled} "
+            f"(approximate 95% interval {low} to {high})."
         )
+        if pooled == alone:
+            yield f"It came from {source}."
+        else:
+            yield (
+                "It was the longest after the variograms' ranges had been shrunk towards their mean by empirical "
+                f"Bayes, and came from {source}, which alone gave {alone}."
+            )
 
 
 def measured_separation(outcome: Outcome) -> Iterator[str]:
     """The sentences on the least gap between splits, and on what it does not prove."""
     yield from _gap(outcome)
+    yield from _unchecked(outcome)
     yield from _caveat(outcome)
 
 
@@ -255,8 +331,7 @@ def _unchecked(outcome: Outcome) -> Iterator[str]:
 def _gap(outcome: Outcome) -> Iterator[str]:
     assert outcome.partition and outcome.figures.spacing
     gap, buffer = outcome.figures.spacing.gap, outcome.figures.spacing.buffer
-    sides = "a fold and its training side" if outcome.partition.folds else "different splits"
-    yield from _unchecked(outcome)
+    sides = _sides(outcome)
     if outcome.catalog.footprints is None or outcome.figures.spacing.unit is None:
         return
     if gap is None and outcome.catalog.footprints.frames is not None:
@@ -273,17 +348,18 @@ def _balance(outcome: Outcome, mix_error: float) -> Iterator[str]:
     balance, catalog = outcome.balance, outcome.catalog
     if balance is None or len(balance.measures) == 1:
         return
-    measured = [counted(len(catalog.classes), "class", "classes")] if catalog.classes else []
+    present = int(balance.target[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum())
+    measured = [counted(present, "class", "classes")] if present else []
     measured += [*catalog.values, *catalog.options.balance, *catalog.options.size_by]
     aimed = balance.target != 0
     miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / np.abs(balance.target[aimed])))
     found = f"differed from their targets by {percent(miss)} on average" if miss else "met their targets"
     if abs(mix_error - miss) > 0.001:  # a rare class cannot be divided in the exact ratios
         found += f", and were {percent(mix_error)} on average from exact shares of the whole dataset"
-    yield f"Over the item count and {joined(measured)}, the splits' totals {found}."
-    absent = ((balance.actual == 0) & aimed)[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum()
-    if absent:
-        yield f"{counted(absent, 'class was', 'classes were')} missing from a split that had a target above 0."
+    yield f"Over {joined(['the item count', *measured])}, the splits' totals {found}."
+    if absent := absences(outcome):
+        lacking = joined(f"{len(classes):,} from {name}" for name, classes in absent.items())
+        yield f"Some classes were absent from a split: {lacking}."
 
 
 def _caveat(outcome: Outcome) -> Iterator[str]:

@@ -12,6 +12,8 @@ import numpy as np
 from geomoat.geometry import Footprints
 from geomoat.geometry.earth import MEAN_RADIUS, wrapped
 from geomoat.model.arrays import Floats, Ints
+from geomoat.model.diagnostics import joined
+from geomoat.report.land import countries, countries_near
 
 if TYPE_CHECKING:
     from pyproj import Proj
@@ -20,6 +22,9 @@ POLAR_LATITUDE = 80
 LAST_LATITUDE = 89.9
 GRATICULE_STEPS = (0.5, 1, 2, 5, 10, 20, 30, 60)
 MOST_FRAME_OUTLINES = 2000
+LEAST_WIDTH_FOR_LAND = 150_000
+"""Metres. On a smaller map, coarse outlines would put coastal items in the sea."""
+MOST_NAMING_ITEMS = 16
 
 
 class Guide(NamedTuple):
@@ -74,8 +79,29 @@ class Globe:
             return np.asarray(1 + np.square(placed / (2 * MEAN_RADIUS)).sum(axis=1))
         return np.asarray(np.cosh(placed[:, 1] / MEAN_RADIUS))
 
-    def name(self, position: Floats) -> str:
-        return f"{_degrees(position[1], 'NS', '.2f')} {_degrees(wrapped(position[0]), 'EW', '.2f')}"
+    def name(self, positions: Floats, items: Ints) -> str:
+        """Where these items are: the coordinates of one, and the countries that a sample lies in or beside."""
+        x, y = _central(positions, items)
+        place = f"{_degrees(y, 'NS', '.2f')} {_degrees(wrapped(x), 'EW', '.2f')}"
+        sample = _sample(positions, items)
+        near = countries_near(np.c_[wrapped(sample[:, 0]), sample[:, 1]])
+        return f"{joined(near, most=2)} ({place})" if near else place
+
+    def land(self, extent: Floats) -> dict[str, list[Floats]]:
+        """The rings of each country that lies on or around this extent, in map coordinates."""
+        middle, width = extent.mean(axis=0), np.ptp(extent, axis=0).max()
+        if width < LEAST_WIDTH_FOR_LAND * self.scale_factor(middle[None])[0]:
+            return {}
+        found: dict[str, list[Floats]] = {}
+        reach = width / 2 + min(width, 2 * MEAN_RADIUS)  # the window is wider than the items
+        turns = [0] if self.pole else 2 * np.pi * MEAN_RADIUS * np.array([-1, 0, 1])  # Mercator repeats sideways
+        for country in countries():
+            for ring in (ring for ring in country.rings if not self.pole or (self.pole * ring[:, 1]).max() > 0):
+                projected = self._projected(ring[:, 0] - self.meridian, ring[:, 1])
+                for placed in (projected + np.array([turn, 0]) for turn in turns):
+                    if (placed.min(axis=0) < middle + reach).all() and (placed.max(axis=0) > middle - reach).all():
+                        found.setdefault(country.name, []).append(placed)
+        return found
 
     def guides(self) -> Iterator[Guide]:
         """A graticule, where the data is wide enough to need one."""
@@ -132,8 +158,12 @@ class Plane:
     def scale_factor(self, placed: Floats) -> Floats:
         return np.ones(len(placed))
 
-    def name(self, position: Floats) -> str:
-        return f"x {position[0]:,.6g}, y {position[1]:,.6g}"
+    def name(self, positions: Floats, items: Ints) -> str:
+        x, y = _central(positions, items)
+        return f"x {x:,.6g}, y {y:,.6g}"
+
+    def land(self, extent: Floats) -> dict[str, list[Floats]]:
+        return {}
 
     def guides(self) -> Iterator[Guide]:
         return iter(self.edges)
@@ -146,6 +176,16 @@ def projection_for(footprints: Footprints, positions: Floats) -> Projection:
     if footprints.on_earth:
         return Globe.around(positions)
     return Plane() if footprints.frames is None else Plane.of_frames(footprints.frames, footprints.bounds)
+
+
+def _sample(positions: Floats, items: Ints) -> Floats:
+    return positions[items[:: len(items) // MOST_NAMING_ITEMS + 1]]
+
+
+def _central(positions: Floats, items: Ints) -> Floats:
+    """The position of one of the items, near their middle."""
+    sample = _sample(positions, items)
+    return np.asarray(sample[np.abs(sample - np.median(sample, axis=0)).sum(axis=1).argmin()])
 
 
 @cache

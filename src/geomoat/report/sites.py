@@ -1,4 +1,4 @@
-"""Sites: clusters of items too small to see on the whole map, which the page lets a reader jump to."""
+"""Sites: clusters of items too small to see on the whole map, which the page lists and lets a reader jump to."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from geomoat.geometry import Footprints, link_components
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import counted
 from geomoat.report.marks import Marks, extent_of
 from geomoat.report.projection import Projection
 
@@ -23,25 +22,31 @@ LARGEST_SITE = 0.25
 class Site(NamedTuple):
     name: str
     extent: Floats
+    items: Ints
 
 
 def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks: Marks) -> list[Site]:
-    """The largest sites, from left to right. Scattered items make none; every frame is one."""
+    """The largest sites, in order of size. Scattered items make none; every frame is one."""
     assert catalog.footprints is not None
     frames = catalog.footprints.frames
     clusters = _clusters(marks) if frames is None else frames[marks.items]
     sizes, width = np.bincount(clusters), np.ptp(marks.extent, axis=0).max()
     largest = np.argsort(-sizes, kind="stable")[: min(MOST_SITES, np.count_nonzero(sizes))]
-    sites, in_sites = [], 0
-    for members in (np.flatnonzero(clusters == cluster) for cluster in np.sort(largest)):
-        extent = extent_of(marks.centres[members], marks.sides[members])
+    extents = {}
+    for cluster in largest:
+        extent = extent_of(marks.centres[clusters == cluster], marks.sides[clusters == cluster])
         if np.ptp(extent, axis=0).max() < LARGEST_SITE * width:
-            items = np.unique(marks.items[members])
-            size = "" if marks.merged else f" ({counted(len(items), 'item')})"
-            sites.append(Site(_name(catalog, positions, projection, items) + size, extent))
-            in_sites += len(members)
-    scattered = frames is None and in_sites < len(clusters) / 2
-    return [] if scattered else sites
+            extents[cluster] = extent
+    if not extents or (frames is None and sizes[list(extents)].sum() < len(clusters) / 2):
+        return []
+    of_items = marks.by_item(clusters) if frames is None else frames
+    members = {cluster: np.flatnonzero(of_items == cluster) for cluster in extents}
+    sites = [
+        Site(_name(catalog, positions, projection, items), extents[cluster], items)
+        for cluster, items in members.items()
+        if len(items)
+    ]
+    return sorted(sites, key=lambda site: -len(site.items))
 
 
 def _clusters(marks: Marks) -> Ints:
@@ -57,8 +62,8 @@ def _name(catalog: Catalog, positions: Floats, projection: Projection, items: In
     assert catalog.footprints is not None
     if catalog.footprints.frames is not None:
         return f"the frame of {catalog.ids[items.min()].as_py()}"
-    place = projection.name(positions[items[len(items) // 2]])
+    place = projection.name(positions, items)
     if catalog.projects is None:
         return place
     projects = pc.unique(catalog.projects.take(items)).drop_null()
-    return f"{projects[0].as_py()}, {place}" if len(projects) == 1 else place
+    return f"{projects[0].as_py()}: {place}" if len(projects) == 1 else place

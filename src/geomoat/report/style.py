@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
+from geomoat.model.outcome import Outcome
+
 SERIES = ("#88CCEE", "#E69F00", "#332288", "#117733", "#CC6677", "#44AA99", "#882255", "#999933", "#AA4499")
 """Colours that colour-blind readers can tell apart: Paul Tol's muted scheme, with Okabe and Ito's orange."""
 DROPPED_GREY = "#D4D4D4"
 LEAK_RED = "#B2182B"
+LAND, LAND_EDGE = "#F4F1E8", "#CFC9B8"
 INK = "#1F2933"
 USUAL_COLOURS = {"train": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "withheld": 2}
 
@@ -30,6 +33,10 @@ def brief(count: float) -> str:
 
 def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
+
+
+def left_out_name(outcome: Outcome) -> str:
+    return "in no split" if outcome.figures.audit else "dropped"
 
 
 def split_colours(names: Sequence[str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The report's tables, with every cell as text and never more rows than a reader would go through."""
+"""The report's tables, with every cell as text."""
 
 from __future__ import annotations
 
@@ -6,21 +6,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from geomoat.geometry.variogram import curve_figures
+from geomoat.geometry.variogram import Curve, curve_figures
+from geomoat.model.arrays import DROPPED
 from geomoat.model.diagnostics import as_flag
 from geomoat.model.outcome import Outcome
 from geomoat.report.charts import WITHOUT_RANGE, ranked_curves
-from geomoat.report.style import brief, number, percent
+from geomoat.report.reasons import reason_in_words
+from geomoat.report.sites import Site
+from geomoat.report.style import left_out_name, number, percent
 
 MOST_ROWS = 20
-MOST_ACROSS = 5
-MOST_PANELS = 12
-MOST_BINS = 10
+FIRST_ROWS = 16
+"""A longer table shows this many until the reader asks for all. report.css has the same number."""
+MOST_SITE_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -30,48 +32,32 @@ class Table:
     caption: str = ""
     text_columns: Sequence[int] = (0,)
     """The columns that hold text. The others hold numbers."""
+    sort_keys: Sequence[Sequence[float]] = ()
+    """For a table that the reader can sort: each row's numbers, from the second column on."""
 
 
-class Comparison(NamedTuple):
-    """One cell of the balance table."""
-
-    actual: str
-    target: str
-    miss: float
-    """The difference, as a share of the target."""
-
-
-def balance_table(outcome: Outcome) -> Table | None:
-    """Each split's totals against its targets, with a row for each measure, or for each split if there are many."""
-    balance, partition = outcome.balance, outcome.partition
-    if balance is None or partition is None:
+def site_table(outcome: Outcome, sites: Sequence[Site]) -> Table | None:
+    """Each site's items by split, and last those that are in no listed site."""
+    if not sites:
         return None
-    are_counts = (balance.actual % 1 == 0).all(axis=0)  # the sums of a value may be small or negative
-    misses = (balance.actual - balance.target) / np.maximum(np.abs(balance.target), np.where(are_counts, 1, 1e-300))
-    rounded = np.where(np.abs(balance.target) < 10, balance.target.round(1), balance.target.round())
-    targets = np.where(are_counts, rounded, balance.target)
-    splits, transposed = partition.splits, len(partition.splits) > MOST_ACROSS
-    most = MOST_ACROSS if transposed else MOST_ROWS + 1
-    commonest = 1 + np.argsort(-np.abs(balance.target[:, 1:]).sum(axis=0), kind="stable")
-    worst = np.abs(misses).max(axis=0)
-    furthest = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst)]
-    chosen = list(dict.fromkeys([0, *commonest[: most // 2], *furthest, *commonest]))[:most]
-    whole = len(chosen) == len(balance.measures)
-    chosen = sorted(chosen) if whole else chosen
-    cells = [
-        [Comparison(brief(balance.actual[s, m]), brief(targets[s, m]), misses[s, m]) for m in chosen]
-        for s in range(len(splits))
-    ]
-    measures = [balance.measures[measure] for measure in chosen]
-    caption = (
-        f"Of {len(balance.measures) - 1:,} classes and other measures, these are the commonest and those furthest "
-        "from their targets."
-    )
-    if not outcome.figures.audit:
-        caption += " split_summary.csv has them all."
-    down, across = (splits, measures) if transposed else (measures, splits)
-    rows = [[name, *row] for name, row in zip(down, cells if transposed else zip(*cells, strict=True), strict=True)]
-    return Table(["", *across], rows, "" if whole else caption)
+    partition, titles = outcome.partition, [f"{position}. {site.name}" for position, site in enumerate(sites, 1)]
+    if partition is None or partition.has_too_many_to_show:
+        names, codes = [], np.zeros(len(outcome.catalog), np.int64)
+    else:
+        names = [*partition.splits, *[left_out_name(outcome)] * bool((partition.assignment == DROPPED).any())]
+        codes = np.where(partition.assignment == DROPPED, len(partition.splits), partition.assignment)
+    counts = np.array([np.bincount(codes[site.items], minlength=len(names)) for site in sites])
+    if (rest := np.bincount(codes, minlength=len(names)) - counts.sum(axis=0)).any():
+        titles, counts = [*titles, "Elsewhere"], np.vstack([counts, rest])
+    if len(names) > MOST_SITE_COLUMNS:
+        parts = (
+            ", ".join(f"{name} {count:,}" for name, count in zip(names, row, strict=True) if count) for row in counts
+        )
+        rows = [list(row) for row in zip(titles, map(number, counts.sum(axis=1)), parts, strict=True)]
+        return Table(["Site, in or near", "Items", "By split"], rows, text_columns=(0, 2))
+    keys = np.c_[counts.sum(axis=1), counts[:, : len(names)]].tolist()
+    rows = [[title, *map(number, row)] for title, row in zip(titles, keys, strict=True)]
+    return Table(["Site, in or near", "Items", *names], rows, sort_keys=keys)
 
 
 def gap_table(outcome: Outcome) -> Table | None:
@@ -104,26 +90,35 @@ def fold_table(outcome: Outcome) -> Table | None:
 
 def drop_table(outcome: Outcome) -> Table | None:
     counts = outcome.figures.tally.drop_reasons if outcome.figures.tally else {}
-    why = {"not_allowed": "No split was open to it"} | {kind.reason: kind.why_dropped for kind in outcome.conflicts}
     rows = [
-        [why.get(reason, reason), reason, number(count), percent(count / len(outcome.catalog))]
+        [reason_in_words(outcome, reason), reason, number(count), percent(count / len(outcome.catalog))]
         for reason, count in sorted(counts.items(), key=lambda entry: -entry[1])
     ]
     return Table(["Why", "In the manifest", "Items", "Share"], rows, text_columns=(0, 1)) if rows else None
 
 
 def range_table(outcome: Outcome) -> Table | None:
-    curves, footprints = ranked_curves(outcome), outcome.catalog.footprints
-    if not curves or footprints is None:
+    """The range that the variograms give together, and then each one's own."""
+    curves, footprints, found = ranked_curves(outcome), outcome.catalog.footprints, outcome.range
+    if not curves or footprints is None or found is None:
         return None
-    rows = []
+    show, local, rows = footprints.show, found.about_trend or found, []
+
+    def row_of(title: str, curve: Curve) -> list[str]:
+        own = curve_figures(curve)
+        interval = f"{show(own['low'])} to {show(own['high'])}" if curve.range else ""
+        fit = [curve.model.replace("gaussian", "Gaussian"), f"{own['nugget']:.0%}"] if curve.structured else ["", ""]
+        return [title, WITHOUT_RANGE.get(curve.status) or show(own["range"]), interval, *fit]
+
+    if len(curves) > 1 and local.interval:
+        title = "All pooled" + ", about the trend" * (local is not found)
+        rows.append([title, show(local.supported), " to ".join(map(show, local.interval)), "", ""])
     for curve in curves[:MOST_ROWS]:
-        found, show = curve_figures(curve), footprints.show
-        interval = f"{show(found['low'])} to {show(found['high'])}" if curve.range else ""
-        fit = [curve.model, f"{found['nugget']:.0%}"] if curve.structured else ["", ""]
-        rows.append([curve.title, WITHOUT_RANGE.get(curve.status) or show(found["range"]), interval, *fit])
-    caption = f"The first {len(rows)} of {len(curves):,} variograms." if len(rows) < len(curves) else ""
-    return Table(["Variogram of", "Range", "Likely within", "Model", "Nugget"], rows, caption)
+        rows.append(row_of(curve.title + " alone" * (len(curves) > 1), curve))
+        if curve.about_trend:
+            rows.append(row_of(f"{curve.title}, about its trend", curve.about_trend))
+    caption = f"The first {MOST_ROWS} of {len(curves):,} variograms." if len(curves) > MOST_ROWS else ""
+    return Table(["Variogram", "Range", "Likely within", "Model", "Nugget"], rows, caption)
 
 
 def buffer_table(outcome: Outcome) -> Table | None:
@@ -140,19 +135,6 @@ def buffer_table(outcome: Outcome) -> Table | None:
     ]
     caption = "From a quick search; a full one drops somewhat less."
     return Table(["Buffer", "Items dropped", "Spatial correlation left"], rows, caption)
-
-
-def histogram_panels(outcome: Outcome) -> dict[str, list[dict[str, Any]]]:
-    """The bins of the histograms that `withhold` matched, by title; those of one variable before interactions."""
-    panels: dict[str, list[dict[str, Any]]] = {}
-    for row in outcome.tables["histograms"].to_pylist() if "histograms" in outcome.tables else ():
-        panels.setdefault(f"{row['variable']}, {row['population']}", []).append(row)
-    titles = sorted(panels, key=lambda title: "*" in title)[:MOST_PANELS]
-    return {title: _fullest_bins(panels[title]) for title in titles}
-
-
-def _fullest_bins(bins: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return bins if len(bins) <= MOST_BINS else sorted(bins, key=lambda row: -row["catalogue"])[:MOST_BINS]
 
 
 def extra_table(stem: str, table: pa.Table) -> Table:

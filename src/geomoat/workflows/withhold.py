@@ -18,6 +18,7 @@ from geomoat.model.stages import GivenSplitOptions, RestrictionOptions, SearchOp
 from geomoat.problem.pins import restrictions_of
 from geomoat.problem.separation import Links
 from geomoat.recipes.ofo import populations, representation
+from geomoat.recipes.ofo.bin_names import bin_names
 from geomoat.recipes.ofo.constraints import ConflictLinks, constrain, forced_by_flags
 from geomoat.recipes.ofo.flags import with_flags_as_split, write_flagged
 from geomoat.recipes.ofo.inventory import Inventory, read_inventory
@@ -85,7 +86,7 @@ def plan(inventory: Inventory, request: Request, earlier: StoredSplit | None = N
     partition = Partition(SPLITS, assignment, rounds_of(SPLITS, SPLITS[TRAIN], {}), limits.reasons, groups, columns)
     separation = links.separation(groups)
     checked = check(separation, partition, constrained.for_checker, links)
-    found = representation.measure(problem, assignment, catalog)
+    found = representation.measure(problem, assignment, catalog, bin_names(attributes, stands))
     outcome = Outcome(
         request,
         catalog,

@@ -13,6 +13,7 @@ from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, listing, option
 from geomoat.model.outcome import Balance
+from geomoat.recipes.ofo.bin_names import BinNames
 from geomoat.recipes.ofo.options import Band
 from geomoat.recipes.ofo.problem import TRAIN, WITHHELD, Population, Size, Withholding, weights_of
 
@@ -45,7 +46,7 @@ class Representation(NamedTuple):
     tables: dict[str, pa.Table]
 
 
-def measure(problem: Withholding, assignment: Ints, catalog: Catalog) -> Representation:
+def measure(problem: Withholding, assignment: Ints, catalog: Catalog, names: BinNames) -> Representation:
     """The figures, misses, notes and tables of a withheld set."""
     withheld, groups, sizes, band = assignment == WITHHELD, problem.separation.groups, problem.sizes, problem.band
     compared = [population for population in problem.populations if population.variables]
@@ -66,7 +67,7 @@ def measure(problem: Withholding, assignment: Ints, catalog: Catalog) -> Represe
         _balance(catalog, assignment, sizes, band),
         tuple(band_misses(sizes, withheld, groups, problem.restrictions.pins(), band)),
         tuple(notes),
-        {"histograms": bin_table(compared, withheld)} if compared else {},
+        {"histograms": bin_table(compared, withheld, names)} if compared else {},
     )
 
 
@@ -109,7 +110,7 @@ def _population_mismatch(population: Population, withheld: Flags) -> float:
     return total
 
 
-def bin_table(populations: Sequence[Population], withheld: Flags) -> pa.Table:
+def bin_table(populations: Sequence[Population], withheld: Flags, names: BinNames) -> pa.Table:
     """Every bin of every histogram. `expected` is the catalogue's count, scaled to the withheld set's total."""
     rows = []
     for population in populations:
@@ -125,6 +126,8 @@ def bin_table(populations: Sequence[Population], withheld: Flags) -> pa.Table:
                     "expected": round(share * held.sum(), 3),
                     "catalogue_share": round(share, 5),
                     "withheld_share": round(held[index] / max(1, held.sum()), 5),
+                    "unit": names.units.get(variable.name, ""),
+                    "meaning": names.meanings.get((variable.name, name), ""),
                 }
                 for index, (name, share) in enumerate(zip(variable.bins, variable.shares, strict=True))
             ]
@@ -179,8 +182,7 @@ def oversized_notes(sizes: Sequence[Size], groups: Ints, ids: pa.Array, band: Ba
         members = ids.filter(groups == group)
         yield Diagnostic(
             "oversized_group",
-            "Group {group} is too large ever to be withheld within {limit}: it holds {held}. "
-            "Its items are {ids} ({count:,} in all).",
+            "Group {group} is too large ever to be withheld within {limit}: it holds {held}. Its items are {ids}.",
             group=group,
             limit=_percent(band.high),
             held=held,

@@ -41,6 +41,8 @@ class Stands:
     """Square metres."""
     abundance: Floats
     """Plots by common species: the share of the plot's trees. It is 0 throughout where there are none."""
+    species: list[str]
+    """The common species, as the table spells them."""
     notes: tuple[Diagnostic, ...]
 
 
@@ -70,12 +72,14 @@ def read_stands(inventory: Inventory, options: WithholdOptions) -> Stands | None
     basal_areas = np.pi * (dbh[counted] / 200) ** 2
     total = np.nan_to_num(by_plot.total(basal_areas))
     measured = np.bincount(owners[counted], ~np.isnan(basal_areas), len(plots))
+    species, by_species = _common_species(rows, np.where(counted, owners, -1), len(plots), options)
     return Stands(
         trees,
         trees / hectares,
         total / hectares,
         total / np.where(measured, measured, np.nan),
-        _common_species(rows, np.where(counted, owners, -1), len(plots), options) / np.maximum(1, trees)[:, None],
+        by_species / np.maximum(1, trees)[:, None],
+        species,
         tuple(_notes(rows, plots, plot_ids.filter(owners < 0), surveyed, options)),
     )
 
@@ -135,13 +139,16 @@ def _are_live(rows: Rows, options: WithholdOptions) -> Flags:
     return np.asarray(live | unknown)
 
 
-def _common_species(rows: Rows, owners: Ints, plots: int, options: WithholdOptions) -> Floats:
-    """Plots by common species: the number of trees. A tree whose owner is -1 does not count."""
+def _common_species(rows: Rows, owners: Ints, plots: int, options: WithholdOptions) -> tuple[list[str], Floats]:
+    """The common species, and plots by them: the number of trees. A tree whose owner is -1 does not count."""
     if (name := _species_column(rows, options)) is None:
-        return np.zeros((plots, 0))
-    species, codes = encode(_as_codes(spelling.unified(rows.names(name), spelling.same_group, name)))
+        return [], np.zeros((plots, 0))
+    names = spelling.unified(rows.names(name), spelling.same_group, name)
+    species, codes = encode(_as_codes(names))
     counts = tally(owners, np.where(owners < 0, -1, codes), (plots, len(species)))
-    return np.asarray(counts[:, counts.sum(axis=0) > options.common_species].toarray(), float)
+    common = np.flatnonzero(counts.sum(axis=0) > options.common_species)
+    spellings = [min(names.filter(codes == code).unique().to_pylist()) for code in common]
+    return spellings, np.asarray(counts[:, common].toarray(), float)
 
 
 def _hectares(plots: InventoryLayer, options: WithholdOptions) -> Floats:
