@@ -19,7 +19,7 @@ from geomoat.model.stages import OutputOptions
 from geomoat.version import __version__
 from geomoat.workflows.commands import COMMANDS, request_for
 
-HOW_TO_BEGIN = "New here? Run 'geomoat demo'. 'geomoat COMMAND --help' lists a command's options."
+HOW_TO_BEGIN = "New here? Run 'geomoat demo'. For options, run 'geomoat COMMAND --help'."
 
 
 def parser_for(command: Command) -> argparse.ArgumentParser:

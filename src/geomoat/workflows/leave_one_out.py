@@ -43,6 +43,7 @@ def plan(catalog: Catalog, request: Request) -> Result:
     checked = check_leave_one_out(found.problem.separation, found.partition(), Links.of(catalog, apart))
     tally = Tally.of(checked.partition)
     template = "Each fold's training side loses {share:.1%} of the items on average, as {file} lists."
+    excluded = Diagnostic("excluded", template, share=tally.cut_share, file=EXCLUSIONS)
     outcome = Outcome(
         request,
         catalog,
@@ -50,7 +51,7 @@ def plan(catalog: Catalog, request: Request) -> Result:
         Figures(tally, spacing=checked.spacing, range=choice.range.figures_at(found.buffer) if choice.range else None),
         checked.partition,
         misses=(*catalog.misses, *choice.misses),
-        notes=(Diagnostic("excluded", template, share=tally.cut_share, file=EXCLUSIONS), *choice.notes),
+        notes=(*[excluded] * bool(tally.cut_share), *choice.notes),
         conflicts=found.problem.separation.kinds,
         range=choice.range,
     )
