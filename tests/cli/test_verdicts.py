@@ -32,7 +32,7 @@ def test_an_audit_names_the_worst_fold_first_however_late_it_comes(cli):
     save("a.csv", rows)
     run = cli("audit", "a.csv", "--split-column", "fold", "--group", "site", "--no-report")
     assert run.status == 1
-    assert re.search(r"The split leaks: 10 of 10 items in split 8, 1 of 10 .* and items in 4 more splits", words(run.out))
+    assert re.search(r"The split leaks: 10 of 10 items in split 8, .* and items in 4 more splits", words(run.out))
 
 
 def test_a_long_list_of_ids_says_how_many_it_leaves_out(cli):

@@ -34,7 +34,7 @@ from geomoat.store.record import Record, StoredSplit
 from geomoat.store.writing import Contents, check_destination, write_tables
 from geomoat.verify.check import check
 from geomoat.workflows.commands import WITHHOLD, method_of
-from geomoat.workflows.inputs import split_to_extend
+from geomoat.workflows.inputs import refuse_doubtful_distances, split_to_extend
 from geomoat.workflows.result import Result, with_report
 
 
@@ -46,6 +46,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     check_destination(request)
     inventory = read_inventory(inputs, request.options(WithholdOptions))
     check_destination(request, inventory.catalog)
+    refuse_doubtful_distances(request, inventory.catalog)
     return plan(inventory, request, earlier).write_if_requested()
 
 

@@ -18,7 +18,10 @@ CHOICE = Topic("What to withhold")
 TREES = Topic("Trees")
 TIERS = Topic("Pairing tiers")
 
+CENTIMETRES = {"cm": 1.0, "mm": 0.1, "m": 100.0, "in": 2.54, "inches": 2.54}
 HECTARES = {"ha": 1.0, "m2": 1e-4, "ac": 0.40468564224}
+LARGEST_PLOT = 100
+"""In hectares. A larger area without a unit is likelier to be in square metres."""
 
 
 class Band(NamedTuple):
@@ -62,6 +65,8 @@ def area(value: str | float) -> float | str:
     found = re.fullmatch(r"([\d.]+)\s*(ha|m2|ac|)", str(value).strip().lower())
     if found and not values.number(found[1]):
         raise ValueError("expected an area above 0, such as 0.04ha")
+    if found and not found[2] and float(found[1]) > LARGEST_PLOT:
+        raise ValueError(f"expected a unit, as in {found[1]}m2 or {found[1]}ha")
     return float(found[1]) * HECTARES[found[2] or "ha"] if found else str(value)
 
 
@@ -109,9 +114,7 @@ class WithholdOptions(ReadOptions):
     dbh: str | None = TREES.option("COL", "the diameter at breast height (usually dbh), or 'none'")
     height: str | None = TREES.option("COL", "the height (usually height), or 'none'")
     status: str | None = TREES.option("COL", "live or dead (usually live_dead or status), or 'none'")
-    dbh_unit: str = TREES.option(
-        "cm|mm|in", "the unit of the DBH column", values.choice("cm", "mm", "in", "inches"), "cm"
-    )
+    dbh_unit: str = TREES.option("cm|mm|m|in", "the unit of the DBH column", values.choice(*CENTIMETRES), "cm")
     height_unit: str = TREES.option("m|ft", "the unit of the height column", values.choice("m", "ft"), "m")
     live_codes: tuple[str, ...] = TREES.option(
         "CODES", "statuses that mean live; so does a blank", names, "L,live,alive"
@@ -122,7 +125,10 @@ class WithholdOptions(ReadOptions):
         "A,B", "a missing DBH in cm is exp((ln(height in m - 1.3) + A) / B)", allometry, "0.3136489,0.84623571"
     )
     plot_area: float | str | None = TREES.option(
-        "COL|AREA", "a column of hectares, or 0.04ha for all (usually plot_area_ha, else the footprint's area)", area
+        "COL|AREA", "a column of areas, or 0.04ha for all (usually plot_area_ha, else the footprint's area)", area
+    )
+    plot_area_unit: str | None = TREES.option(
+        "ha|m2|ac", "the unit of the column of areas (usually ha)", values.choice(*HECTARES)
     )
     common_species: int = TREES.option("N", "a species is common with more trees than this", values.whole(0), 20)
     composition_clusters: int = TREES.option("K", "the number of composition classes", values.whole(1, 100), 8)

@@ -14,6 +14,7 @@ from geomoat.model.diagnostics import option, tell
 from geomoat.model.errors import InputError
 from geomoat.recipes.ofo.layer import InventoryLayer, chosen_column
 from geomoat.recipes.ofo.options import WithholdOptions
+from geomoat.recipes.ofo.units import refuse_altitudes_in_feet
 
 COREGISTERED, PAIRED, COVERED, UNCOVERED = 1, 2, 3, 4
 
@@ -67,6 +68,7 @@ def _flight_kinds(missions: InventoryLayer, has_pairs: bool, options: WithholdOp
         np.abs(missions.items.mean(np.concatenate(missions.rows.each(name, _single_numbers))))
         for name in (altitude, pitch)
     )
+    refuse_altitudes_in_feet(altitude, metres, options)
     return (
         _within(metres, options.nadir_altitude) & _within(degrees, options.nadir_pitch),
         _within(metres, options.oblique_altitude) & _within(degrees, options.oblique_pitch),
@@ -94,5 +96,5 @@ def _coregistered(plots: InventoryLayer, options: WithholdOptions) -> Flags:
     if len(found) and not (found >= 0).any():
         raise InputError(f"{rows} names no plot of {plots.rows}. Give it a column {plots.id_column} with their ids.")
     chosen[found[found >= 0]] = True
-    tell(f"{np.count_nonzero(chosen):,} plots are co-registered")
+    tell(f"Co-registered plots: {np.count_nonzero(chosen):,}")
     return chosen

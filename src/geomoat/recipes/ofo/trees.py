@@ -17,13 +17,12 @@ from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.model.diagnostics import Diagnostic, listing, option, tell
 from geomoat.model.errors import InputError
 from geomoat.model.values import METRES
-from geomoat.recipes.ofo import fia
+from geomoat.recipes.ofo import fia, units
 from geomoat.recipes.ofo.inventory import Inventory
 from geomoat.recipes.ofo.layer import PLOT, InventoryLayer, chosen_column
-from geomoat.recipes.ofo.options import WithholdOptions
+from geomoat.recipes.ofo.options import CENTIMETRES, WithholdOptions
 from geomoat.recipes.ofo.roles import all_named
 
-CENTIMETRES = {"cm": 1.0, "mm": 0.1, "in": 2.54, "inches": 2.54}
 BREAST_HEIGHT = 1.3
 UNKNOWN_STATUS = ("unknown", "unk", "u", "?", *cells.NO_NUMBER)
 
@@ -56,15 +55,18 @@ def read_stands(inventory: Inventory, options: WithholdOptions) -> Stands | None
     plot_ids, owners = _plots_of(rows, plots, options)
     if not (owners >= 0).any():
         raise InputError(f"No tree of {rows} is in a plot of {plots.rows}. Check {option('tree_plot_id')} and the ids.")
-    dbh = _diameters(rows, options)
-    in_plantation = all_named(plots, "plantations", options)[owners]
-    counted = (owners >= 0) & (in_plantation | (_are_live(rows, options) & (dbh > options.min_dbh)))
+    in_plantation = all_named(plots, "plantations", options)[owners] & (owners >= 0)
+    is_filtered = (owners >= 0) & ~in_plantation & _are_live(rows, options)
+    dbh = _diameters(rows, is_filtered, options)
+    counted = in_plantation | (is_filtered & (dbh > options.min_dbh))
     if not counted.any():
         raise InputError(
             f"No live tree of {rows} has a DBH over {options.min_dbh:g} cm. "
             f"Check {option('dbh_unit')} and {option('min_dbh')}."
         )
-    tell(f"{len(rows):,} trees, of which {np.count_nonzero(counted):,} pass the filter")
+    which = f"the live ones with a DBH over {options.min_dbh:g} cm"
+    which += ", and all in plantations" * bool(options.plantations)
+    tell(f"Counting {np.count_nonzero(counted):,} of {len(rows):,} trees: {which}")
 
     surveyed = np.bincount(owners[owners >= 0], minlength=len(plots)) > 0
     hectares = np.where(surveyed, _hectares(plots, options), np.nan)
@@ -96,15 +98,18 @@ def _plots_of(rows: Rows, plots: InventoryLayer, options: WithholdOptions) -> tu
     return max(found, key=lambda each: (np.count_nonzero(each[1] >= 0), -len(each[0].unique())))
 
 
-def _diameters(rows: Rows, options: WithholdOptions) -> Floats:
-    """Each tree's DBH in centimetres: measured, or else estimated from its height, or else NaN."""
+def _diameters(rows: Rows, is_filtered: Flags, options: WithholdOptions) -> Floats:
+    """Each tree's DBH in centimetres: measured, or else estimated from its height, or else NaN.
+
+    The units are judged on the trees that the filter on size applies to.
+    """
     dbh, height = chosen_column(rows, options.dbh or "dbh"), chosen_column(rows, options.height, "height")
-    measured = rows.numbers(dbh) * CENTIMETRES[options.dbh_unit] if dbh else np.full(len(rows), np.nan)
-    measured = np.where(measured < 0, np.nan, measured)  # inventories write -999 for no value
-    if height is None:
-        return measured
+    numbers = (rows.numbers(name) if name else np.full(len(rows), np.nan) for name in (dbh, height))
+    diameters, heights = (np.where(each < 0, np.nan, each) for each in numbers)  # inventories write -999 for no value
+    units.refuse_doubtful_trees((dbh, diameters[is_filtered]), (height, heights[is_filtered]), options)
+    measured = diameters * CENTIMETRES[options.dbh_unit]
     intercept, slope = options.dbh_from_height
-    above = rows.numbers(height) * METRES[options.height_unit] - BREAST_HEIGHT
+    above = heights * METRES[options.height_unit] - BREAST_HEIGHT
     estimated = np.exp((np.log(np.where(above > 0, above, np.nan)) + intercept) / slope)
     return np.where(np.isnan(measured), estimated, measured)
 
@@ -156,7 +161,11 @@ def _hectares(plots: InventoryLayer, options: WithholdOptions) -> Floats:
     if isinstance(options.plot_area, float):
         return np.full(len(plots), options.plot_area)
     name, footprints = chosen_column(plots.rows, options.plot_area, "plot_area_ha", "area_ha"), plots.catalog.footprints
-    hectares = plots.items.mean(plots.rows.numbers(name)) if name else np.full(len(plots), np.nan)
+    hectares = (
+        units.hectares_in(name, plots.items.mean(plots.rows.numbers(name)), options)
+        if name
+        else np.full(len(plots), np.nan)
+    )
     if footprints is not None and footprints.on_earth:
         hectares = np.where(hectares > 0, hectares, _square_metres(footprints) / 1e4)
     if not (hectares > 0).all():
@@ -183,10 +192,10 @@ def _notes(
 ) -> Iterator[Diagnostic]:
     if len(unknown_plots):
         ids = listing(unknown_plots.fill_null("").unique().sort().to_pylist())
-        template = "{count:,} trees are ignored, since the catalogue does not have their plots: {ids}."
+        template = "Trees that are ignored, since the catalogue does not have their plots ({ids}): {count:,}."
         yield Diagnostic("trees_without_plot", template, count=len(unknown_plots), ids=ids)
     if not surveyed.all():
-        template = "Plots with no row in the tree table are left out of the histograms of trees: {ids}."
+        template = "Plots with no row in the tree table are left out when stands are compared: {ids}."
         yield Diagnostic("plots_without_trees", template, ids=listing(plots.catalog.ids.filter(~surveyed).to_pylist()))
     if not options.status and not _status_column(rows, options):
         template = "The tree table shows no status, so every tree counts as live."
