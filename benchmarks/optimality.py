@@ -129,7 +129,10 @@ def proof_for(start, steps):
     if file.exists():
         assignment, *rest = json.loads(file.read_text())
         start = min(Candidate(problem, np.array(assignment)), start, key=lambda each: each.cost)
-        if (kept := Proof(start, *rest)).is_complete or kept.steps >= steps:
+        kept = Proof(start, *rest)
+        if start.cost.error < kept.bound - 1e-9 or (kept.is_complete and start.cost.error > kept.bound + 1e-9):
+            raise SystemExit(f"The proof in {file} does not hold. If the cost has changed, delete its folder.")
+        if kept.is_complete or kept.steps >= steps:
             return kept
     proof = best_cut(start, steps)
     PROOFS.mkdir(parents=True, exist_ok=True)
