@@ -22,7 +22,7 @@ from geomoat.problem.build import build_problem
 from geomoat.problem.separation import separation_of
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.cuts import Proof, best_cut
-from geomoat.solve.milp import STEPS
+from geomoat.solve.exact import STEPS
 from geomoat.solve.solver import Solver
 from geomoat.workflows import commands, split
 

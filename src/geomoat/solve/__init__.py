@@ -13,8 +13,8 @@ Each has its compiled inner loop in a file of its own, `swap_kernel` and `patch_
 `patch_state`), and `annealing` holds what they share. Effort is counted in work, roughly array entries visited, and
 never in seconds, so results repeat.
 
-Two modules build on `search`: `projects` splits within each project, and `milp` is the exact method, which starts from
-the search's answer. Where items may be dropped it calls `cuts`, a branch and bound whose inner loop is `cut_kernel`.
+Two modules build on `search`: `projects` splits within each project, and `exact` starts from the search's answer and
+proves the best: with `milp` for whole components, and with `cuts` (and its `cut_kernel`) where items may be dropped.
 
 The rest call a `Solver`:
 

@@ -29,7 +29,7 @@ from geomoat.tiling.options import TileOptions
 from geomoat.verify.scoring.options import ScoreOptions
 
 SEARCH = Method("search", "geomoat.solve.solver:search", "", "heuristic search")
-EXACT = Method("exact", "geomoat.solve.milp:solve_exactly", "MILP", "mixed-integer linear programming")
+EXACT = Method("exact", "geomoat.solve.exact:solve_exactly", "with a proof", "branch and bound")
 REGIONS = Method(
     "regions",
     "geomoat.recipes.hot.regions:hold_out_regions",
