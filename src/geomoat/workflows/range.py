@@ -12,7 +12,7 @@ from geomoat.geometry.variogram import FEWEST_PLACES, Curve, RangeEstimate, curv
 from geomoat.ingest import rasters
 from geomoat.ingest.response import ask_for_response
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, option, working
+from geomoat.model.diagnostics import Diagnostic, option, titled, working
 from geomoat.model.errors import InputError, needs_locations
 from geomoat.model.figures import Figures
 from geomoat.model.options import Request
@@ -30,6 +30,7 @@ from geomoat.workflows.result import Result, with_report
 SHARES_OF_RANGE = (0, 0.25, 0.5, 1, 2)
 SHARES_OF_LONGEST_LAG = (0, 0.01, 0.03, 0.1, 0.3)
 MOST_CURVES_SHOWN = 12
+WITHOUT_RANGE = {"no_structure": "no spatial structure", "no_sill": "does not level off"}
 
 
 @dataclass(frozen=True)
@@ -102,28 +103,31 @@ def _verdict(found: RangeEstimate, footprints: Footprints) -> Diagnostic:
     if found.leader is None:
         template = "No spatial structure was found: near items are no more alike than chance would make them."
         return Diagnostic(found.status, template)
+    name = titled("class", found.leader.title)
     if found.about_trend:
-        template = "The spatial correlation of {name} does not level off, as it follows a trend. About that, {rest}."
+        template = (
+            "The spatial correlation of {name} does not level off, as it follows a trend. Without the trend, {rest}."
+        )
         short = found.about_trend.range
         rest = "no range is supported" if short is None else f"the range is {show(short)}" if short else "none is left"
-        return Diagnostic(found.status, template, name=found.leader.title, rest=rest)
+        return Diagnostic(found.status, template, name=name, rest=rest)
     if found.interval is None:
         template = "The spatial correlation of {name} does not level off within {lag}: no range is supported."
-        return Diagnostic(found.status, template, name=found.leader.title, lag=show(found.longest_lag))
+        return Diagnostic(found.status, template, name=name, lag=show(found.longest_lag))
     low, high = map(show, found.interval)
     template = "The range is {range} (likely {low} to {high}), set by {name}."
-    return Diagnostic(found.status, template, range=show(found.supported), low=low, high=high, name=found.leader.title)
+    return Diagnostic(found.status, template, range=show(found.supported), low=low, high=high, name=name)
 
 
 def _curve_lines(curves: Sequence[Curve], footprints: Footprints) -> Iterator[str]:
     shown = sorted(curves, key=lambda curve: -curve.fitted_range * curve.structured)[:MOST_CURVES_SHOWN]
-    width, show = max(len(curve.title) for curve in shown), footprints.show
-    yield "Each curve alone (one that is in doubt counts for less):"
+    width, show = max(len(titled("class", curve.title)) for curve in shown), footprints.show
+    yield "Each variogram alone, before they are pooled:"
     for curve in shown:
-        figures, finding = curve_figures(curve), curve.status.replace("_", " ")
+        figures, finding = curve_figures(curve), WITHOUT_RANGE.get(curve.status, "")
         if curve.range:
             finding = f"{show(curve.range)} ({show(figures['low'])} to {show(figures['high'])}), {curve.model}"
             finding += f", nugget {figures['nugget']:.0%}"
-        yield f"  {curve.title:<{width}}  {finding}"
+        yield f"  {titled('class', curve.title):<{width}}  {finding}"
     if len(shown) < len(curves):
         yield f"  and {len(curves) - len(shown)} more, in {option('json', True)}"
