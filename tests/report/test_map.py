@@ -45,6 +45,11 @@ def test_sites_count_every_item_where_squares_stand_for_several(monkeypatch):
     assert item_map.sites[-1].items.tolist() == list(range(350))
 
 
+def test_the_stations_of_one_farm_are_no_sites():
+    x, y = np.repeat(np.random.default_rng(0).uniform(0, 0.01, (2, 20)), 30, axis=1)
+    assert map_of(outcome_of(Footprints.from_points(x, y, "EPSG:4326"))).sites == []
+
+
 def test_scattered_points_make_no_sites():
     x, y = np.random.default_rng(0).uniform(0, 5, (2, 500))
     assert map_of(outcome_of(Footprints.from_points(x, y, "EPSG:4326"))).sites == []

@@ -77,7 +77,7 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         },
         "buffers": tables.buffer_table(outcome),
         "histograms": list(kind.histograms(outcome)) if kind.histograms else [],
-        "notes": outcome.sentences(outcome.all_notes),
+        "notes": outcome.sentences(sorted(outcome.all_notes, key=lambda note: not note.remedies)),
         "options": tables.options_table(outcome),
         "methods": " ".join(kind.methods(outcome)),
     }

@@ -57,8 +57,9 @@ def map_of(outcome: Outcome) -> ItemMap | None:
     projection = projection_for(footprints, positions)
     marks = marks_of(footprints, positions, projection, leaking)
     layers = _layers(outcome, marks.items, leaking)
-    sites = sites_of(outcome.catalog, positions, projection, marks)
-    return ItemMap(projection, marks, layers, sites, positions, projection.land(marks.extent))
+    land = projection.land(marks.extent)
+    sites = sites_of(outcome.catalog, positions, projection, marks, has_land=bool(land))
+    return ItemMap(projection, marks, layers, sites, positions, land)
 
 
 def _leaking(outcome: Outcome) -> Flags:

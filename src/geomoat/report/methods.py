@@ -1,9 +1,7 @@
 """The report's methods paragraph, for a paper. Every sentence comes from what the run did and measured."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, cast
 
 from geomoat.geometry.variogram import Curve
 from geomoat.model.diagnostics import counted, joined, spell, variable_name
@@ -43,6 +41,7 @@ def _split_methods(outcome: Outcome) -> Iterator[str]:
     assert tally and errors
     how = f", by {search_method(outcome)}" * (outcome.catalog.times is None)
     yield f"We divided {counted(len(outcome.catalog), 'item')} into {_sizes(outcome)} using {TOOL}{how}."
+    yield from _proof(outcome)
     yield from _tiling(outcome)
     yield from _periods(outcome)
     yield from _constraints(outcome)
@@ -128,6 +127,19 @@ def search_method(outcome: Outcome) -> str:
     method, seed, _ = outcome.origin
     assert method
     return f"{method.description}, with seed {seed}"
+
+
+def _proof(outcome: Outcome) -> Iterator[str]:
+    """What the exact method proved, since it may stop short of a proof."""
+    figures, method = outcome.figures, outcome.origin.method
+    if method and method.name == "exact" and outcome.catalog.times is None:
+        assert figures.optimality and figures.balance and figures.tally
+        # A balance with no error counts as optimal, which says nothing of the drops.
+        is_proven = figures.optimality.optimal and (figures.balance.error or not figures.tally.dropped)
+        if is_proven:
+            yield "No split under the same constraints has a lower cost in imbalance and dropped items."
+        elif not figures.optimality.optimal:
+            yield "The result was not proven to be optimal."
 
 
 def _tiling(outcome: Outcome) -> Iterator[str]:
@@ -351,9 +363,10 @@ def _balance(outcome: Outcome, mix_error: float) -> Iterator[str]:
     present = int(balance.target[:, 1 : 1 + len(catalog.classes)].any(axis=0).sum())
     measured = [counted(present, "class", "classes")] if present else []
     measured += [*catalog.values, *catalog.options.balance, *catalog.options.size_by]
-    aimed = balance.target != 0
-    miss = float(np.mean(np.abs(balance.actual - balance.target)[aimed] / np.abs(balance.target[aimed])))
+    (miss,) = (cast(float, note.values["mean"]) for note in outcome.notes if note.code == "balance")  # as it is printed
     found = f"differed from their targets by {percent(miss)} on average" if miss else "met their targets"
+    if miss and ((balance.target > 0) & (balance.target < 1))[:, : 1 + len(catalog.classes)].any():
+        found += " (with a target below 1 taken as 1 in the divisor)"
     if abs(mix_error - miss) > 0.001:  # a rare class cannot be divided in the exact ratios
         found += f", and were {percent(mix_error)} on average from exact shares of the whole dataset"
     yield f"Over {joined(['the item count', *measured])}, the splits' totals {found}."

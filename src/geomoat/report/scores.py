@@ -74,7 +74,7 @@ def _methods(outcome: Outcome) -> Iterator[str]:
     if figures.kind == "item_score":
         yield f"We averaged each held-out item's {figures.target} over {sets}, using {TOOL}."
     else:
-        yield f"We scored predictions of {figures.target} on {sets}, using {TOOL} and scikit-learn's metrics."
+        yield f"We scored predictions of {figures.target} on {sets}, using {TOOL}."
     for name, scored in figures.sets.items():
         yield _resampling(outcome, name, scored)
     if any(each.low is not None for each in figures.scores):

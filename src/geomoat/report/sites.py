@@ -25,8 +25,13 @@ class Site(NamedTuple):
     items: Ints
 
 
-def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks: Marks) -> list[Site]:
-    """The largest sites, in order of size. Scattered items make none; every frame is one."""
+def sites_of(
+    catalog: Catalog, positions: Floats, projection: Projection, marks: Marks, *, has_land: bool
+) -> list[Site]:
+    """The largest sites, in order of size. Scattered items make none; every frame is one.
+
+    A single spot has nothing to jump to, and is a site only on a map of countries, where it has a name.
+    """
     assert catalog.footprints is not None
     frames = catalog.footprints.frames
     clusters = _clusters(marks) if frames is None else frames[marks.items]
@@ -35,7 +40,8 @@ def sites_of(catalog: Catalog, positions: Floats, projection: Projection, marks:
     extents = {}
     for cluster in largest:
         extent = extent_of(marks.centres[clusters == cluster], marks.sides[clusters == cluster])
-        if np.ptp(extent, axis=0).max() < LARGEST_SITE * width:
+        is_spot = frames is None and not np.ptp(marks.centres[clusters == cluster], axis=0).any()
+        if np.ptp(extent, axis=0).max() < LARGEST_SITE * width and (has_land or not is_spot):
             extents[cluster] = extent
     if not extents or (frames is None and sizes[list(extents)].sum() < len(clusters) / 2):
         return []
