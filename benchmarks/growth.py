@@ -1,6 +1,6 @@
 """Grow a dataset by 10% ten times with --extend, and set its final balance beside a fresh split's.
 
-python benchmarks/growth.py [--seeds 3]
+python benchmarks/growth.py [--seeds 3] [--steps 10] [PATTERN...]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import geomoat
 SIDE, TOWNS, STEP = 20, 26, 0.0005
 """Each town is 20 by 20 tiles of 56 m."""
 BUFFER, CLASSES = "150m", 4
+PATTERNS = "no locations", "new towns", "filling in", "eastwards", "outwards"
 
 
 def tiles_of(rng: np.random.Generator, pattern: str) -> pa.Table:
@@ -32,6 +33,7 @@ def tiles_of(rng: np.random.Generator, pattern: str) -> pa.Table:
         columns[f"n_{label}"] = rng.poisson(np.exp(field[x, y] / field.std() - label))
     order = {
         "new towns": x,
+        "eastwards": x,
         "outwards": np.hypot(x - x.mean(), y - y.mean()),
         "filling in": rng.random(len(x)),
         "no locations": rng.random(len(x)),
@@ -39,14 +41,14 @@ def tiles_of(rng: np.random.Generator, pattern: str) -> pa.Table:
     return pa.table(columns).take(np.argsort(order[pattern], kind="stable"))
 
 
-def measured(pattern: str, seed: int) -> list[list[float]]:
+def measured(pattern: str, seed: int, steps: int) -> list[list[float]]:
     tiles = tiles_of(np.random.default_rng(seed), pattern)
     options = {"counts": "n_*", "seed": seed}
     options |= {"no_locations": True} if pattern == "no locations" else {"buffer": BUFFER}
     with tempfile.TemporaryDirectory() as scratch:
         folder, placed = f"{scratch}/splits", set()
-        for step in range(11):
-            present = tiles[: round(len(tiles) / 1.1 ** (10 - step))]
+        for step in range(steps + 1):
+            present = tiles[: round(len(tiles) / 1.1 ** (10 - 10 * step / steps))]
             chosen = {"extend": folder} if step else options
             grown = geomoat.split(present, output_dir=folder, no_report=True, **chosen)
             now = {(row["id"], row["split"]) for row in grown.manifest.to_pylist() if row["split"] != "dropped"}
@@ -61,10 +63,12 @@ def measured(pattern: str, seed: int) -> list[list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--steps", type=int, default=10, help="reach the same size in this many extensions")
+    parser.add_argument("patterns", nargs="*", default=PATTERNS, help=", ".join(PATTERNS))
+    arguments = parser.parse_args()
     print("| Growth | Split | Train | Val | Test | Dropped | Mix error |\n|---|---|---|---|---|---|---|")
-    for pattern in ("no locations", "new towns", "filling in", "outwards"):
-        means = np.mean([measured(pattern, seed) for seed in seeds], axis=0)
+    for pattern in arguments.patterns:
+        means = np.mean([measured(pattern, seed, arguments.steps) for seed in range(arguments.seeds)], axis=0)
         for name, row in zip(("extended", "fresh"), means, strict=True):
             print(f"| {pattern} | {name} | " + " | ".join(f"{value:.1%}" for value in row) + " |", flush=True)
 

@@ -1,6 +1,7 @@
 """The problem that `split` poses: which measures are balanced, and towards what."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -25,6 +26,8 @@ from geomoat.problem.separation import Separation
 DEFAULT_SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}
 DROP_WEIGHT = 0.65
 """Dropping 1% of the items is as bad as missing every target by this many percent."""
+EXTENSION_DROP_WEIGHT = 3.0
+"""How many times more a drop costs when nearly all the items come from an earlier split."""
 _ROWS_A_STEP = 1 << 15
 
 
@@ -72,6 +75,16 @@ def build_problem(
     if given is None:
         require_coverage(goal, classes, problem.training)
     return problem
+
+
+def for_extension(problem: Problem, earlier_share: float) -> Problem:
+    """The problem with a higher cost of drops, as far as this share of its items is fixed by an earlier split.
+
+    The drops of every extension add up, while the next one can make up for an imbalance. Folds are left as they are.
+    """
+    if problem.folds:
+        return problem
+    return replace(problem, drop_cost=problem.drop_cost * (1 + (EXTENSION_DROP_WEIGHT - 1) * earlier_share))
 
 
 def split_names_of(catalog: Catalog, options: GoalOptions, separation: Separation) -> tuple[str, ...]:

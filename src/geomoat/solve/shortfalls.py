@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from geomoat.geometry import Footprints
+from geomoat.geometry import Footprints, conflicting
 from geomoat.geometry.variogram import FEWEST_PLACES
 from geomoat.ingest import response
 from geomoat.model.catalog import Catalog
@@ -151,11 +151,27 @@ def _in_too_few_places(found: Candidate) -> Iterator[str]:
             yield f"{titled('class', repr(problem.measure_names[measure]))} ({counted(places, 'place')})"
 
 
+def _share_beside_pins(problem: Problem) -> float:
+    """The share of the items without a pin that lie within the buffer of one with a pin. Folds may do so freely."""
+    pinned, footprints = problem.restrictions.pinned, problem.separation.footprints
+    if pinned is None or footprints is None or problem.folds or problem.separation.time or (pinned >= 0).all():
+        return 0.0
+    free, fixed = np.flatnonzero(pinned < 0), np.flatnonzero(pinned >= 0)
+    return float(conflicting(footprints, free, fixed, problem.separation.buffer).mean())
+
+
 def _explain_sizes(found: Candidate, search: BufferSearch, links: str) -> Iterator[Diagnostic]:
     """The likeliest cause of sizes that do not hold."""
     problem = found.problem
     largest = int(np.bincount(problem.separation.groups).max())
-    if problem.restrictions.pinned is not None or problem.restrictions.allowed is not None:
+    if (share := _share_beside_pins(problem)) > 0.5:
+        template = (
+            "{share:.0%} of the items that are not fixed lie within the buffer of a fixed one, and can join no other "
+            "split. That leaves too little choice to hold the sizes."
+        )
+        remedy = "Add ground in strips that are wider than twice the buffer, or make a new split."
+        yield Diagnostic("beside_fixed_items", template, remedy, share=share)
+    elif problem.restrictions.pinned is not None or problem.restrictions.allowed is not None:
         template = "The items that are fixed or restricted leave too little choice to hold the sizes."
         yield Diagnostic("too_restricted", template)
     elif remedies := search.narrower_buffer(problem):

@@ -21,7 +21,7 @@ from geomoat.model.stages import (
     SeparationOptions,
 )
 from geomoat.problem import Problem, Restrictions, Separation
-from geomoat.problem.build import build_problem, fold_count, split_names_of
+from geomoat.problem.build import build_problem, fold_count, for_extension, split_names_of
 from geomoat.problem.pins import restrictions_of
 from geomoat.problem.separation import Links, separation_of
 from geomoat.report.methods import SPLIT_REPORT
@@ -116,6 +116,8 @@ def _plan_one(
     items = None if is_posed.all() else np.flatnonzero(is_posed)
     posed = catalog if items is None else catalog.take(items)
     problem = build_problem(posed, goal, base_separation if items is None else base_separation.take(items))
+    if extension:
+        problem = for_extension(problem, float(np.mean(extension.items.assignment[is_posed] >= 0)))
 
     def pose(buffer: float) -> Problem:
         separation, restrictions = rules_at(buffer)
