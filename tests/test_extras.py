@@ -1,4 +1,4 @@
-"""A plain install, without the libraries of the extras and of the tests."""
+"""A plain install, without the libraries of the extras and of the tests. .ci/check-wheel runs the demo in one."""
 
 import sys
 
@@ -11,7 +11,7 @@ import geomoat
 
 @pytest.fixture(autouse=True)
 def plain_install(monkeypatch):
-    absent = ("duckdb", "sklearn")
+    absent = ("duckdb", "matplotlib", "sklearn")
     for name in [*absent, *(name for name in sys.modules if name.partition(".")[0] in absent)]:
         monkeypatch.setitem(sys.modules, name, None)
 
@@ -25,6 +25,11 @@ def plots():
 def test_a_condition_names_its_extra(plots):
     with pytest.raises(geomoat.InputError, match=r"needs duckdb.*pip install '\.\[sql\]'"):
         geomoat.split(plots, where="mass > 1", buffer=0)
+
+
+def test_a_plot_names_its_extra(plots):
+    with pytest.raises(geomoat.InputError, match=r"needs matplotlib,.*pip install '\.\[plot\]'"):
+        geomoat.split(plots, buffer=0, effort=0.01).plot()
 
 
 def test_a_score_and_its_report_need_no_extra(plots, tmp_path):

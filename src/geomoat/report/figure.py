@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geomoat.model.errors import InputError
+from geomoat.model.errors import InputError, import_extra
 from geomoat.model.outcome import Outcome
 from geomoat.report.charts import Chart, variogram_charts
 from geomoat.report.item_map import ItemMap, MapLayer, map_of
@@ -25,8 +25,7 @@ MOST_IN_LEGEND = 12
 def plot(outcome: Outcome, ax: Axes | None = None, chart: Chart | None = None) -> Axes:
     """Draw the run, or one chart of it, on `ax` or on a new pyplot figure, and return the axes."""
     if ax is None:
-        from matplotlib import pyplot
-
+        pyplot = import_extra("matplotlib.pyplot", "plot")
         ax = pyplot.figure(figsize=(8, 6), layout="constrained").add_subplot()
     footprints = outcome.catalog.footprints
     if chart:

@@ -12,6 +12,7 @@ from geomoat.report.charts import Axis, Chart, Line, distance_axis
 from geomoat.report.methods import TOOL, ReportKind
 from geomoat.report.style import SERIES, Headline
 from geomoat.report.tables import Table
+from geomoat.report.ticks import round_ticks
 from geomoat.verify.scoring import summary
 from geomoat.verify.scoring.scores import BASELINE, ScoredSet, ScoreFigures
 
@@ -42,8 +43,6 @@ def score_sections(outcome: Outcome) -> list[Section]:
 
 
 def _chart(outcome: Outcome, figures: ScoreFigures, name: str) -> Chart:
-    from matplotlib.ticker import MaxNLocator
-
     assert outcome.catalog.footprints is not None
     scores, lines, colours = [each for each in figures.by_distance if each.set == name], [], cycle(SERIES[2:])
     for model in dict.fromkeys(each.model for each in scores):
@@ -52,9 +51,9 @@ def _chart(outcome: Outcome, figures: ScoreFigures, name: str) -> Chart:
             Line(model, BASELINE_GREY, x, y, dashes="8 6") if model == BASELINE else Line(model, next(colours), x, y)
         )
     values, title = [0, *(each.value for each in scores)], summary.title_of(scores[0].metric, figures)
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(values), max(values) if any(values) else 1)
+    ticks = round_ticks(min(values), max(values) if any(values) else 1)
     across = distance_axis("Distance from training", lines[0].x, outcome.catalog.footprints.show, span=50)
-    up = Axis(title, {float(tick): f"{tick:zg}" for tick in ticks})
+    up = Axis(title, {tick: f"{tick:zg}" for tick in ticks})
     return Chart(f"{title} on {summary.set_title(name)} by distance from training", across, up, lines)
 
 

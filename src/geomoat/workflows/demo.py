@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from geomoat.city import STRIDE, TILE, generate_city
 from geomoat.model.diagnostics import tell, working
+from geomoat.model.errors import MissingExtraError, import_extra
 from geomoat.model.options import Request
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import OutputOptions, SearchOptions
@@ -43,12 +44,16 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         tell(f"A 'model' that only copies the nearest training tile scores R² {copied:.2f} on that test set.")
         tell(f"\n3. Splitting it properly: geomoat split {TILES} --counts 'n_*'")
         after = split.run([TILES], Request.parse(SPLIT, shared | {"output_dir": "splits"})).outcome
-        working("Drawing both splits")
-        _draw(before, after)
+        pictures = [folder / PICTURE]
+        try:
+            _draw(before, after)
+        except MissingExtraError as error:
+            pictures = []
+            tell(f"{PICTURE} was not drawn. {error}")
         for made in Path().iterdir():
             shutil.move(made, staged)
     reports = [] if output.no_report else [folder / name / "report.html" for name in ("audit", "splits")]
-    pointers = (f"  {path}" for path in (folder / PICTURE, *reports))
+    pointers = (f"  {path}" for path in [*pictures, *reports] or [folder])
     return Result(replace(after, listings=("", "Have a look at:", *pointers)))
 
 
@@ -62,8 +67,8 @@ def _generate(seed: int) -> None:
 
 
 def _draw(before: Outcome, after: Outcome) -> None:
-    from matplotlib.figure import Figure
-
+    figures = import_extra("matplotlib.figure", "plot")
+    working("Drawing both splits")
     found, spacing, footprints = before.figures.audit, after.figures.spacing, after.catalog.footprints
     assert found and spacing and footprints
     leaking, held_out = sum(found.leaking.values()), sum(found.sizes[name] for name in found.leaking)
@@ -72,7 +77,7 @@ def _draw(before: Outcome, after: Outcome) -> None:
         f"A random split\n{leaking:,} of {held_out:,} held-out tiles overlap a training tile",
         f"geomoat's split\nno two splits are nearer than {gap}",
     )
-    figure = Figure(figsize=(12, 5.6), layout="constrained")
+    figure = figures.Figure(figsize=(12, 5.6), layout="constrained")
     for ax, outcome, title in zip(figure.subplots(1, 2), (before, after), titles, strict=True):
         plot(outcome, ax).set_title(title)
     figure.savefig(PICTURE, dpi=110)
