@@ -98,6 +98,7 @@ def test_exact_cuts_a_mosaic_and_keeps_its_pins():
     labels = labels_of(result, table.id)
     assert (labels[[6, 24]].tolist(), result.figures["optimal"]) == ([1, 0], True)
     assert result.figures["dropped"] > 0
+    assert "This split is proven the best." in [note.cause for note in result.outcome.notes]
     assert_sound(boxes_of(table), labels, 5, planar=True)
     assert_sizes(labels, (0.75, 0.25))
 

@@ -171,6 +171,7 @@ def _plan_one(
         misses=(*catalog.misses, *split_notes.idle_options(catalog, request), *misses),
         notes=(
             *split_notes.on_figures(catalog, found.problem, figures, restriction_options),
+            *split_notes.on_proof(found.optimal, request),
             *split_notes.on_background(is_background),
             *label_notes(catalog, checked.partition),
             *(extension.notes() if extension else ()),

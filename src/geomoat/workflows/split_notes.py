@@ -13,7 +13,7 @@ from geomoat.model.outcome import ConflictKind
 from geomoat.model.stages import GoalOptions, OutputOptions, ReadOptions, RestrictionOptions
 from geomoat.problem import Problem
 from geomoat.solve.buffer import Choice
-from geomoat.workflows.commands import SEARCH, method_of
+from geomoat.workflows.commands import EXACT, SEARCH, method_of
 
 FEWEST_TESTED, FEWEST_PLACES = 200, 5
 """With fewer items or groups than the first, or separate places than the second, a test score swings with the seed."""
@@ -91,6 +91,13 @@ def on_background(is_background: Flags) -> Iterator[Diagnostic]:
     if count := int(is_background.sum()):
         template = "Only the {presences:,} presences are balanced. Each background point follows the nearest of them."
         yield Diagnostic("background", template, presences=len(is_background) - count, count=count)
+
+
+def on_proof(is_proven: bool, request: Request) -> Iterator[Diagnostic]:
+    """Whether the exact method did what it was chosen for."""
+    if method_of(request) == EXACT:
+        outcome = "is proven" if is_proven else "could not be proven"
+        yield Diagnostic("proof", "This split {outcome} the best.", outcome=outcome)
 
 
 def on_score(choice: Choice, figures: Figures, request: Request) -> Iterator[Diagnostic]:
