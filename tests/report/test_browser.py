@@ -18,6 +18,7 @@ from support.output_folders import save
 import geomoat
 from geomoat.city import generate_city
 from geomoat.geometry import Footprints
+from geomoat.report import items
 
 NAMES = ["<img src=x onerror=alert(1)>", "</script><b>&amp;", '"><svg onload=alert(2)>', "{{ 7 * 7 }} $x^$ <!--"]
 ID = "</script><img src=x>"
@@ -174,7 +175,7 @@ def choose(page, menu, value):
 
 @pytest.mark.parametrize("kind", RUNS)
 def test_nothing_overflows_and_charts_are_legible_on_a_phone_a_desktop_and_a4(page, made, kind):
-    page.open(made(kind).path, browsers.PHONE)
+    page.open(made(kind).path, browsers.PHONE, height=120)  # which leaves little to paint
     assert page.run(FAULTS_OF_LAYOUT) == []
     page.resize(browsers.DESKTOP)
     assert page.run(FAULTS_OF_LAYOUT) == []
@@ -264,6 +265,16 @@ def test_leaks_are_paged_and_filtered_and_any_item_is_found_by_its_id(page, made
     assert page.text(".leaflet-popup-content").startswith(clean)
     page.find("#search").send_keys("?")
     assert page.text("#found") == "No item has such an id."
+
+
+def test_a_mark_whose_id_the_page_has_no_room_for_gives_its_row(page, made, tmp_path, monkeypatch):
+    monkeypatch.setattr(items, "MOST_LISTED", 10)
+    page.open(report_of(made("world").result.outcome, tmp_path))
+    assert "too many ids to search" in page.text("#where") and not page.texts("#search")
+    choose(page, "#sites", 1)
+    popup = click_colour(page, "88ccee")
+    plot = plots_in_three_countries()[int(re.match(r"train Data row (\d+) of plots.csv", popup)[1]) - 1]
+    assert f"Latitude {plot['lat']:.5f}" in popup
 
 
 def test_an_item_without_a_location_is_found_too(page, made):

@@ -15,6 +15,7 @@ CHROMIUM_FLAGS = (
     "--disable-dev-shm-usage",
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",
     "--disable-sync",
     "--hide-scrollbars",
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -24,6 +25,8 @@ FIREFOX_PREFERENCES = {
     "app.update.auto": False,
     "datareporting.policy.dataSubmissionEnabled": False,
     "dom.ipc.processPrelaunch.enabled": False,
+    "general.smoothScroll": False,
+    "layout.frame_rate": 20,  # painting is most of the cost
     "extensions.update.enabled": False,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -76,23 +79,27 @@ class Page:
 
     def __init__(self, driver):
         self.driver, self.run = driver, driver.execute_script
+        self.tab, self.size = driver.current_window_handle, {}
 
-    def open(self, path, width=DESKTOP):
-        self.resize(width)
+    def open(self, path, width=DESKTOP, height=720):
+        self._set_size(width, height)
         self.driver.get(path.as_uri())
         return self
 
-    def resize(self, width, height=900):
-        size = {"width": width, "height": height}
-        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=size)
-        self.settle()
-
-    def settle(self):
+    def resize(self, width):
+        """Change the width, and wait until the page has answered."""
+        self._set_size(width, self.size["height"])
         self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
     def lay_out_for_a4(self):
+        """The page gives itself the paper's width, so any window that is wider will do."""
         self.run(APPLY_PRINT_RULES)
-        self.resize(A4)
+        assert self.find("body").rect["width"] <= A4
+
+    def _set_size(self, width, height):
+        if self.size != (size := {"width": width, "height": height}):
+            self.driver.browsing_context.set_viewport(context=self.tab, viewport=size)
+            self.size = size
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
