@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
-from geomoat.model.diagnostics import Diagnostic, joined, listing, option
+from geomoat.model.diagnostics import Diagnostic, counted, joined, listing, option
 from geomoat.model.outcome import Balance
 from geomoat.recipes.ofo.bin_names import BinNames
 from geomoat.recipes.ofo.options import Band
@@ -173,8 +173,9 @@ def band_misses(sizes: Sequence[Size], withheld: Flags, groups: Ints, forced: In
 def oversized_notes(sizes: Sequence[Size], groups: Ints, ids: pa.Array, band: Band) -> Iterator[Diagnostic]:
     """A note for each of the largest groups that alone would pass an upper limit."""
     shares, oversized = _group_shares(sizes, groups), _oversized(sizes, groups, band)
-    largest = np.argsort(-shares.max(axis=1), kind="stable")[:MOST_NAMED_GROUPS]
-    for group in (group for group in largest if oversized[group].any()):
+    largest = np.argsort(-shares.max(axis=1), kind="stable")
+    largest = largest[oversized[largest].any(axis=1)]
+    for group in largest[:MOST_NAMED_GROUPS]:
         held = " and ".join(
             f"{share:.1%} of {size.name}"
             for size, share in compress(zip(sizes, shares[group], strict=True), oversized[group])
@@ -189,6 +190,9 @@ def oversized_notes(sizes: Sequence[Size], groups: Ints, ids: pa.Array, band: Ba
             ids=listing(members, 3),
             count=len(members),
         )
+    if others := len(largest[MOST_NAMED_GROUPS:]):
+        template = "The same holds for {groups}."
+        yield Diagnostic("oversized_groups", template, groups=counted(others, "more group"))
 
 
 def _group_shares(sizes: Sequence[Size], groups: Ints) -> Floats:
