@@ -180,7 +180,7 @@ def split(
     split_column : str, optional
         The column that holds the input's own split.
     method : str, default 'search'
-        Search, exact (MILP), regions (HOT's recipe) or greedy (OFO's).
+        Search, exact (with a proof), regions (HOT's recipe) or greedy (OFO's).
     seed : int | str, default 0
         Another seed gives another good split.
     effort : float | str, default 1
@@ -324,7 +324,7 @@ def tile(
     allow_vanished : bool, default False
         Let extend= go on though many ids vanish while many new ones appear.
     method : str, default 'search'
-        Search, exact (MILP), regions (HOT's recipe) or greedy (OFO's).
+        Search, exact (with a proof), regions (HOT's recipe) or greedy (OFO's).
     seed : int | str, default 0
         Another seed gives another good split.
     effort : float | str, default 1
@@ -1008,6 +1008,7 @@ def withhold(
     plantations: str | collections.abc.Sequence[str] | None = None,
     dbh_from_height: str | collections.abc.Sequence[float] | None = "0.3136489,0.84623571",
     plot_area: str | float | None = None,
+    plot_area_unit: str | None = None,
     common_species: int | str | None = 20,
     composition_clusters: int | str | None = 8,
     altitude: str | None = None,
@@ -1086,7 +1087,7 @@ def withhold(
     split_column : str, optional
         The column that holds the input's own split.
     method : str, default 'search'
-        Search, exact (MILP), regions (HOT's recipe) or greedy (OFO's).
+        Search, exact (with a proof), regions (HOT's recipe) or greedy (OFO's).
     seed : int | str, default 0
         Another seed gives another good split.
     effort : float | str, default 1
@@ -1150,7 +1151,7 @@ def withhold(
     status : str, optional
         Live or dead (usually live_dead or status), or 'none'.
     dbh_unit : str, default 'cm'
-        The unit of the DBH column (cm|mm|in).
+        The unit of the DBH column (cm|mm|m|in).
     height_unit : str, default 'm'
         The unit of the height column (m|ft).
     live_codes : str | Sequence[str], default 'L,live,alive'
@@ -1162,7 +1163,9 @@ def withhold(
     dbh_from_height : str | Sequence[float], default '0.3136489,0.84623571'
         A missing DBH in cm is exp((ln(height in m - 1.3) + A) / B) (A,B).
     plot_area : str | float, optional
-        A column of hectares, or 0.04ha for all (usually plot_area_ha, else the footprint's area) (COL|AREA).
+        A column of areas, or 0.04ha for all (usually plot_area_ha, else the footprint's area) (COL|AREA).
+    plot_area_unit : str, optional
+        The unit of the column of areas (usually ha) (ha|m2|ac).
     common_species : int | str, default 20
         A species is common with more trees than this.
     composition_clusters : int | str, default 8
@@ -1356,7 +1359,7 @@ class SpatialKFold(cross_validation.SpatialKFold):
         split_column : str, optional
             The column that holds the input's own split.
         method : str, default 'search'
-            Search, exact (MILP), regions (HOT's recipe) or greedy (OFO's).
+            Search, exact (with a proof), regions (HOT's recipe) or greedy (OFO's).
         seed : int | str, default 0
             Another seed gives another good split.
         effort : float | str, default 1
