@@ -95,6 +95,17 @@ def test_taking_and_joining_keep_the_gaps(case):
     assert gaps == pytest.approx(truth[items[5:]][:, items[:5]].min(axis=1), rel=1e-4, abs=0.003)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_dense_towns_join_by_their_edges_and_by_stray_points(seed):
+    rng = np.random.default_rng(seed)
+    towns = rng.uniform(0, 45, (6, 2)).repeat([900, 400, 200, 200, 100, 100], axis=0)
+    x, y = np.vstack([towns + rng.uniform(0, 4, towns.shape), rng.uniform(0, 45, (8, 2))]).T
+    items = rng.permutation(len(x))[:1800]
+    near = np.hypot(*(axis[items] - axis[items, None] for axis in (x, y))) <= 9
+    found = geometry.link_components(Footprints.from_points(x, y, None), 9, items)
+    assert np.array_equal(found, connected_components(near)[1])
+
+
 @pytest.mark.parametrize("buffer", [0.5, 1.2, 2.0, 30.0])
 def test_components_are_joined_across_partitions(buffer, monkeypatch):
     monkeypatch.setattr(searcher, "PARTITION", 100)

@@ -8,7 +8,7 @@ import numpy as np
 from geomoat.compute.workers import on_threads
 from geomoat.geometry.footprints import Footprints
 from geomoat.geometry.index import COLUMNS, HIGH, LOW, REPRESENTATIVE, Index, fit
-from geomoat.geometry.search import JOIN, LEAST, PAIRS, Forest, Work, search
+from geomoat.geometry.search import ANY, JOIN, LEAST, PAIRS, Forest, Work, search
 from geomoat.geometry.tree import LEAF
 from geomoat.model.arrays import Floats, Ints
 
@@ -106,24 +106,42 @@ class Searcher:
         return np.asarray(self.tree.order[positions[self.index.members[positions]]])
 
     def representatives(self, limit: float) -> Ints:
-        """One member of each leaf that is narrower than the limit, and every member of the others.
-
-        If these are one component then so are all the members, which is the usual case under a wide buffer.
-        """
+        """For each position, a member that is surely in its component: one for a whole leaf narrower than the limit."""
         leaves = self.index.nodes[1 << self.tree.levels :]
-        used = leaves[:, REPRESENTATIVE] >= 0
-        wide = used & (np.linalg.norm(leaves[:, HIGH : HIGH + 3] - leaves[:, LOW : LOW + 3], axis=1) >= limit)
+        is_wide = np.linalg.norm(leaves[:, HIGH : HIGH + 3] - leaves[:, LOW : LOW + 3], axis=1) >= limit
         sizes = np.diff(np.arange(len(leaves) + 1) * len(self.footprints) >> self.tree.levels)
-        of_wide_leaves = self.tree.order[np.repeat(wide, sizes) & self.index.members]
-        return np.concatenate([leaves[used & ~wide, REPRESENTATIVE].astype(np.int32), of_wide_leaves])
+        of_leaves = np.where(is_wide, -1, leaves[:, REPRESENTATIVE]).astype(np.int32).repeat(sizes)
+        return np.where(of_leaves < 0, self.tree.order, of_leaves)
 
     def components(self, items: Ints, limit: float) -> Ints:
         """Each item's connected component, numbered in order of first item. The items must be the members."""
+        roots, indices = self._roots(items, limit), np.arange(len(items), dtype=np.int32)
+        first = np.full(len(self.footprints), len(items), np.int32)
+        np.minimum.at(first, roots, indices)
+        first = first[roots]
+        return np.asarray((first == indices).cumsum()[first] - 1)
+
+    def _roots(self, items: Ints, limit: float) -> Ints:
+        """For each item, a position that stands for its component.
+
+        Under a wide buffer a few representatives show that most items are one component, and only the rest are joined.
+        """
+        representatives = self.representatives(limit)[self.positions(items)]
+        few = items[representatives == items]
+        if not 0 < 8 * len(few) < len(items):
+            return self._joined(items, limit)
+        roots = np.empty(len(self.footprints), np.int32)
+        roots[few] = Searcher(self.footprints, few)._joined(few, limit)
+        roots, commonest = roots[representatives], np.bincount(roots[few]).argmax()
+        if len(rest := np.flatnonzero(roots != commonest)):
+            apart = Searcher(self.footprints, items[rest])._joined(items[rest], limit)
+            touching = Searcher(self.footprints, items[roots == commonest]).per_item(ANY, items[rest], limit)[1] >= 0
+            roots[rest] = np.where(np.isin(apart, apart[touching]), commonest, apart)
+        return roots
+
+    def _joined(self, items: Ints, limit: float) -> Ints:
+        """As `_roots`, by union-find on all the items."""
         count, levels = len(self.footprints), self.tree.levels
-        representatives = self.representatives(limit)
-        are_few = 0 < 8 * len(representatives) < len(items)
-        if are_few and not Searcher(self.footprints, representatives).components(representatives, limit).any():
-            return np.zeros(len(items), int)
         roots, whole = np.arange(count, dtype=np.int32), np.full(2 << levels, -1, np.int32)
         queries, top = roots[self.index.members], (count // PARTITION).bit_length()
 
@@ -138,8 +156,4 @@ class Searcher:
             join(levels - top, levels, queries)
         while not np.array_equal(roots, above := roots[roots]):
             roots = above
-        roots, indices = roots[self.positions(items)], np.arange(len(items), dtype=np.int32)
-        first = np.full(count, count, np.int32)
-        np.minimum.at(first, roots, indices)
-        first = first[roots]
-        return np.asarray((first == indices).cumsum()[first] - 1)
+        return roots[self.positions(items)]
