@@ -236,6 +236,8 @@ SHAPES = {
     "one-spot": shape("one_spot.parquet", 20_000, TILES),
     "thousand-classes": shape("thousand_classes.parquet", 20_000, {}),
     "giant-group": shape("giant_group.parquet", 20_000, NEAR | {"group": "site"}),
+    "near-pairs": shape("pairs.parquet", 20_000, TILES | {"group": "near"}),
+    "far-pairs": shape("pairs.parquet", 20_000, TILES | {"group": "far"}),
     "fifty-splits": shape("city.parquet", 10_000, NEAR | {"ratios": ",".join(f"part{n}=2" for n in range(50))}),
 }
 FORMATS = {

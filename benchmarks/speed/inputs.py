@@ -189,6 +189,13 @@ def giant_group(_, path, items):
     _save(tiles.append_column("site", _names(np.where(west < np.median(west), items, np.arange(items)))), path)
 
 
+def pairs(_, path, items):
+    """Each tile of a city is in one group with the next (`near`), and in another with any tile (`far`)."""
+    groups = np.arange(items) // 2
+    tiles = generate_city(items).append_column("near", _names(groups))
+    _save(tiles.append_column("far", _names(_random().permutation(groups))), path)
+
+
 def polygons(_, path, items):
     """Ragged fields of 1,000 vertices, about 300 m across."""
     random, turn = _random(), np.linspace(0, 2 * np.pi, 1000, endpoint=False)

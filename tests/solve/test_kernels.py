@@ -16,7 +16,7 @@ from geomoat.solve.annealing import BestSoFar, new_rng_state
 from geomoat.solve.patches import build_hierarchy
 from geomoat.solve.units import Units, components_of
 
-WARM = np.array([[40_000, 0.3, 3.0, 1.0]] * 3)
+WARM = np.array([[40_000, 0.3, 3.0, 1.0, 0.5]] * 3)
 
 
 def recomputed(goal, totals, kept=1.0):
@@ -66,13 +66,12 @@ def test_largest_remainder_gives_a_tie_to_the_earlier_split():
 def test_swaps_keep_their_cost(seed):
     rng = np.random.default_rng(seed)
     problem = random_problem(rng, splits=2 + seed % 4)
-    if seed % 2:
-        problem.goal.population[4], problem.goal.target[:, 4] = 1, 0.5
     units = Units.of_items(problem)
     assignment = swap_search.random_assignment(units, problem.goal.target[:, 0], rng)
     start, totals, best = assignment.copy(), problem.totals(assignment), BestSoFar.starting_at(assignment)
     swaps = swap_search.swap_problem(units, problem.goal)
-    running = swap_kernel.anneal(swaps, assignment, totals, best, np.zeros(3), WARM, new_rng_state(rng))
+    step = swap_kernel.Exchange.empty(totals.shape[1])
+    running = swap_kernel.anneal(swaps, assignment, totals, best, (0.0, 0.0, 0.0), WARM, new_rng_state(rng), step)
     assert (assignment != start).any()
     for found, cost in ((assignment, running), (best.assignment, best.cost)):
         changes = 0.01 * ((problem.restrictions.previous >= 0) & (problem.restrictions.previous != found)).sum()

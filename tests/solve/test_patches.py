@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pytest
 
 import geomoat
 from geomoat.solve import patches
@@ -21,3 +22,15 @@ def test_cells_grow_until_their_conflicts_can_be_listed(monkeypatch):
     figures = geomoat.split(table, xy="x,y", crs="none", buffer="3", ratios="89.5/10/0.5", effort=0.02).figures
     assert figures["gap"] >= 3
     assert min(figures["sizes"].values()) > 0
+
+
+def test_many_small_groups_that_lie_far_apart_stay_whole_and_keep_the_sizes(monkeypatch):
+    monkeypatch.setattr(patches, "MOST_SINGLE_ITEMS", 0)
+    x, y = np.mgrid[:100, :100].reshape(2, -1)
+    pair = np.random.default_rng(0).permutation(len(x)) // 2
+    table = pa.table({"id": np.arange(len(x)), "x": x, "y": y, "pair": pair})
+    result = geomoat.split(table, xy="x,y", crs="none", buffer="3", group="pair", effort=0.05)
+    held = [set(pair[rows]) for rows in (result.indices[name] for name in ("train", "val", "test"))]
+    assert sum(map(len, held)) == len(set.union(*held))
+    sizes = np.array([result.figures["sizes"][name] for name in ("train", "val", "test")])
+    assert sizes / sizes.sum() == pytest.approx([0.8, 0.1, 0.1], rel=0.05)

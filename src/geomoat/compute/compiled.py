@@ -12,22 +12,30 @@ from geomoat.model.diagnostics import tell
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 wide = cast(Callable[[Any], int], np.int64)
-"""Casts an element of a narrow array to int64, so that the function that gets it is compiled for one type only."""
+"""Casts a literal or a narrow integer to int64, so that the function that gets it is compiled for one type only."""
 
 
-def kernel(function: Function) -> Function:
-    """A compiled function that Python calls."""
+def kernel(function: Function, *, allocates: bool = False) -> Function:
+    """A compiled function that Python calls. Unless it allocates, it keeps no reference counts, and compiles faster."""
+    options: dict[str, Any] = {"nogil": True, "_nrt": allocates, **OPTIONS}
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # neither the install folder nor the user's cache folder is writable
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, **options))
 
 
 def inner(function: Function) -> Function:
-    """A compiled function for inner loops. It may not allocate, which spares it reference counting on every call."""
-    options: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, error_model="numpy", **options))
+    """A function for kernels to call. It may not allocate, which spares it reference counting on every call."""
+    options: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, **OPTIONS}
+    return cast(Function, numba.njit(function, **options))
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, for a large function with one caller. It is compiled only as a part of that, and so only once."""
+    return cast(Function, numba.njit(function, inline="always"))
 
 
 @cache

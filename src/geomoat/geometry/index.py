@@ -3,7 +3,7 @@
 from math import hypot, inf
 from typing import NamedTuple
 
-from geomoat.compute.compiled import inner, kernel
+from geomoat.compute.compiled import inner, kernel, wide
 from geomoat.geometry.earth import METRES_PER_DEGREE
 from geomoat.geometry.outlines import Outlines
 from geomoat.geometry.tree import leaf_start
@@ -83,7 +83,7 @@ def fit(index: Index, outlines: Outlines | None) -> None:
             continue
         for position in range(leaf_start(node, index.levels, count), leaf_start(node + 1, index.levels, count)):
             if index.members[position]:
-                item = int(index.order[position])
+                item = wide(index.order[position])
                 _add_member(index, outlines, node, item, 0.0)
                 for axis in range(3):
                     middle, reach = index.centres[item, axis], index.reach[item]

@@ -1,9 +1,11 @@
 """The compiled traversal of the k-d tree that answers every neighbour query."""
 
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from geomoat.compute.compiled import inner, kernel
+import numpy as np
+
+from geomoat.compute.compiled import inner, kernel, wide
 from geomoat.geometry.gaps import box_at, box_gap, outline_gap, touch_tolerance
 from geomoat.geometry.index import DEVIATION, HIGH, LOW, REPRESENTATIVE, Index
 from geomoat.geometry.outlines import Outlines, inset_of
@@ -17,6 +19,8 @@ ANY, NEAREST, LEAST, PAIRS, JOIN = range(5)
 ANY stops at the first. NEAREST keeps the nearest. LEAST does too, and lowers the limit for later queries.
 PAIRS lists them all. JOIN merges the query's component with those of the members that come before it.
 """
+INEXACT = cast(bool, np.False_)
+"""Numba would compile a function again for a literal False."""
 DONE = -inf
 """The limit of a search that has nothing more to find."""
 
@@ -62,7 +66,7 @@ def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: i
     parents, whole = forest.parents, forest.whole
     root = _root(parents, query)
     if whole[node] >= 0:
-        return _root(parents, whole[node]) == root
+        return _root(parents, wide(whole[node])) == root
     if stop > query:
         return False
     if 2 * node >= len(whole):
@@ -71,7 +75,9 @@ def _already_joined(index: Index, forest: Forest, node: int, start: int, stop: i
                 return False
     else:
         for child in (2 * node, 2 * node + 1):
-            if index.nodes[child, REPRESENTATIVE] >= 0 and (whole[child] < 0 or _root(parents, whole[child]) != root):
+            if index.nodes[child, REPRESENTATIVE] >= 0 and (
+                whole[child] < 0 or _root(parents, wide(whole[child])) != root
+            ):
                 return False
     whole[node] = root
     return True
@@ -127,7 +133,7 @@ def _duplicates_are_beyond(index: Index, outlines: Outlines | None, node: int, i
     """Whether the node's members are near-duplicates that all lie at least the limit from the item."""
     representative, deviation = int(index.nodes[node, REPRESENTATIVE]), index.nodes[node, DEVIATION]
     return bool(
-        deviation < inf and _gap(index, outlines, item, representative, limit + deviation, False) >= limit + deviation
+        deviation < inf and _gap(index, outlines, item, representative, limit + deviation, INEXACT) >= limit + deviation
     )
 
 
@@ -136,14 +142,14 @@ def _scan_leaf(
     index: Index, outlines: Outlines | None, work: Work, k: int, start: int, stop: int, limit: float
 ) -> float:
     """Do the task for the k-th query among these positions. Returns the limit for the rest of its search."""
-    task, query, parents = work.task, int(work.queries[k]), work.forest.parents
-    item, exact = int(index.order[query]), task in (NEAREST, LEAST)
+    task, query, parents = work.task, wide(work.queries[k]), work.forest.parents
+    item, exact = wide(index.order[query]), task in (NEAREST, LEAST)
     first = _closest_member(index, start, stop, row(index.centres, item)) if exact and limit > 0 else start
     for step in range(first, first + stop - start):
         position = step if step < stop else step - stop + start
         if not index.members[position] or (task == JOIN and _root(parents, position) == _root(parents, query)):
             continue
-        other = int(index.order[position])
+        other = wide(index.order[position])
         gap = _gap(index, outlines, item, other, limit, exact)
         if not gap < limit:
             continue
@@ -175,8 +181,8 @@ def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, s
     joining = work.task == JOIN
     lowest, highest = (work.forest.lowest, work.forest.highest) if joining else (0, levels)
     for k in range(len(work.queries)):
-        query = int(work.queries[k])
-        item, limit = int(index.order[query]), min(work.gaps[k], least)
+        query = wide(work.queries[k])
+        item, limit = wide(index.order[query]), min(work.gaps[k], least)
         centre, reach = row(index.centres, item), index.reach[item] + touch_tolerance(index.on_earth)
         if not leaf_first <= query < leaf_stop:
             leaf, anchor = (1 << levels) + (((query + 1) << levels) - 1) // count, centre
@@ -184,13 +190,13 @@ def search(index: Index, outlines: Outlines | None, work: Work, stack: Floats, s
             for height in range(lowest, highest):
                 sibling = (leaf >> height) ^ 1
                 siblings[height] = inf if joining and sibling & 1 else _to_node(nodes, sibling, anchor)
-        depth = 0 if lowest else _push(stack, 0, leaf, 0, _to_node(nodes, leaf, centre))
+        depth = 0 if lowest else _push(stack, wide(0), leaf, wide(0), _to_node(nodes, leaf, centre))
         climbed, drift = lowest, distance(centre, anchor)
         while limit > DONE and (depth or climbed < highest):
             if not depth:
                 if siblings[climbed] - drift < reach + limit:
                     sibling = (leaf >> climbed) ^ 1
-                    depth = _push(stack, 0, sibling, climbed, _to_node(nodes, sibling, centre))
+                    depth = _push(stack, depth, sibling, climbed, _to_node(nodes, sibling, centre))
                 climbed += 1
                 continue
             depth -= 1

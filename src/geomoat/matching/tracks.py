@@ -4,6 +4,8 @@ An index returns only a few matches of each image, so where many show one place 
 relate them all, in memory that grows with the images and not with the pairs.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -25,7 +27,7 @@ def tracks_of(count: int, pairs: Ints, transforms: Floats) -> csr_array:
     return csr_array((np.ones(len(images), bool), (images, tracks)), shape=(count, tracks.max(initial=-1) + 1))
 
 
-@kernel
+@partial(kernel, allocates=True)
 def _follow(offsets: Ints, neighbours: Ints, transforms: Floats, grid: int) -> tuple[Ints, Ints]:
     """Breadth first, so that a point reaches each image through the fewest matches, and so with the least drift."""
     count = len(offsets) - 1

@@ -1,18 +1,18 @@
 """What the swap search and the patch search share: the cooling schedule, random numbers and the best result so far."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from geomoat.compute.compiled import inner
-from geomoat.compute.workers import checkpoint
+from geomoat.compute.compiled import inner, wide
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.problem import Goal
 from geomoat.problem.cost import NOISE, Cost
 
+FIRST_EFFORT = 1 / 16
+"""The effort of the first, short search where items conflict."""
 STAGES = 24
 """The fewest temperatures in a cooling schedule."""
 MOST_WORK_AT_ONCE = 8_000_000
@@ -34,12 +34,13 @@ class SparseRows(NamedTuple):
 
 
 class CoolingStage(NamedTuple):
-    """One step of a cooling schedule: its length, its temperature, and the weights of the cost's two upper tiers."""
+    """One step of a cooling schedule: its length, its temperature, and the weights of the cost's three tiers."""
 
     work: float
     temperature: float
     breach_weight: float
     uncovered_weight: float
+    error_weight: float
 
 
 class SearchResult(NamedTuple):
@@ -49,6 +50,8 @@ class SearchResult(NamedTuple):
     assignment: Ints
     bound: float = 0.0
     optimal: bool = False
+    is_settled: bool = False
+    """Whether a longer search would not have paid."""
 
 
 class BestSoFar(NamedTuple):
@@ -70,23 +73,24 @@ class BestSoFar(NamedTuple):
 
 
 def cooling_schedule(
-    goal: Goal, work: float, hot: float, cold: float, initial_strictness: float = 0.0
-) -> Iterator[Floats]:
+    goal: Goal, work: float, hot: float, cold: float, leniency: float = 1.0, first_error_weight: float = 1.0
+) -> list[Floats]:
     """A geometric cooling schedule, as tables with a `CoolingStage` in each row, one table for each kernel call.
 
-    The weights of the upper tiers rise as it cools, until they act as hard constraints. `initial_strictness`, from 0 to
-    1, says how far along that rise they start.
+    The weights of the upper tiers rise as it cools, until they act as hard constraints. With a `leniency` above 1, a
+    breach starts that many times cheaper and stays cheap for longer, so that a whole border can move.
     """
-    progress = np.linspace(0, 1, max(STAGES, int(work / MOST_WORK_AT_ONCE)))
-    strictness = initial_strictness + (1 - initial_strictness) * progress
+    calls = max(1, int(work / MOST_WORK_AT_ONCE))
+    progress = np.linspace(0, 1, max(STAGES, calls))
     scale = max(float((goal.weight * goal.target).sum(axis=1).max()), 0.1)
-    share = np.full(len(progress), work / len(progress))
-    stages = np.column_stack(
-        [share, hot * (cold / hot) ** progress, 2 * scale * 1e4 ** (strictness**2), 4 * 100**strictness]
+    columns = (
+        work / len(progress),
+        hot * (cold / hot) ** progress,
+        2 * scale / leniency * (1e4 * leniency) ** (progress ** (2 + np.log(leniency))),
+        4 * 100**progress,
+        first_error_weight ** (1 - progress),
     )
-    for table in np.array_split(stages, max(1, int(work / MOST_WORK_AT_ONCE))):
-        checkpoint()
-        yield table
+    return np.array_split(np.column_stack(np.broadcast_arrays(*columns)), calls)
 
 
 def new_rng_state(random: np.random.Generator) -> RngState:
@@ -106,7 +110,12 @@ def random_below(rng: RngState, limit: int) -> int:
 @inner
 def random_member(rows: SparseRows, row: int, rng: RngState) -> int:
     """A random member of a row that is not empty."""
-    return int(rows.members[rows.starts[row] + random_below(rng, rows.starts[row + 1] - rows.starts[row])])
+    return wide(rows.members[rows.starts[row] + random_below(rng, rows.starts[row + 1] - rows.starts[row])])
+
+
+@inner
+def stage_at(stages: Floats, row: int) -> CoolingStage:
+    return CoolingStage(stages[row, 0], stages[row, 1], stages[row, 2], stages[row, 3], stages[row, 4])
 
 
 @inner
@@ -120,7 +129,7 @@ def accepts(stage: CoolingStage, rise: float, rng: RngState) -> bool:
     """Whether to accept a step that raises the energy by `rise`, by the Metropolis rule."""
     if rise <= 0 or rise > 20 * stage.temperature:
         return rise <= 0
-    return bool(random_below(rng, 1 << 30) < np.exp(-rise / stage.temperature) * (1 << 30))
+    return bool(random_below(rng, wide(1 << 30)) < np.exp(-rise / stage.temperature) * (1 << 30))
 
 
 @inner

@@ -23,7 +23,7 @@ def lower_bound(measures: csr_array, goal: Goal) -> tuple[Cost, float]:
         amounts = columns.data[columns.indptr[measure] : columns.indptr[measure + 1]]
         if holders[measure] > MOST_HOLDERS or work > MOST_WORK:
             break
-        if goal.population[measure] >= 0 or (amounts % 1).any():
+        if (amounts % 1).any():
             continue
         totals = reachable_totals(amounts.astype(int), len(goal.target))
         if totals is not None:

@@ -13,16 +13,15 @@ import numpy as np
 
 from geomoat.geometry import Footprints
 from geomoat.geometry.variogram import RangeEstimate
-from geomoat.model.diagnostics import Diagnostic, option, tell
+from geomoat.model.diagnostics import Diagnostic, option, tell, variable_name
 from geomoat.model.errors import InfeasibleError
 from geomoat.model.figures import AreaMatch
 from geomoat.model.outcome import DistanceCurve
 from geomoat.problem import Problem
+from geomoat.solve.annealing import FIRST_EFFORT
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.solver import Solver
 
-QUICK = 0.06
-"""The effort of one trial."""
 DEFAULT_MAX_DROP = 0.3
 MOST_CORRELATION_LEFT = 0.5
 """A buffer that leaves more of the spatial correlation than this buys no independence."""
@@ -54,22 +53,6 @@ class Choice(NamedTuple):
     """False if the data could not afford a buffer that buys independence."""
 
 
-class BufferCost(NamedTuple):
-    """What one buffer would drop."""
-
-    buffer: float
-    dropped_share: float | None
-    """None if a split would be empty."""
-    feasible: bool
-    """Whether the sizes hold."""
-
-    def describe(self, footprints: Footprints) -> str:
-        share = self.dropped_share
-        cost = "leaves a split empty" if share is None else f"drops {share:.1%}"
-        sizes = " and misses the sizes" if share is not None and not self.feasible else ""
-        return f"  {footprints.show(self.buffer):>10}  {cost}{sizes}"
-
-
 class Widest(NamedTuple):
     """The trial at the widest buffer that works, if any does; and the next wider one, with what speaks against it."""
 
@@ -90,6 +73,9 @@ class BufferSearch:
 
     def solve(self, buffer: float) -> Candidate:
         """The split at this buffer, with the solver's own seed and effort. Raises InfeasibleError if there is none."""
+        trial = self._trials.get((buffer, self.solver.seed))
+        if isinstance(trial, Candidate) and trial.is_settled and self.solver == Solver(seed=self.solver.seed):
+            return trial  # the search would make it again, and stop there
         return self.solver.solve(replace(self.pose(buffer), max_drop=self.max_drop))
 
     def trial(self, buffer: float, seed: int = 0) -> Candidate | InfeasibleError:
@@ -97,7 +83,7 @@ class BufferSearch:
         if (buffer, seed) not in self._trials:
             try:
                 problem = replace(self.pose(buffer), max_drop=self.max_drop)
-                self._trials[buffer, seed] = replace(self.solver, seed=seed, effort=QUICK).solve(problem)
+                self._trials[buffer, seed] = replace(self.solver, seed=seed, effort=FIRST_EFFORT).solve(problem)
             except InfeasibleError as error:
                 self._trials[buffer, seed] = error
         return self._trials[buffer, seed]
@@ -198,11 +184,10 @@ def choose_buffer(found: RangeEstimate, footprints: Footprints, search: BufferSe
             tell("No spatial structure was found, so only overlapping items are kept apart.")
         return Choice(search.solve(0.0), misses, notes, found, is_apart=not misses)
     wanted = round_up(min(local.supported, footprints.extent))
-    subject = f"{local.leader.name!r}{' about the trend' if found.about_trend else ''}"
-    reach = f"reaches {show(wanted)}" if local.range else f"does not level off within {show(local.longest_lag)}"
+    subject = variable_name(local.leader.name, found.ranked) + " about the trend" * (local is not found)
+    reach = f"reaches {show(local.range)}" if local.range else f"does not level off within {show(local.longest_lag)}"
     at_range = search.widest([wanted] if local.range else [], USELESS_BALANCE)
     if at_range.trial:
-        tell(f"The spatial correlation of {subject} {reach}.")
         return Choice(search.finish(at_range.trial, USELESS_BALANCE), misses, notes, found)
 
     narrower = round_buffers(wanted / 100, wanted)
@@ -219,7 +204,7 @@ def choose_buffer(found: RangeEstimate, footprints: Footprints, search: BufferSe
     else:
         chosen, code = _slightly_apart(search, narrower[: len(narrower) - len(useful)]), "no_new_places"
         template = "These data cannot test for new places at the scale of their spatial correlation. "
-        template += "That of {subject} {reach}, and no buffer halves it within the limits: {limit}. "
+        template += "That of {subject} {reach}, and no buffer that halves it would work: {limit}. "
         template += (
             "The buffer of {buffer} keeps only near neighbours apart: {left:.0%} of the spatial correlation is left."
             if chosen.buffer
@@ -233,12 +218,12 @@ def choose_buffer(found: RangeEstimate, footprints: Footprints, search: BufferSe
 def _trend(found: RangeEstimate) -> Iterator[Diagnostic]:
     if found.leader and found.about_trend:
         template = (
-            "{name!r} follows a trend across the whole area, which no buffer removes: "
+            "The {name} follows a trend across the whole area, which no buffer removes: "
             "these data cannot test for new places at that scale."
         )
         if found.about_trend.leader is None:
             template += " No other structure was found, so only overlapping items are kept apart."
-        yield Diagnostic("trend", template, name=found.leader.name)
+        yield Diagnostic("trend", template, name=variable_name(found.leader.name, found.ranked))
 
 
 def _slightly_apart(search: BufferSearch, buffers: Sequence[float]) -> Candidate:
@@ -246,18 +231,6 @@ def _slightly_apart(search: BufferSearch, buffers: Sequence[float]) -> Candidate
     thrifty = replace(search, max_drop=min(search.max_drop, search.unbuffered().lost_share + SLIGHT_DROP))
     trial = thrifty.widest(buffers, POOR_BALANCE).trial
     return thrifty.finish(trial, POOR_BALANCE) if trial else search.solve(0.0)
-
-
-def buffer_costs(problem: Problem, buffers: Sequence[float], seed: int = 0) -> list[BufferCost]:
-    """What each buffer would drop, by a quick search; a full one drops somewhat less."""
-    search = BufferSearch(problem.with_buffer, Solver(), 1.0)
-    trials = (search.trial(buffer, seed) for buffer in buffers)
-    found = [each if isinstance(each, Candidate) else None for each in trials]
-    unavoidable = min((each.breach for each in found if each), default=0.0)
-    return [
-        BufferCost(float(buffer), each.lost_share if each else None, bool(each and each.breach <= unavoidable))
-        for buffer, each in zip(buffers, found, strict=True)
-    ]
 
 
 def round_buffers(least: float, below: float) -> list[float]:

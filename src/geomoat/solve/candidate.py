@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from geomoat import geometry
-from geomoat.model.arrays import DROPPED, Floats, Ints
+from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.partition import TRAIN, Partition, rounds_of
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import Cost, combined_error, cost_of
@@ -35,6 +35,8 @@ class Candidate:
     optimal: bool = False
     reasons: pa.Array | None = None
     """Why items were dropped, where the method has reasons of its own."""
+    is_settled: bool = False
+    """Whether the search stopped because a longer one would not have paid."""
 
     @property
     def buffer(self) -> float:
@@ -101,13 +103,13 @@ class Candidate:
         With folds it is the worst fold's. In time, what is lost is set by the order and the gap, and is not counted.
         """
         problem, totals = self.problem, self.totals
-        if problem.separation.time or not self.lost_share:
+        if problem.separation.time or totals.shape[1] == 1 or not self.lost_share:
             return {}
-        dropped = problem.totals(np.where(self.assignment == DROPPED, 0, DROPPED))[0]
+        dropped = self._total_of(self.assignment == DROPPED)
         kept, lost = totals[[problem.training]], dropped
         if self.exclusions:
-            cut = np.array([problem.measures[items].sum(axis=0, dtype=float) for items in self.exclusions.values()])
-            folds = [problem.splits.index(name) for name in self.exclusions]
+            cut = np.array([self._total_of(items) for items in self.exclusions.values()])
+            folds = [fold for fold, name in enumerate(problem.splits) if name in self.exclusions]
             kept, lost = totals[: problem.folds].sum(axis=0) - totals[folds] - cut, dropped + cut
         shares = np.divide(kept, kept + lost, out=np.ones(kept.shape), where=kept + lost > 1e-9)
         is_biased = (shares < FAR_LESS * shares[:, [ITEMS]]) & (lost > LEAST_LOSS * (totals.sum(axis=0) + dropped))
@@ -118,6 +120,11 @@ class Candidate:
         holders = np.bincount(problem.measures.indices, minlength=len(least))
         fewest = max(FEWEST_HOLDERS, RARE * len(problem))
         return {each: 1 - float(least[each]) for each in measures if holders[each] >= fewest}
+
+    def _total_of(self, items: Ints | Flags) -> Floats:
+        in_first_split = np.full(len(self.problem), DROPPED, np.int32)
+        in_first_split[items] = 0
+        return np.asarray(self.problem.totals(in_first_split)[0])
 
     def affords(self, max_drop: float, breach: float = 0.0) -> bool:
         """Whether it loses at most `max_drop` of the items, and its breach is at most `breach`."""

@@ -5,6 +5,7 @@ is left for later levels, and the dropped items between the two. The rest is the
 branch puts an item in the rest or bars it from there. The rest grows in pieces, which share no dropped item.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def explore(graph: Graph, tree: Tree, best: Floats, last_step: int) -> bool:
     return _explore(graph, tree, best, last_step)
 
 
-@kernel
+@partial(kernel, allocates=True)
 def of_many_pieces(single: Ints) -> Ints:
     """`Graph.fewest_drops`, from the same table for single pieces."""
     table, later = single.copy(), np.full(single.shape[1], len(single))

@@ -19,9 +19,9 @@ STEPS = 150_000_000
 
 def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float) -> Candidate:
     """The assignment of least cost, proven optimal unless a limit on the work is reached."""
-    if (problem.goal.population >= 0).any() or problem.projects is not None or problem.regions > 1:
+    if problem.projects is not None or problem.regions > 1:
         raise InputError(
-            f"{option('method', 'exact')} balances totals only, without {option('within')} or {option('regions')}. "
+            f"{option('method', 'exact')} does not go with {option('within')} or {option('regions')}. "
             f"Use {option('method', 'search')}."
         )
     components, whole = components_of(problem), None

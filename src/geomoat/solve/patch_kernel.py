@@ -7,7 +7,7 @@ dropping. Between folds nothing is dropped: a patch is excluded from training on
 
 import numpy as np
 
-from geomoat.compute.compiled import inner, kernel, wide
+from geomoat.compute.compiled import inlined, inner, kernel, wide
 from geomoat.model.arrays import DROPPED, Floats, Ints
 from geomoat.problem.cost import NOISE, combined_error, total_cost
 from geomoat.solve.annealing import (
@@ -20,6 +20,7 @@ from geomoat.solve.annealing import (
     mark_changed,
     random_below,
     random_member,
+    stage_at,
 )
 from geomoat.solve.candidate import DROP_BREACH
 from geomoat.solve.patch_state import (
@@ -41,76 +42,72 @@ FEW_CONFLICTS = 3
 @kernel
 def initialise(graph: PatchGraph, state: PatchState, wanted: Ints, order: Ints) -> None:
     """Assign each patch in turn to its wanted split unless it conflicts, then place the rest wherever they fit."""
-    for patch in order:
-        if (
-            wanted[patch] != DROPPED
-            and graph.allowed[patch, wanted[patch]]
-            and _count_conflicts(graph, state, patch, wanted[patch]) == 0
-        ):
-            _assign(graph, state, patch, wide(wanted[patch]))
-    for patch in order:
-        if state.assignment[patch] == DROPPED:
-            _assign(graph, state, patch, _open_split(graph, state, patch, graph.training))
+    for is_first_pass in (True, False):
+        for patch in order:
+            if state.assignment[patch] != DROPPED:
+                continue
+            split = wide(wanted[patch]) if is_first_pass else _open_split(graph, state, patch, graph.training)
+            if split != DROPPED and graph.allowed[patch, split] and _count_conflicts(graph, state, patch, split) == 0:
+                _place(graph, state, patch, split)
 
 
 @kernel
 def anneal(graph: PatchGraph, state: PatchState, best: BestSoFar, stages: Floats, rng: RngState) -> None:
     """Run these stages of a cooling schedule, updating `state` and `best` in place."""
-    scratch = np.empty((2, len(graph.sizes)), np.int32)
-    for row in stages:
-        _anneal_stage(graph, state, best, CoolingStage(row[0], row[1], row[2], row[3]), rng, scratch)
-
-
-@inner
-def _anneal_stage(
-    graph: PatchGraph, state: PatchState, best: BestSoFar, stage: CoolingStage, rng: RngState, scratch: Ints
-) -> None:
-    cost, shortfall = _cost(graph, state), _region_shortfall(graph, state, scratch)
-    keep_if_best(best, state.assignment, (cost[0] + shortfall, cost[1], cost[2]))
-    state.counts[WORK] = 0
-    while state.counts[WORK] < stage.work:
-        state.counts[UNDO_LENGTH] = 0
-        if not _step(graph, state, rng):
-            continue
-        state.counts[WORK] += 2 * state.totals.size
-        new_cost, new_shortfall = _cost(graph, state), shortfall
-        rise = energy(stage, new_cost) - energy(stage, cost)
-        accepted = shortfall > 0 or accepts(stage, rise, rng)
-        if accepted and graph.regions > 1:  # counting places is slow, so it waits until the rest is accepted
-            new_shortfall = _region_shortfall(graph, state, scratch)
-            untested_rise = rise * (shortfall > 0)
-            accepted = accepts(stage, stage.breach_weight * (new_shortfall - shortfall) + untested_rise, rng)
-        for position in range(state.counts[UNDO_LENGTH] - 1, -1, -1):
-            patch = wide(state.undo_log[position, 0])
+    for row in range(len(stages)):
+        stage = stage_at(stages, row)
+        (present, cost), shortfall = _energy_and_cost(graph, state, stage), _region_shortfall(graph, state)
+        keep_if_best(best, state.assignment, (cost[0] + shortfall, cost[1], cost[2]))
+        state.counts[WORK] = 0
+        while state.counts[WORK] < stage.work:
+            state.counts[UNDO_LENGTH] = 0
+            if not _step(graph, state, rng):
+                continue
+            state.counts[WORK] += 2 * state.totals.size
+            (proposed, cost), new_shortfall = _energy_and_cost(graph, state, stage), shortfall
+            accepted = shortfall > 0 or accepts(stage, proposed - present, rng)
+            if accepted and graph.regions > 1:  # counting places is slow, so it waits until the rest is accepted
+                new_shortfall = _region_shortfall(graph, state)
+                untested_rise = (proposed - present) * (shortfall > 0)
+                accepted = accepts(stage, stage.breach_weight * (new_shortfall - shortfall) + untested_rise, rng)
+            for position in range(state.counts[UNDO_LENGTH] - 1, -1, -1):
+                patch = wide(state.undo_log[position, 0])
+                if accepted:
+                    mark_changed(best, patch)
+                elif state.assignment[patch] == DROPPED:
+                    _place(graph, state, patch, wide(state.undo_log[position, 1]))
+                else:
+                    _drop(graph, state, patch)
             if accepted:
-                mark_changed(best, patch)
-            else:
-                _assign(graph, state, patch, wide(state.undo_log[position, 1]))
-        if accepted:
-            cost, shortfall = new_cost, new_shortfall
-            keep_if_best(best, state.assignment, (cost[0] + shortfall, cost[1], cost[2]))
-        for position in range(state.counts[QUEUE_LENGTH]):
-            state.is_queued[state.queue[position]] = False
-        state.counts[QUEUE_LENGTH] = 0
+                present, shortfall = proposed, new_shortfall
+                keep_if_best(best, state.assignment, (cost[0] + shortfall, cost[1], cost[2]))
+            for position in range(state.counts[QUEUE_LENGTH]):
+                state.is_queued[state.queue[position]] = False
+            state.counts[QUEUE_LENGTH] = 0
 
 
 @inner
-def _cost(graph: PatchGraph, state: PatchState) -> tuple[float, float, float]:
-    lost = state.sums[DROPPED_ITEMS]
+def _energy_and_cost(
+    graph: PatchGraph, state: PatchState, stage: CoolingStage
+) -> tuple[float, tuple[float, float, float]]:
+    """The state's cost as this stage weighs it, and its true three tiers."""
+    lost, changes = state.sums[DROPPED_ITEMS], state.sums[CHANGE_COST]
     breach, uncovered, error = total_cost(graph.terms, state.totals, 1 - lost / graph.items)
     if graph.has_folds:
         lost = state.sums[EXCLUDED_ITEMS]
     else:
         breach += DROP_BREACH * max(0.0, lost / graph.items - graph.max_drop)
-    return breach, uncovered, combined_error(error, graph.drop_cost * lost) + state.sums[CHANGE_COST]
+    weighted = combined_error(stage.error_weight * error, graph.drop_cost * lost) + changes
+    whole = combined_error(error, graph.drop_cost * lost) + changes
+    return energy(stage, (breach, uncovered, weighted)), (breach, uncovered, whole)
 
 
-@inner
+@inlined
 def _step(graph: PatchGraph, state: PatchState, rng: RngState) -> bool:
     """Move a patch, and sometimes a second one back the other way. Returns whether anything moved."""
     splits, patches = state.near.shape
     # Of 32 kinds of step, 26 work at a split's edge, 2 pick a patch by measure and 4 pick any. Odd kinds also swap.
-    kind, split = random_below(rng, 32), random_below(rng, splits)
+    kind, split = random_below(rng, wide(32)), random_below(rng, splits)
     at_edge = kind >= 6
     if at_edge and state.counts[DROPPED_COUNT] and not graph.has_folds:
         patch = wide(state.dropped[random_below(rng, state.counts[DROPPED_COUNT])])
@@ -124,7 +121,7 @@ def _step(graph: PatchGraph, state: PatchState, rng: RngState) -> bool:
     state.counts[WORK] += 8 + splits
     if not _worth_trying(graph, state, patch, split, at_edge, rng):
         return False
-    partner = -1
+    partner = wide(-1)
     if origin != DROPPED and kind & 1:
         for _ in range(16):
             other = random_below(rng, patches)
@@ -180,9 +177,10 @@ def _open_split(graph: PatchGraph, state: PatchState, patch: int, preferred: int
     return choice
 
 
-@inner
+@inlined
 def _move_and_resolve(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
-    """Move a patch, drop those that then conflict with it, and restore those that no longer conflict."""
+    """Drop a patch and those that conflict with its new split, place it there, and restore those that then fit."""
+    _enqueue(state, patch)
     if not graph.has_folds:
         for entry in range(graph.zones.starts[patch], graph.zones.starts[patch + 1]):
             zone = graph.zones.members[entry]
@@ -190,28 +188,28 @@ def _move_and_resolve(graph: PatchGraph, state: PatchState, patch: int, split: i
             for position in range(graph.reach.starts[zone], graph.reach.starts[zone + 1]):
                 other = wide(graph.reach.members[position])
                 if state.assignment[other] != DROPPED and state.assignment[other] != split:
-                    _move(graph, state, other, DROPPED)
                     _enqueue(state, other)
-    _move(graph, state, patch, split)
+    for position in range(state.counts[QUEUE_LENGTH]):
+        leaving = wide(state.queue[position])
+        if state.assignment[leaving] != DROPPED:
+            _log(state, leaving)
+            _drop(graph, state, leaving)
     for position in range(state.counts[QUEUE_LENGTH]):
         freed = wide(state.queue[position])
         state.is_queued[freed] = False
-        if state.assignment[freed] == DROPPED:
-            destination = _open_split(graph, state, freed, split)
-            if destination != DROPPED:
-                _move(graph, state, freed, destination)
+        destination = split if freed == patch else _open_split(graph, state, freed, split)
+        if destination != DROPPED:
+            _log(state, freed)
+            _place(graph, state, freed, destination)
     state.counts[QUEUE_LENGTH] = 0
 
 
 @inner
-def _move(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
-    """As `_assign`, with an entry in the undo log."""
-    state.undo_log[state.counts[UNDO_LENGTH], 0], state.undo_log[state.counts[UNDO_LENGTH], 1] = (
-        patch,
-        state.assignment[patch],
-    )
+def _log(state: PatchState, patch: int) -> None:
+    """Note a patch's split, so that its next change can be undone."""
+    entry = state.counts[UNDO_LENGTH]
+    state.undo_log[entry, 0], state.undo_log[entry, 1] = patch, state.assignment[patch]
     state.counts[UNDO_LENGTH] += 1
-    _assign(graph, state, patch, split)
 
 
 @inner
@@ -223,25 +221,24 @@ def _enqueue(state: PatchState, patch: int) -> None:
 
 
 @inner
-def _assign(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
-    """Set a patch's split, and update the running totals."""
-    for each, sign in ((wide(state.assignment[patch]), -1), (wide(split), 1)):
-        if each == DROPPED:
-            _tally_dropped(graph, state, patch, sign)
-        else:
-            _tally_split(graph, state, patch, each, sign)
-    state.assignment[patch] = split
+def _drop(graph: PatchGraph, state: PatchState, patch: int) -> None:
+    """Take a patch out of its split."""
+    _tally_split(graph, state, patch, wide(state.assignment[patch]), wide(-1))
+    state.assignment[patch] = DROPPED
+    state.sums[DROPPED_ITEMS] += graph.sizes[patch]
+    state.dropped[state.counts[DROPPED_COUNT]], state.dropped_position[patch] = patch, state.counts[DROPPED_COUNT]
+    state.counts[DROPPED_COUNT] += 1
 
 
 @inner
-def _tally_dropped(graph: PatchGraph, state: PatchState, patch: int, sign: int) -> None:
-    state.sums[DROPPED_ITEMS] += sign * graph.sizes[patch]
-    if sign > 0:
-        state.dropped[state.counts[DROPPED_COUNT]], state.dropped_position[patch] = patch, state.counts[DROPPED_COUNT]
-    else:
-        last = state.dropped[state.counts[DROPPED_COUNT] - 1]
-        state.dropped[state.dropped_position[patch]], state.dropped_position[last] = last, state.dropped_position[patch]
-    state.counts[DROPPED_COUNT] += sign
+def _place(graph: PatchGraph, state: PatchState, patch: int, split: int) -> None:
+    """Put a dropped patch into a split."""
+    state.counts[DROPPED_COUNT] -= 1
+    last = state.dropped[state.counts[DROPPED_COUNT]]
+    state.dropped[state.dropped_position[patch]], state.dropped_position[last] = last, state.dropped_position[patch]
+    state.sums[DROPPED_ITEMS] -= graph.sizes[patch]
+    state.assignment[patch] = split
+    _tally_split(graph, state, patch, split, wide(1))
 
 
 @inner
@@ -273,14 +270,14 @@ def _tally_split(graph: PatchGraph, state: PatchState, patch: int, split: int, s
 
 
 @inner
-def _region_shortfall(graph: PatchGraph, state: PatchState, scratch: Ints) -> float:
+def _region_shortfall(graph: PatchGraph, state: PatchState) -> float:
     """How far the held-out splits fall short of `regions` separate places, found by flood fill.
 
     A place counts in full once it holds half of an equal share of its split.
     """
     if graph.regions < 2:
         return 0.0
-    seen, stack, shortfall = scratch[0], scratch[1], 0.0
+    seen, stack, shortfall = state.scratch[0], state.scratch[1], 0.0
     for patch in range(len(seen)):
         seen[patch] = 0
     for split in range(len(state.near)):

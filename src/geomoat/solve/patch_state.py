@@ -63,6 +63,8 @@ class PatchState(NamedTuple):
     undo_log: Ints
     """The patches that this step moved, each with the split that it left."""
     counts: Ints
+    scratch: Ints
+    """Two rows of working space for counting places."""
 
     @classmethod
     def empty(cls, graph: PatchGraph) -> Self:
@@ -80,6 +82,7 @@ class PatchState(NamedTuple):
             np.zeros(patches, bool),
             np.empty((4 * patches + 4, 2), np.int32),
             np.array([patches, 0, 0, 0]),
+            np.empty((2, patches), np.int32),
         )
 
 

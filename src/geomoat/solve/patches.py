@@ -7,7 +7,8 @@ is a square cell, or the part of one whose items have the same restrictions. Con
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,11 @@ SIDE_BY_SIDE = 1.4
 """The distance between the centres of adjacent cells, and a little more, as a multiple of their summed spreads."""
 BUFFER_ALLOWANCE = 0.7
 """What to add to the buffer, as a multiple of two cells' summed spreads, so that cells drop as much as items do."""
-FEWEST_CELLS_IN_SPLIT = 70
+FEWEST_CELLS_IN_SPLIT, FEWEST_CELLS_IN_FOLD = 70, 40
+FEW_ITEMS = 600
+"""So few items are searched as they are, unless into folds: cells would misjudge what they drop."""
+MOST_FAR_TIES = 500
+"""Each tie that is wider than a cell makes patches of its own. Cells leave the smaller ones beyond this number out."""
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -53,6 +58,12 @@ class Patches:
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @cached_property
+    def from_middle(self) -> tuple[Floats, Floats]:
+        """Each centre's offset from the middle of all items, and its squared length."""
+        offsets = self.centres - np.average(self.centres, axis=0, weights=self.sizes)
+        return offsets, (offsets**2).sum(axis=1)
 
     def merged(self, owners: Ints) -> Patches:
         """One patch for each owner, where `owners` gives each present patch's."""
@@ -101,11 +112,14 @@ def build_hierarchy(problem: Problem, components: Ints, uncut: Flags) -> PatchHi
     tie_extents = _tie_extents(items)
     sides = _cell_sides(items.centres, problem)
     pairs = _exact_conflicts(problem, uncut)
-    owners = _numbered(np.where(uncut, -1 - components, _finest_keys(problem, items, sides[-1], tie_extents)))
+    kept = _ties_in_cells(items.ties, tie_extents > sides[0])
+    in_cells, tie_extents = replace(items, ties=items.ties[:, kept]), tie_extents[kept]
+    owners = _numbered(np.where(uncut, -1 - components, _finest_keys(problem, in_cells, sides[-1], tie_extents)))
     finest = items.merged(owners)
+    cell_level = partial(_cell_level, problem, replace(finest, ties=finest.ties[:, kept]), tie_extents)
     levels = []
-    for side in sides:
-        level = _cell_level(problem, finest, side, tie_extents > side)
+    for side in sides if pairs is None or problem.folds or len(finest) > FEW_ITEMS else ():
+        level = cell_level(side)
         if level is None or (pairs is not None and 2 * len(level.patches) > len(finest)):
             break
         levels.append(level)
@@ -114,9 +128,18 @@ def build_hierarchy(problem: Problem, components: Ints, uncut: Flags) -> PatchHi
     side = sides[0]
     while not levels:  # the buffer is so wide that even the largest cells have too many neighbours
         side *= 2
-        if level := _cell_level(problem, finest, side, tie_extents > side):
+        if level := cell_level(side):
             levels.append(level)
     return PatchHierarchy(levels, owners)
+
+
+def _ties_in_cells(ties: csr_array, is_far: Flags) -> Ints | slice:
+    """The ties that cells take into account. What the rest drop is found when conflicts are resolved item by item."""
+    far = np.flatnonzero(is_far)
+    if len(far) <= 4 * MOST_FAR_TIES:
+        return slice(None)
+    sizes = np.bincount(ties.indices, minlength=len(is_far))[far]
+    return np.delete(np.arange(len(is_far)), far[sizes <= np.sort(sizes)[-MOST_FAR_TIES]])
 
 
 def _finest_keys(problem: Problem, items: Patches, side: float, tie_extents: Floats) -> Ints:
@@ -209,7 +232,8 @@ def _cell_sides(centres: Floats, problem: Problem) -> list[float]:
     """The side of a cell at each level, halving from one that gives the smallest split a few dozen cells."""
     sample = fixed_sample(centres, 200_000)
     sizes = problem.goal.target[:, ITEMS]
-    wanted = min(FEWEST_CELLS_IN_SPLIT * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
+    fewest = FEWEST_CELLS_IN_FOLD if problem.folds else FEWEST_CELLS_IN_SPLIT
+    wanted = min(fewest * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
     side, counted = max(float(np.ptp(sample[:, :2], axis=0).max()), 1e-6), 0
     sides: list[float] = []
     finest = side * 1e-7
@@ -246,10 +270,10 @@ def _patch_keys(patches: Patches, cells: Ints, wide: Flags) -> Ints:
     return (_hashed(cells, patches.kinds, ties @ marks) >> np.uint64(1)).astype(np.int64)
 
 
-def _cell_level(problem: Problem, finest: Patches, side: float, wide: Flags) -> PatchLevel | None:
+def _cell_level(problem: Problem, finest: Patches, tie_extents: Floats, side: float) -> PatchLevel | None:
     """The level with cells of this side, or None if it has too many conflicts to list."""
     cell_keys = _cell_keys(finest, side)
-    owners = _numbered(_patch_keys(finest, cell_keys, wide))
+    owners = _numbered(_patch_keys(finest, cell_keys, tie_extents > side))
     patches = finest.merged(owners)
     if problem.separation.footprints is None:
         nowhere = csr_array((len(patches), 0))

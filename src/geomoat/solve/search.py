@@ -9,6 +9,7 @@ from geomoat.model.diagnostics import working
 from geomoat.problem import ITEMS, Goal, Problem
 from geomoat.problem.goal import with_exact_sizes
 from geomoat.solve import swap_search
+from geomoat.solve.annealing import FIRST_EFFORT
 from geomoat.solve.candidate import Candidate
 from geomoat.solve.units import Units, components_of, merged_units
 
@@ -26,9 +27,9 @@ def search_all(
     uncut = placeable & (units.sizes() <= max(1, SMALL_COMPONENT * problem.goal.target[:, ITEMS].min()))
     in_conflict = len(units) <= problem.separation.groups.max()
     whole = None
-    if placeable.all():
+    if placeable.all() and not (in_conflict and _is_mostly_one(units, problem.goal)):
         working("Balancing")
-        swap_effort = effort if uncut.all() or not in_conflict else effort / 8
+        swap_effort = effort if uncut.all() or not in_conflict else min(effort, FIRST_EFFORT)
         found = swap_search.search(units, goal_for(problem, units), seed, swap_effort)
         whole = Candidate(problem, found.assignment[components], found.bound, found.optimal)
         cost = whole.cost
@@ -49,7 +50,13 @@ def search_all(
 
     conflict_free = [whole.assignment] if whole else []
     found = patch_search.search(problem, components, uncut[components], initial, conflict_free, seed, effort)
-    return Candidate(problem, found.assignment)
+    return Candidate(problem, found.assignment, is_settled=found.is_settled)
+
+
+def _is_mostly_one(units: Units, goal: Goal) -> bool:
+    """Whether the largest component leaves the other splits less than half of their items."""
+    sizes, targets = units.sizes(), goal.target[:, ITEMS]
+    return bool(sizes.sum() - sizes.max() < (targets.sum() - targets.max()) / 2)
 
 
 def goal_for(problem: Problem, units: Units) -> Goal:

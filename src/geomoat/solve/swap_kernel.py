@@ -1,15 +1,14 @@
 """The compiled annealing loop of the swap search. A step costs only the measures that it touches."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from geomoat.compute.compiled import inner, kernel
+from geomoat.compute.compiled import inner, kernel, wide
 from geomoat.model.arrays import Flags, Floats, Ints
-from geomoat.problem.cost import NOISE, POPULATION, TARGET, WEIGHT, term, total_cost
+from geomoat.problem.cost import NOISE, TARGET, WEIGHT, term, total_cost
 from geomoat.solve.annealing import (
     BestSoFar,
-    CoolingStage,
     RngState,
     SparseRows,
     accepts,
@@ -19,6 +18,7 @@ from geomoat.solve.annealing import (
     mark_changed,
     random_below,
     random_member,
+    stage_at,
 )
 
 STEP_OVERHEAD = 4
@@ -37,8 +37,6 @@ class SwapProblem(NamedTuple):
     savings: Floats
     terms: Floats
     exact_sizes: bool
-    has_shares: bool
-    """Whether a population can change, and with it terms of measures that a step does not touch."""
 
 
 class Exchange(NamedTuple):
@@ -51,6 +49,10 @@ class Exchange(NamedTuple):
     touched: Ints
     scratch: Floats
 
+    @classmethod
+    def empty(cls, measures: int) -> Self:
+        return cls(np.empty(4, np.int64), np.zeros(measures), np.empty(4 * measures, np.int64), np.empty(4 * measures))
+
 
 @kernel
 def anneal(
@@ -58,69 +60,42 @@ def anneal(
     assignment: Ints,
     totals: Floats,
     best: BestSoFar,
-    stop_cost: Floats,
+    stop_cost: tuple[float, float, float],
     stages: Floats,
     rng: RngState,
-) -> Floats:
-    """Run these stages, or until the cost is down to `stop_cost`. Returns the running cost of `assignment`."""
-    measures = totals.shape[1]
-    step = Exchange(np.empty(4, np.int64), np.zeros(measures), np.empty(4 * measures, np.int64), np.empty(4 * measures))
-    running = np.empty(3)
-    for row in stages:
-        _anneal_stage(
-            problem,
-            assignment,
-            totals,
-            best,
-            stop_cost,
-            CoolingStage(row[0], row[1], row[2], row[3]),
-            rng,
-            step,
-            running,
-        )
-    return running
-
-
-@inner
-def _anneal_stage(
-    problem: SwapProblem,
-    assignment: Ints,
-    totals: Floats,
-    best: BestSoFar,
-    stop_cost: Floats,
-    stage: CoolingStage,
-    rng: RngState,
     step: Exchange,
-    running: Floats,
-) -> None:
-    cost = total_cost(problem.terms, totals, 1.0)
-    cost = cost[0], cost[1], cost[2] + _cost_of_changes(problem, assignment)
-    keep_if_best(best, assignment, cost)
-    work, unfinished = 0, is_better((stop_cost[0], stop_cost[1], stop_cost[2]), best.cost)
-    while work < stage.work and unfinished:
-        work += STEP_OVERHEAD
-        source, destination, count = _propose(problem, assignment, totals, cost[0] > NOISE, step, rng)
-        if count == 0:
-            continue
-        touched, saved = _compute_flow(problem, assignment, step, count, source, destination)
-        work += touched
-        rise = _cost_change(problem, totals, step, touched, source, destination)
-        rise = rise[0], rise[1], rise[2] - saved
-        accepted = accepts(stage, energy(stage, rise), rng)
-        for position in range(touched):
-            measure = step.touched[position]
+) -> tuple[float, float, float]:
+    """Run these stages, or until the cost is down to `stop_cost`. Returns the running cost of `assignment`."""
+    cost = 0.0, 0.0, 0.0
+    for row in range(len(stages)):
+        stage, cost = stage_at(stages, row), total_cost(problem.terms, totals, 1.0)
+        cost = cost[0], cost[1], cost[2] + _cost_of_changes(problem, assignment)
+        keep_if_best(best, assignment, cost)
+        work, unfinished = 0, is_better(stop_cost, best.cost)
+        while work < stage.work and unfinished:
+            work += STEP_OVERHEAD
+            source, destination, count = _propose(problem, assignment, totals, cost[0] > NOISE, step, rng)
+            if count == 0:
+                continue
+            touched, saved = _compute_flow(problem, assignment, step, count, source, destination)
+            work += touched
+            rise = _cost_change(problem, totals, step, touched, source, destination)
+            rise = rise[0], rise[1], rise[2] - saved
+            accepted = accepts(stage, energy(stage, rise), rng)
+            for position in range(touched):
+                measure = step.touched[position]
+                if accepted:
+                    totals[source, measure] -= step.flow[measure]
+                    totals[destination, measure] += step.flow[measure]
+                step.flow[measure] = 0
             if accepted:
-                totals[source, measure] -= step.flow[measure]
-                totals[destination, measure] += step.flow[measure]
-            step.flow[measure] = 0
-        if accepted:
-            for position in range(count):
-                assignment[step.units[position]] = source + destination - assignment[step.units[position]]
-                mark_changed(best, step.units[position])
-            cost = cost[0] + rise[0], cost[1] + rise[1], cost[2] + rise[2]
-            keep_if_best(best, assignment, cost)
-            unfinished = is_better((stop_cost[0], stop_cost[1], stop_cost[2]), best.cost)
-    running[0], running[1], running[2] = cost
+                for position in range(count):
+                    assignment[step.units[position]] = source + destination - assignment[step.units[position]]
+                    mark_changed(best, step.units[position])
+                cost = cost[0] + rise[0], cost[1] + rise[1], cost[2] + rise[2]
+                keep_if_best(best, assignment, cost)
+                unfinished = is_better(stop_cost, best.cost)
+    return cost
 
 
 @inner
@@ -139,7 +114,7 @@ def _propose(
 ) -> tuple[int, int, int]:
     """Draw a step into `step.units`. Returns the two splits and the number of units, which is 0 if the draw failed."""
     splits, measures = totals.shape
-    kind = random_below(rng, 64)  # its low bits choose how units are drawn, and its size how many
+    kind = random_below(rng, wide(64))  # its low bits choose how units are drawn, and its size how many
     measure = random_below(rng, measures)
     source = random_below(rng, splits)
     destination = random_below(rng, splits - 1)
@@ -193,11 +168,6 @@ def _compute_flow(
             touched += 1
         if len(problem.savings):
             saved += sign * (problem.savings[unit, destination] - problem.savings[unit, source])
-    if problem.has_shares:
-        touched = len(step.flow)
-        for measure in range(touched):
-            step.touched[measure] = measure
-        return touched, saved
     # Keep each measure once: set its flow aside on first sight, so that a repeat finds nothing.
     with_repeats, touched = touched, 0
     for position in range(with_repeats):
@@ -218,14 +188,9 @@ def _cost_change(
     breach = uncovered = error = 0.0
     for position in range(touched):
         measure = step.touched[position]
-        population = int(problem.terms[source, measure, POPULATION])
         for split, sign in ((source, -1.0), (destination, 1.0)):
-            total, base, new_base = totals[split, measure], 1.0, 1.0
-            if population >= 0:
-                base = totals[split, population]
-                new_base = base + sign * step.flow[population]
-            before = term(problem.terms, split, measure, total, base, 1.0)
-            after = term(problem.terms, split, measure, total + sign * step.flow[measure], new_base, 1.0)
+            before = term(problem.terms, split, measure, totals[split, measure], 1.0, 1.0)
+            after = term(problem.terms, split, measure, totals[split, measure] + sign * step.flow[measure], 1.0, 1.0)
             breach += after[0] - before[0]
             uncovered += after[1] - before[1]
             error += after[2] - before[2]

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from geomoat.compute.workers import on_threads
+from geomoat.compute.workers import checkpoint, on_threads
 from geomoat.model.arrays import Floats, Ints
 from geomoat.problem import ITEMS, Goal
 from geomoat.problem.cost import NOISE, Cost, cost_of, terms_of
 from geomoat.solve.annealing import BestSoFar, SearchResult, SparseRows, cooling_schedule, new_rng_state
 from geomoat.solve.bound import lower_bound
-from geomoat.solve.swap_kernel import SwapProblem, anneal
+from geomoat.solve.swap_kernel import Exchange, SwapProblem, anneal
 from geomoat.solve.units import Units
 
 FIRST_WORK = 400_000
@@ -60,7 +60,6 @@ def swap_problem(units: Units, goal: Goal) -> SwapProblem:
         units.savings(),
         terms_of(goal),
         bool((goal.low[:, ITEMS] == goal.high[:, ITEMS]).all()),
-        bool((goal.population >= 0).any()),
     )
 
 
@@ -68,9 +67,7 @@ def temperatures(units: Units, goal: Goal) -> tuple[float, float]:
     """The first and last temperature: from one unit's effect on the rarest measure to below that on the commonest."""
     totals = units.measures.sum(axis=0)
     holders = np.maximum(1, np.bincount(units.measures.indices, minlength=len(goal.slack)))
-    least_share = float(goal.target[:, ITEMS].min() / goal.target[:, ITEMS].sum())
-    bases = np.where(goal.population < 0, 1, np.maximum(1, totals[goal.population] * least_share))
-    unit_cost = goal.weight.max(axis=0) * totals / holders / bases
+    unit_cost = goal.weight.max(axis=0) * totals / holders
     if units.staying is not None:
         unit_cost = np.append(unit_cost, units.staying.max())
     unit_cost = unit_cost[unit_cost > 0] if unit_cost.any() else np.ones(1)
@@ -90,9 +87,11 @@ def _run(
     random = np.random.default_rng(seed)
     assignment = random_assignment(units, goal.target[:, ITEMS], random)
     totals = units.totals(assignment)
-    best, rng_state, stop_cost = BestSoFar.starting_at(assignment), new_rng_state(random), np.array(bound, float)
+    best, rng_state, step = BestSoFar.starting_at(assignment), new_rng_state(random), Exchange.empty(totals.shape[1])
+    stop_cost = float(bound.breach), float(bound.uncovered), float(bound.error)
     for stages in cooling_schedule(goal, work, *heat):
-        anneal(swaps, assignment, totals, best, stop_cost, stages, rng_state)
+        checkpoint()
+        anneal(swaps, assignment, totals, best, stop_cost, stages, rng_state, step)
     found = Cost.rounded(*best.cost), best.assignment
     if found[0].error and not bound.error and work > FIRST_WORK and _may_exchange(units, goal):
         assignment = _exchange_exactly(units, goal, best.assignment, random)
@@ -122,7 +121,7 @@ def _may_exchange(units: Units, goal: Goal) -> bool:
     """Whether `_exchange_exactly` applies: few units, few measures, and only whole numbers."""
     small = len(units) <= MOST_UNITS and len(goal.slack) <= MOST_MEASURES
     whole = not (goal.target % 1).any() and not (units.measures.data % 1).any()
-    return small and whole and units.staying is None and bool((goal.population < 0).all())
+    return small and whole and units.staying is None
 
 
 def _exchange_exactly(units: Units, goal: Goal, assignment: Ints, random: np.random.Generator) -> Ints:

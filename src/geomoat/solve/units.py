@@ -29,12 +29,10 @@ class Units:
     @classmethod
     def of_items(cls, problem: Problem) -> Units:
         """A unit for each item."""
-        shape = len(problem), len(problem.splits)
-        allowed = np.broadcast_to(True, shape) if problem.restrictions.allowed is None else problem.restrictions.allowed
         staying = None
         if problem.restrictions.previous is not None:
-            staying = one_hot(problem.restrictions.previous, shape[1]).toarray() * problem.change_cost
-        return cls(problem.measures, allowed, staying)
+            staying = one_hot(problem.restrictions.previous, len(problem.splits)).toarray() * problem.change_cost
+        return cls(problem.measures, problem.open_splits, staying)
 
     def merged(self, owners: Ints, count: int) -> Units:
         """One unit for each owner. A negative owner leaves its unit out."""
