@@ -65,8 +65,8 @@ def target(name, **instead):
 
 def ten_million(ours, bare):
     ratio = ours.wall / bare.wall
-    figures = f"{ours.peak / GB:.2f} GB (goal: 4), {ratio:.1f} times reading and writing (goal: 5)"
-    return ours.peak < 4 * GB and ratio <= 5, figures
+    figures = f"{ours.peak / GB:.2f} GB (goal: 3), {ratio:.1f} times reading and writing (goal: 3)"
+    return ours.peak < 3 * GB and ratio <= 3, figures
 
 
 def million_images(ours, rival, _):

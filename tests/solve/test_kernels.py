@@ -11,9 +11,9 @@ from geomoat.problem import Goal, Problem, Restrictions, Separation
 from geomoat.problem.conflicts import TooNear
 from geomoat.problem.cost import cost_of
 from geomoat.problem.goal import largest_remainder, proportional_targets, require_coverage, set_size_band
-from geomoat.solve import patch_kernel, patch_search, swap_kernel, swap_search
+from geomoat.solve import level_search, patch_kernel, swap_kernel, swap_search
 from geomoat.solve.annealing import BestSoFar, new_rng_state
-from geomoat.solve.patches import build_hierarchy
+from geomoat.solve.patch_levels import build_hierarchy
 from geomoat.solve.units import Units, components_of
 
 WARM = np.array([[40_000, 0.3, 3.0, 1.0, 0.5]] * 3)
@@ -89,7 +89,7 @@ def test_patches_keep_their_cost_and_their_promises(seed):
     separation = Separation(groups, (TooNear(Footprints.from_points(*points.T, None), 13.0),))
     problem = replace(random_problem(rng), separation=separation, drop_cost=0.05, folds=folds)
     level = build_hierarchy(problem, components_of(problem), np.zeros(80, bool)).levels[-1]
-    search = patch_search.LevelSearch(problem, level)
+    search = level_search.LevelSearch(problem, level)
     state = search.state_of(rng.integers(0, 3, 80))
     best = BestSoFar.starting_at(state.assignment)
     patch_kernel.anneal(search.graph, state, best, WARM, new_rng_state(rng))

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import geomoat
-from geomoat.solve import patches
+from geomoat.solve import patch_levels
 
 
 def test_ids_that_alternate_between_a_pile_and_the_ground_around_it():
@@ -16,7 +16,7 @@ def test_ids_that_alternate_between_a_pile_and_the_ground_around_it():
 
 
 def test_cells_grow_until_their_conflicts_can_be_listed(monkeypatch):
-    monkeypatch.setattr(patches, "MOST_PAIRS", 1000)
+    monkeypatch.setattr(patch_levels, "MOST_PAIRS", 1000)
     x, y = np.mgrid[:150, :150].reshape(2, -1)
     table = pa.table({"id": np.arange(len(x)), "x": x, "y": y})
     figures = geomoat.split(table, xy="x,y", crs="none", buffer="3", ratios="89.5/10/0.5", effort=0.02).figures
@@ -25,7 +25,7 @@ def test_cells_grow_until_their_conflicts_can_be_listed(monkeypatch):
 
 
 def test_many_small_groups_that_lie_far_apart_stay_whole_and_keep_the_sizes(monkeypatch):
-    monkeypatch.setattr(patches, "MOST_SINGLE_ITEMS", 0)
+    monkeypatch.setattr(patch_levels, "MOST_SINGLE_ITEMS", 0)
     x, y = np.mgrid[:100, :100].reshape(2, -1)
     pair = np.random.default_rng(0).permutation(len(x)) // 2
     table = pa.table({"id": np.arange(len(x)), "x": x, "y": y, "pair": pair})

@@ -7,10 +7,14 @@ from geomoat.compute.compiled import kernel
 from geomoat.model.arrays import Floats, Ints
 
 ROWS_AT_ONCE = 1 << 19
+MANY_ENTRIES = 1 << 22
+"""From here on, a kernel saves more time than it takes to load."""
 
 
 def sum_rows(matrix: csr_array, owners: Ints, count: int) -> csr_array:
     """The sum of each owner's rows. A row whose owner is negative counts for nobody."""
+    if matrix.nnz > max(MANY_ENTRIES, 4 * count * matrix.shape[1]):
+        return csr_array(split_totals(matrix, owners, count))
     total = csr_array((count, matrix.shape[1]))
     for start in range(0, len(owners), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)

@@ -65,11 +65,11 @@ def _add_member(index: Index, outlines: Outlines | None, node: int, item: int, d
 
 
 @kernel
-def fit(index: Index, outlines: Outlines | None) -> None:
-    """Fill in `index.nodes`, from the leaves up."""
+def fit(index: Index, outlines: Outlines | None, first: int, stop: int) -> None:
+    """Fill in this range of `index.nodes`, from the last to the first, as parents need their children."""
     nodes, count = index.nodes, len(index.order)
     leaves = len(nodes) // 2
-    for node in range(len(nodes) - 1, 0, -1):
+    for node in range(stop - 1, first - 1, -1):
         for axis in range(3):
             nodes[node, LOW + axis], nodes[node, HIGH + axis] = inf, -inf
         nodes[node, REPRESENTATIVE], nodes[node, DEVIATION] = -1, 0

@@ -7,8 +7,7 @@ from geomoat.compute.workers import has_scheduler, on_threads, on_workers
 from geomoat.geometry import earth
 from geomoat.geometry.footprints import FRAME_GAP, Footprints
 from geomoat.geometry.outlines import INSET
-from geomoat.geometry.search import ANY, NEAREST
-from geomoat.geometry.searcher import Searcher
+from geomoat.geometry.searcher import Searcher, components
 from geomoat.model.arrays import Flags, Floats, Ints
 
 SPACING_SAMPLES = 500
@@ -19,7 +18,7 @@ def conflicting(footprints: Footprints, items: Ints, others: Ints, buffer: float
     """For each item: whether it overlaps one of the others, or is nearer than the buffer to one."""
     searcher = Searcher(footprints, others)
     if not has_scheduler():
-        return searcher.per_item(ANY, items, _below(footprints, buffer))[1] >= 0
+        return searcher.any_near(items, _below(footprints, buffer))
 
     def with_margin(asked: Ints) -> tuple[Footprints, int, float]:
         near = searcher.around(items[asked], _up_to(footprints, buffer))
@@ -41,7 +40,7 @@ def nearest(footprints: Footprints, items: Ints, others: Ints, limit: float = np
 
     Beyond the limit, and where a frame has none of the others, they are infinity and -1.
     """
-    gaps, which = Searcher(footprints, others).per_item(NEAREST, items, _up_to(footprints, limit))
+    gaps, which = Searcher(footprints, others).nearest(items, _up_to(footprints, limit))
     return _on_the_ground(footprints, gaps), which
 
 
@@ -50,7 +49,7 @@ def nearest_conflicts(footprints: Footprints, items: Ints, others: Ints, buffer:
     # Which of several equally near ones is named depends on the tree, so workers only say which items have any.
     asked = conflicting(footprints, items, others, buffer) if has_scheduler() else slice(None)
     gaps, which = np.full(len(items), np.inf), np.full(len(items), -1, np.int32)
-    gaps[asked], which[asked] = Searcher(footprints, others).per_item(NEAREST, items[asked], _below(footprints, buffer))
+    gaps[asked], which[asked] = Searcher(footprints, others).nearest(items[asked], _below(footprints, buffer))
     return _on_the_ground(footprints, gaps), which
 
 
@@ -60,7 +59,7 @@ def nearest_ties(footprints: Footprints, items: Ints, others: Ints) -> csr_array
     The items must ascend. An overlap ties with a gap of 0.
     """
     searcher = Searcher(footprints, others)
-    gaps, which = searcher.per_item(NEAREST, items, _straight(footprints, np.inf))
+    gaps, which = searcher.nearest(items, _straight(footprints, np.inf))
     limits = gaps[which >= 0].clip(0) * (1 + 1e-9) + _up_to(footprints, 0)
     rows, columns = np.concatenate(list(searcher.pairs(items[which >= 0], limits))).T
     return csr_array((np.ones(len(rows)), (np.searchsorted(items, rows), columns)), (len(items), len(footprints)))
@@ -80,14 +79,13 @@ def least_gaps(footprints: Footprints, sets: list[Ints], others: Ints) -> Floats
 
 def conflict_components(footprints: Footprints, buffer: float) -> Ints:
     """Each item's connected component in the conflict graph, numbered in order of first item."""
-    items = np.arange(len(footprints))
-    return Searcher(footprints, items).components(items, _below(footprints, buffer))
+    return components(footprints, np.arange(len(footprints), dtype=np.int32), _below(footprints, buffer))
 
 
 def link_components(footprints: Footprints, distance: float, items: Ints | None = None) -> Ints:
     """Each item's single-linkage cluster at this distance, numbered in order of first item."""
     items = np.arange(len(footprints)) if items is None else items
-    return Searcher(footprints, items).components(items, _up_to(footprints, distance))
+    return components(footprints, items, _up_to(footprints, distance))
 
 
 def places(footprints: Footprints, items: Ints, buffer: float) -> Ints:
@@ -134,6 +132,11 @@ def intersecting(a: Footprints, b: Footprints) -> tuple[Ints, Ints]:
     left, right = np.concatenate(chunks).astype(np.int64).T
     order = np.lexsort([right, left])
     return left[order], right[order] - len(a)
+
+
+def is_too_near(footprints: Footprints, gap: float, buffer: float) -> bool:
+    """Whether two footprints with this gap conflict."""
+    return gap < 0 or _straight(footprints, gap) < _below(footprints, buffer)
 
 
 def _straight(footprints: Footprints, distance: float) -> float:

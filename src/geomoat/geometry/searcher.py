@@ -8,9 +8,9 @@ import numpy as np
 from geomoat.compute.workers import on_threads
 from geomoat.geometry.footprints import Footprints
 from geomoat.geometry.index import COLUMNS, HIGH, LOW, REPRESENTATIVE, Index, fit
-from geomoat.geometry.search import ANY, JOIN, LEAST, PAIRS, Forest, Work, search
+from geomoat.geometry.search import ANY, JOIN, LEAST, NEAREST, PAIRS, Forest, Work, search
 from geomoat.geometry.tree import LEAF
-from geomoat.model.arrays import Floats, Ints
+from geomoat.model.arrays import Flags, Floats, Ints
 
 CHUNK = 1 << 14
 """Queries in one piece of work. They are neighbours in the tree's order, and so on the ground."""
@@ -32,7 +32,9 @@ class Searcher:
         members = self.tree.members(np.asarray(others, np.intp))
         nodes = np.empty((2 << self.tree.levels, COLUMNS))
         self.index = Index(footprints.on_earth, *shapes, self.tree.order, self.tree.levels, members, nodes)
-        fit(self.index, footprints.outlines)
+        leaves, fill = len(nodes) // 2, partial(fit, self.index, footprints.outlines)
+        on_threads(lambda first: fill(first, min(first + CHUNK, 2 * leaves)), range(leaves, 2 * leaves, CHUNK))
+        fill(1, leaves)
 
     def _run(self, task: int, queries: Ints, gaps: Floats, found: Ints, forest: Forest = NO_FOREST) -> int:
         """Run the compiled search, and return the length of the pairs that it found."""
@@ -43,15 +45,26 @@ class Searcher:
     def positions(self, items: Ints) -> Ints:
         return self.tree.positions[np.asarray(items, np.intp)]
 
-    def per_item(self, task: int, items: Ints, limit: float) -> tuple[Floats, Ints]:
-        """For each item: the gap to the member that ANY or NEAREST finds, and that member; else infinity and -1."""
+    def any_near(self, items: Ints, limit: float) -> Flags:
+        """For each item: whether its gap to some member is below the limit."""
+        flags = self.tree.members(np.asarray(items, np.intp))
+
+        def answer(chunk: slice) -> None:
+            if len(queries := (chunk.start + np.flatnonzero(flags[chunk])).astype(np.int32)):
+                flags[queries] = self._answers(ANY, queries, limit)[1] >= 0
+
+        on_threads(answer, _chunks(len(flags)))
+        return flags[self.positions(items)]
+
+    def nearest(self, items: Ints, limit: float) -> tuple[Floats, Ints]:
+        """For each item: the gap to the nearest member below the limit, and that member; else infinity and -1."""
         positions = self.positions(items)
         order = np.argsort(positions)
         gaps, found = np.empty(len(order)), np.empty(len(order), np.int32)
 
         def answer(chunk: slice) -> None:
             asked = order[chunk]
-            gaps[asked], found[asked] = self._answers(task, positions[asked], limit)
+            gaps[asked], found[asked] = self._answers(NEAREST, positions[asked], limit)
 
         on_threads(answer, _chunks(len(order)))
         return gaps, found
@@ -101,7 +114,7 @@ class Searcher:
             boxes = self.index.nodes[nodes]
             nodes = nodes[((boxes[:, LOW : LOW + 3] <= high) & (boxes[:, HIGH : HIGH + 3] >= low)).all(axis=1)]
         starts, stops = ((nodes[:, None] + end - (1 << levels)) * len(self.footprints) >> levels for end in (0, 1))
-        positions = starts + np.arange(LEAF)
+        positions = starts + np.arange(2 * LEAF)
         positions = positions[positions < stops]
         return np.asarray(self.tree.order[positions[self.index.members[positions]]])
 
@@ -113,34 +126,8 @@ class Searcher:
         of_leaves = np.where(is_wide, -1, leaves[:, REPRESENTATIVE]).astype(np.int32).repeat(sizes)
         return np.where(of_leaves < 0, self.tree.order, of_leaves)
 
-    def components(self, items: Ints, limit: float) -> Ints:
-        """Each item's connected component, numbered in order of first item. The items must be the members."""
-        roots, indices = self._roots(items, limit), np.arange(len(items), dtype=np.int32)
-        first = np.full(len(self.footprints), len(items), np.int32)
-        np.minimum.at(first, roots, indices)
-        first = first[roots]
-        return np.asarray((first == indices).cumsum()[first] - 1)
-
-    def _roots(self, items: Ints, limit: float) -> Ints:
-        """For each item, a position that stands for its component.
-
-        Under a wide buffer a few representatives show that most items are one component, and only the rest are joined.
-        """
-        representatives = self.representatives(limit)[self.positions(items)]
-        few = items[representatives == items]
-        if not 0 < 8 * len(few) < len(items):
-            return self._joined(items, limit)
-        roots = np.empty(len(self.footprints), np.int32)
-        roots[few] = Searcher(self.footprints, few)._joined(few, limit)
-        roots, commonest = roots[representatives], np.bincount(roots[few]).argmax()
-        if len(rest := np.flatnonzero(roots != commonest)):
-            apart = Searcher(self.footprints, items[rest])._joined(items[rest], limit)
-            touching = Searcher(self.footprints, items[roots == commonest]).per_item(ANY, items[rest], limit)[1] >= 0
-            roots[rest] = np.where(np.isin(apart, apart[touching]), commonest, apart)
-        return roots
-
-    def _joined(self, items: Ints, limit: float) -> Ints:
-        """As `_roots`, by union-find on all the items."""
+    def roots(self, items: Ints, limit: float) -> Ints:
+        """For each item, a position that stands for its connected component. The items must be the members."""
         count, levels = len(self.footprints), self.tree.levels
         roots, whole = np.arange(count, dtype=np.int32), np.full(2 << levels, -1, np.int32)
         queries, top = roots[self.index.members], (count // PARTITION).bit_length()
@@ -157,3 +144,40 @@ class Searcher:
         while not np.array_equal(roots, above := roots[roots]):
             roots = above
         return roots[self.positions(items)]
+
+
+def components(footprints: Footprints, items: Ints, limit: float) -> Ints:
+    """Each item's connected component, numbered in order of first item."""
+    roots, indices = _roots(footprints, items, limit), np.arange(len(items), dtype=np.int32)
+    first = np.full(len(footprints), len(items), np.int32)
+    np.minimum.at(first, roots, indices)
+    first = first[roots]
+    return np.asarray((first == indices).cumsum(dtype=np.int32)[first] - 1)
+
+
+def _roots(footprints: Footprints, items: Ints, limit: float) -> Ints:
+    """As `Searcher.roots`, which is spared the items that a few representatives show to be one large component."""
+    searcher = Searcher(footprints, items)
+    representatives = searcher.representatives(limit)[searcher.positions(items)]
+    few = items[representatives == items]
+    if not 0 < 8 * len(few) < len(items):
+        return searcher.roots(items, limit)
+    del searcher  # its nodes are large
+    roots = np.empty(len(footprints), np.int32)
+    roots[few] = Searcher(footprints, few).roots(few, limit)
+    roots = roots[representatives]
+    del representatives
+    return _completed(footprints, items, roots, limit)
+
+
+def _completed(footprints: Footprints, items: Ints, roots: Ints, limit: float) -> Ints:
+    """The roots of whole components, from those of connected parts. A large part is not joined again."""
+    sample = np.unique_counts(roots[:: 1 + len(roots) // 1000])
+    if 3 * sample.counts.max() < sample.counts.sum():
+        return Searcher(footprints, items).roots(items, limit)
+    is_rest = roots != (largest := sample.values[sample.counts.argmax()])
+    if is_rest.any():
+        apart = _completed(footprints, items[is_rest], roots[is_rest], limit)
+        is_touching = Searcher(footprints, items[~is_rest]).any_near(items[is_rest], limit)
+        roots[is_rest] = np.where(np.isin(apart, apart[is_touching]), largest, apart)
+    return roots

@@ -15,8 +15,8 @@ from geomoat.compute.compiled import inner, kernel
 from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import Flags, Floats, Ints
 
-LEAF = 16
-"""The most items in a leaf."""
+LEAF, LARGE_TREE = 16, 1 << 22
+"""The most items in a leaf. In a tree of more than so many items it is twice that, which halves the nodes' memory."""
 SUBTREE = 1 << 16
 """The most items in a subtree that one thread builds."""
 AXIS_SAMPLES = 24
@@ -33,7 +33,8 @@ class KDTree(NamedTuple):
     @classmethod
     def over(cls, centres: Floats) -> KDTree:
         count = len(centres)
-        levels, top = (max(count - 1, 0) // LEAF).bit_length(), (count // SUBTREE).bit_length()
+        levels = (max(count - 1, 0) // LEAF).bit_length() - (count > LARGE_TREE)
+        top = (count // SUBTREE).bit_length()
         order, keys = np.arange(count, dtype=np.int32), np.empty(count)
         for level in range(top + 1):  # the top levels one at a time, then each subtree whole
             divide = partial(_divide, centres, order, keys, levels, level, level + 1 if level < top else levels)

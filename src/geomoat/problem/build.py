@@ -181,7 +181,9 @@ def _measures(
 def _side_by_side(blocks: Sequence[csr_array]) -> csr_array:
     """SciPy's `hstack`, some rows at a time, since it would hold a second copy of the whole result."""
     count, filled = blocks[0].shape[0], sum(block.nnz for block in blocks)
-    data = np.empty(filled, np.result_type(*(block.dtype for block in blocks)))
+    # Counts are mostly small, and a byte for each saves a third of the matrix.
+    types = (np.min_scalar_type(each.data.max(initial=0)) if each.dtype.kind == "i" else each.dtype for each in blocks)
+    data = np.empty(filled, np.result_type(*types))
     indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
     starts = np.zeros(count + 1, indices.dtype)
     for block in blocks:

@@ -7,7 +7,7 @@ connected components (`units`), and then uses one or both of two kinds of simula
 - `swap_search` moves whole components between splits, and drops nothing. It stops early if it reaches the lower
   bound from `bound`.
 - `patch_search` cuts components that are too large to balance, and drops the items along the cuts. It works on
-  `patches` of ground, from coarse to fine.
+  `patches` of ground, from coarse to fine (`patch_levels`). `level_search` anneals one level, starting from `layouts`.
 
 Each has its compiled inner loop in a file of its own, `swap_kernel` and `patch_kernel` (whose arrays are in
 `patch_state`), and `annealing` holds what they share. Effort is counted in work, roughly array entries visited, and

@@ -8,7 +8,7 @@ from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.problem import Problem
 from geomoat.problem.cost import terms_of
 from geomoat.solve.annealing import SparseRows
-from geomoat.solve.patches import PatchLevel
+from geomoat.solve.patch_levels import PatchLevel
 
 DROPPED_ITEMS, EXCLUDED_ITEMS, CHANGE_COST = range(3)
 """Positions in `PatchState.sums`."""

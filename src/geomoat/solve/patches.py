@@ -1,15 +1,15 @@
-"""Items gathered into patches of ground, from a few hundred large ones down to the items themselves.
+"""Items gathered into patches of ground.
 
 A wide buffer gives each item thousands of neighbours but each patch only a few, so the search works on patches. A patch
-is a square cell, or the part of one whose items have the same restrictions. Conflicts between patches are estimates;
-`resolve_conflicts` makes the answer exact.
+is a square cell, or the part of one whose items have the same restrictions.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,25 +17,32 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from geomoat import geometry
 from geomoat.compute.sparse import one_hot, sum_rows
+from geomoat.compute.workers import streamed
 from geomoat.model.arrays import Flags, Floats, Ints
-from geomoat.problem import ITEMS, Problem
+from geomoat.problem import Problem
 from geomoat.solve.units import Units
 
-MOST_CELLS = 60_000
-MOST_PAIRS = 2_500_000
-MOST_SINGLE_ITEMS = 150_000
-SIDE_BY_SIDE = 1.4
-"""The distance between the centres of adjacent cells, and a little more, as a multiple of their summed spreads."""
-BUFFER_ALLOWANCE = 0.7
-"""What to add to the buffer, as a multiple of two cells' summed spreads, so that cells drop as much as items do."""
-FEWEST_CELLS_IN_SPLIT, FEWEST_CELLS_IN_FOLD = 70, 40
-FEW_ITEMS = 600
-"""So few items are searched as they are, unless into folds: cells would misjudge what they drop."""
-MOST_FAR_TIES = 500
-"""Each tie that is wider than a cell makes patches of its own. Cells leave the smaller ones beyond this number out."""
+BLOCK = 1 << 18
+"""Rows at a time. Whole columns would make large temporary arrays."""
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Grid(NamedTuple):
+    """Coordinates in which the ground lies along the first two axes, so that cubes cut it into squares."""
+
+    origin: Floats
+    axes: Floats
+
+    @classmethod
+    def on(cls, centres: Floats, on_earth: bool) -> Grid:
+        if not on_earth:
+            return cls(np.zeros(3), np.eye(3))
+        middle = fixed_sample(centres, 200_000).mean(axis=0)
+        return cls(middle, np.linalg.qr(np.column_stack([middle, [0, 0, 1], [1, 0, 0]]))[0][:, ::-1])
+
+    def levelled(self, centres: Floats) -> Floats:
+        return np.asarray((centres - self.origin) @ self.axes)
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Patches:
     """Patches of small components, which stay whole and so conflict with nothing."""
     ties: csr_array
     """Patches by ties, where a tie is a group or a shared feature: which ties each patch has a part of."""
+    grid: Grid
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -68,139 +76,56 @@ class Patches:
     def merged(self, owners: Ints) -> Patches:
         """One patch for each owner, where `owners` gives each present patch's."""
         count = int(owners.max()) + 1
-        sizes, one = np.bincount(owners, self.sizes).astype(float), first_members(owners)
 
-        def mean(values: Floats) -> Floats:
-            return np.asarray(np.bincount(owners, values * self.sizes) / sizes)
+        def total(values: Callable[[slice], Floats | float]) -> Floats:
+            parts = _in_blocks(
+                lambda rows: np.bincount(owners[rows], values(rows) * self.sizes[rows], count), len(self), 4 * count
+            )
+            return np.asarray(sum(parts), float)
 
-        centres = np.column_stack([mean(axis) for axis in self.centres.T])
-        offsets = sum((self.centres[:, axis] - centres[owners, axis]) ** 2 for axis in range(3))
-        variances, ties = mean(self.variances + offsets), sum_rows(self.ties, owners, count)
-        units = self.units.merged(owners, count)
-        return Patches(units, sizes, centres, variances, mean(self.margins), self.kinds[one], self.uncut[one], ties)
+        def squared_offsets(rows: slice) -> Floats:
+            offsets = self.centres[rows] - centres.take(owners[rows], axis=0)
+            return np.asarray(self.variances[rows] + np.einsum("ij,ij->i", offsets, offsets))
 
-
-@dataclass(frozen=True)
-class PatchLevel:
-    """Patches of one size, with their conflicts."""
-
-    patches: Patches
-    owners: Ints
-    """The patch that each of the finest patches lies in."""
-    zones: csr_array
-    """Patches by zones. The zones are the cells, then the ties that span patches."""
-    reach: csr_array
-    """Zones by the patches that conflict with them."""
-    drop_scale: float
-    """Real drops for each drop at this level, where a buffer is never less than one patch wide."""
-    exact: bool = False
-    """Whether the conflicts are those of the items, not estimates."""
+        sizes, one = total(lambda _: 1.0), first_members(owners)
+        centres = np.column_stack([total(axis.__getitem__) / sizes for axis in self.centres.T])
+        return replace(
+            self,
+            units=self.units.merged(owners, count),
+            sizes=sizes,
+            centres=centres,
+            variances=total(squared_offsets) / sizes,
+            margins=total(self.margins.__getitem__) / sizes,
+            kinds=self.kinds[one],
+            uncut=self.uncut[one],
+            ties=sum_rows(self.ties, owners, count),
+        )
 
 
-@dataclass(frozen=True)
-class PatchHierarchy:
-    """The levels, from coarse to fine."""
-
-    levels: list[PatchLevel]
-    owners: Ints
-    """The finest patch of each item."""
-
-
-def build_hierarchy(problem: Problem, components: Ints, uncut: Flags) -> PatchHierarchy:
-    """The patches at every level. `uncut` marks the items of components that stay whole."""
-    items = _item_patches(problem, uncut)
-    tie_extents = _tie_extents(items)
-    sides = _cell_sides(items.centres, problem)
-    pairs = _exact_conflicts(problem, uncut)
-    kept = _ties_in_cells(items.ties, tie_extents > sides[0])
-    in_cells, tie_extents = replace(items, ties=items.ties[:, kept]), tie_extents[kept]
-    owners = _numbered(np.where(uncut, -1 - components, _finest_keys(problem, in_cells, sides[-1], tie_extents)))
-    finest = items.merged(owners)
-    cell_level = partial(_cell_level, problem, replace(finest, ties=finest.ties[:, kept]), tie_extents)
-    levels = []
-    for side in sides if pairs is None or problem.folds or len(finest) > FEW_ITEMS else ():
-        level = cell_level(side)
-        if level is None or (pairs is not None and 2 * len(level.patches) > len(finest)):
-            break
-        levels.append(level)
-    if pairs is not None:
-        levels.append(_level(finest, np.arange(len(finest)), *_item_zones(owners, pairs, uncut), 1.0, exact=True))
-    side = sides[0]
-    while not levels:  # the buffer is so wide that even the largest cells have too many neighbours
-        side *= 2
-        if level := cell_level(side):
-            levels.append(level)
-    return PatchHierarchy(levels, owners)
-
-
-def _ties_in_cells(ties: csr_array, is_far: Flags) -> Ints | slice:
-    """The ties that cells take into account. What the rest drop is found when conflicts are resolved item by item."""
-    far = np.flatnonzero(is_far)
-    if len(far) <= 4 * MOST_FAR_TIES:
-        return slice(None)
-    sizes = np.bincount(ties.indices, minlength=len(is_far))[far]
-    return np.delete(np.arange(len(is_far)), far[sizes <= np.sort(sizes)[-MOST_FAR_TIES]])
-
-
-def _finest_keys(problem: Problem, items: Patches, side: float, tie_extents: Floats) -> Ints:
-    """A key for each item's finest patch: its group with folds, else itself, or its cell if items are many."""
-    if problem.folds:
-        return problem.separation.groups
-    if len(problem) <= MOST_SINGLE_ITEMS:
-        return np.arange(len(problem))
-    return _patch_keys(items, _cell_keys(items, side), tie_extents > side)
-
-
-def fixed_sample(values: NDArray[Any], most: int) -> NDArray[Any]:
-    """At most so many of the values, the same on every call. A stride would be fooled by ids that alternate."""
-    return values if len(values) <= most else values[np.random.default_rng(0).choice(len(values), most, replace=False)]
-
-
-def _numbered(keys: Ints) -> Ints:
-    """The keys as numbers from 0, in order of first appearance."""
-    return np.asarray(pa.array(keys).dictionary_encode().indices.to_numpy())
-
-
-def first_members(owners: Ints) -> Ints:
-    """The index of each owner's first member."""
-    first = np.empty(int(owners.max()) + 1, int)
-    first[owners[::-1]] = np.arange(len(owners) - 1, -1, -1)
-    return first
-
-
-def _item_patches(problem: Problem, uncut: Flags) -> Patches:
+def item_patches(problem: Problem, uncut: Flags) -> Patches:
     """A patch for each item."""
     separation, count = problem.separation, len(problem)
     units, groups = Units.of_items(problem), separation.groups
-    shared_groups = np.where(np.bincount(groups)[groups] > 1, groups, -1)
-    ties = one_hot(shared_groups, int(shared_groups.max()) + 1)
+    ties = csr_array((count, 0))
+    if separation.has_groups:
+        ties = one_hot(np.where(np.bincount(groups)[groups] > 1, groups, -1), int(groups.max()) + 1)
     if keys := [each.astype(float) for rule in separation.rules if (each := rule.as_keys()) is not None]:
         ties = sparse.hstack([ties, *keys], "csr")
     kinds: Ints = uncut.astype(np.uint8)
     if problem.restrictions.allowed is not None:
-        kinds = _hashed(kinds, *np.packbits(problem.restrictions.allowed, axis=1).T)
+        kinds = hashed(kinds, *np.packbits(problem.restrictions.allowed, axis=1).T)
     if problem.restrictions.previous is not None:
-        kinds = _hashed(kinds, problem.restrictions.previous)
+        kinds = hashed(kinds, problem.restrictions.previous)
     footprints, zeros = separation.footprints, np.broadcast_to(0.0, count)
-    centres = _centres_from_ties(ties) if footprints is None else _levelled_centres(footprints)
+    centres = _centres_from_ties(ties) if footprints is None else footprints.centres
     margins = zeros if footprints is None else np.minimum(footprints.reach, outlier_reach(footprints.reach)) * 0.8
-    return Patches(units, np.broadcast_to(1.0, count), centres, zeros, margins, kinds, uncut, ties)
+    grid = Grid.on(centres, footprints is not None and footprints.on_earth)
+    return Patches(units, np.broadcast_to(1.0, count), centres, zeros, margins, kinds, uncut, ties, grid)
 
 
 def outlier_reach(reach: Floats) -> float:
     """The reach beyond which a footprint is too unlike the rest for a patch to stand for it."""
     return 4 * float(np.quantile(fixed_sample(reach, 10_000), 0.9))
-
-
-def _levelled_centres(footprints: geometry.Footprints) -> Floats:
-    """Centres turned so that the ground lies along the first two axes, and a grid cuts it into squares."""
-    if not footprints.on_earth:
-        return footprints.centres
-    middle = footprints.centres.mean(axis=0)
-    axes = np.linalg.qr(np.column_stack([middle, [0, 0, 1], [1, 0, 0]]))[0][:, ::-1]
-    centres: Floats = footprints.centres @ axes
-    centres -= middle @ axes
-    return centres
 
 
 def _centres_from_ties(ties: csr_array) -> Floats:
@@ -213,42 +138,25 @@ def _centres_from_ties(ties: csr_array) -> Floats:
     return centres
 
 
-def _tie_extents(items: Patches) -> Floats:
-    """How far each tie extends along its longest axis."""
-    members = items.ties.tocsc()
-    counts, extents = np.diff(members.indptr), np.zeros(members.shape[1])
-    used = np.flatnonzero(counts)
-    if not len(used):
-        return extents
-    for axis in items.centres.T:
-        along, starts = axis[members.indices], members.indptr[used]
-        extents[used] = np.maximum(
-            extents[used], np.maximum.reduceat(along, starts) - np.minimum.reduceat(along, starts)
-        )
-    return extents
+def cell_keys(patches: Patches, side: float, rows: slice | Ints) -> Ints:
+    return hashed(*np.rint(patches.grid.levelled(patches.centres[rows]) / side).T)
 
 
-def _cell_sides(centres: Floats, problem: Problem) -> list[float]:
-    """The side of a cell at each level, halving from one that gives the smallest split a few dozen cells."""
-    sample = fixed_sample(centres, 200_000)
-    sizes = problem.goal.target[:, ITEMS]
-    fewest = FEWEST_CELLS_IN_FOLD if problem.folds else FEWEST_CELLS_IN_SPLIT
-    wanted = min(fewest * sizes.sum() / max(1, sizes.min()), MOST_CELLS / 4, len(sample) / 4)
-    side, counted = max(float(np.ptp(sample[:, :2], axis=0).max()), 1e-6), 0
-    sides: list[float] = []
-    finest = side * 1e-7
-    while side > finest:
-        cells = int(_numbered(_hashed(*np.rint(sample / side).T)).max()) + 1
-        if sides and (cells > MOST_CELLS or counted > len(sample) / 2):
-            break
-        if cells >= max(wanted, 2 * counted):
-            sides.append(side)
-            counted = cells
-        side /= 2 if sides else 2**0.5
-    return sides or [side]
+def patch_keys(patches: Patches, side: float, wide: Flags) -> Ints:
+    """A key for each part of a cell. Cells are divided by kind and by wide ties, so a road takes only its own items."""
+    ties = csr_array(
+        (np.ones(patches.ties.nnz, np.uint64), patches.ties.indices, patches.ties.indptr), patches.ties.shape
+    )
+    marks = ties @ (hashed(np.arange(1, len(wide) + 1), np.zeros(len(wide))) * wide)
+
+    def keys(rows: slice) -> Ints:
+        whole = hashed(cell_keys(patches, side, rows), patches.kinds[rows], marks[rows])
+        return (whole >> np.uint64(1)).astype(np.int64)
+
+    return np.concatenate(list(_in_blocks(keys, len(patches))))
 
 
-def _hashed(*columns: Floats | Ints | Flags) -> Ints:
+def hashed(*columns: Floats | Ints | Flags) -> Ints:
     keys = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         keys += column.astype(np.int64).view(np.uint64)
@@ -257,92 +165,24 @@ def _hashed(*columns: Floats | Ints | Flags) -> Ints:
     return keys
 
 
-def _cell_keys(patches: Patches, side: float) -> Ints:
-    return _hashed(*(np.rint(axis / side) for axis in patches.centres.T))
+def numbered(keys: Ints) -> Ints:
+    """The keys as numbers from 0, in order of first appearance."""
+    return np.asarray(pa.array(keys).dictionary_encode().indices.to_numpy())
 
 
-def _patch_keys(patches: Patches, cells: Ints, wide: Flags) -> Ints:
-    """A key for each part of a cell. Cells are divided by kind and by wide ties, so a road takes only its own items."""
-    marks = _hashed(np.arange(1, len(wide) + 1), np.zeros(len(wide))) * wide
-    ties = csr_array(
-        (np.ones(patches.ties.nnz, np.uint64), patches.ties.indices, patches.ties.indptr), patches.ties.shape
-    )
-    return (_hashed(cells, patches.kinds, ties @ marks) >> np.uint64(1)).astype(np.int64)
+def first_members(owners: Ints) -> Ints:
+    """The index of each owner's first member."""
+    first = np.empty(int(owners.max()) + 1, int)
+    first[owners[::-1]] = np.arange(len(owners) - 1, -1, -1)
+    return first
 
 
-def _cell_level(problem: Problem, finest: Patches, tie_extents: Floats, side: float) -> PatchLevel | None:
-    """The level with cells of this side, or None if it has too many conflicts to list."""
-    cell_keys = _cell_keys(finest, side)
-    owners = _numbered(_patch_keys(finest, cell_keys, tie_extents > side))
-    patches = finest.merged(owners)
-    if problem.separation.footprints is None:
-        nowhere = csr_array((len(patches), 0))
-        return _level(patches, owners, nowhere, nowhere.T.tocsr(), 1.0)
-    cell_of = _numbered(_hashed(cell_keys[first_members(owners)], patches.uncut))
-    cells = patches.merged(cell_of)
-    conflicts = _cell_conflicts(cells, problem.separation.buffer, side)
-    if conflicts is None:
-        return None
-    members = one_hot(np.where(patches.uncut, -1, cell_of), len(cells))
-    gap = problem.separation.buffer + 2 * float(np.average(cells.margins, weights=cells.sizes))
-    return _level(patches, owners, members, conflicts @ members.T, min(1.0, gap / side))
+def fixed_sample(values: NDArray[Any], most: int) -> NDArray[Any]:
+    """At most so many of the values, the same on every call. A stride would be fooled by ids that alternate."""
+    return values if len(values) <= most else values[np.random.default_rng(0).choice(len(values), most, replace=False)]
 
 
-def _cell_conflicts(cells: Patches, buffer: float, side: float) -> csr_array | None:
-    """Which cells conflict, taking each as a disc. None if that is too many, unless the cells could be no larger."""
-    from scipy.spatial import KDTree
-
-    def limit(margins: Floats, spreads: Floats) -> Floats:
-        """Cells side by side conflict however narrow the buffer is."""
-        return np.asarray(margins + np.maximum(buffer + BUFFER_ALLOWANCE * spreads, SIDE_BY_SIDE * spreads))
-
-    spreads = np.minimum(np.sqrt(cells.variances), side * 0.7)
-    tree, widest = KDTree(cells.centres), float(limit(2 * cells.margins.max(), 2 * spreads.max()))
-    sample = cells.centres[:: 1 + len(cells) // 500]
-    if (
-        len(cells) > 3000
-        and tree.query_ball_point(sample, widest, return_length=True).mean() * len(cells) > 2 * MOST_PAIRS
-    ):
-        return None
-    first, second = tree.query_pairs(widest, output_type="ndarray").astype(np.int32).T
-    squares = sum((axis[first] - axis[second]) ** 2 for axis in np.ascontiguousarray(cells.centres.T))
-    near = squares < limit(cells.margins[first] + cells.margins[second], spreads[first] + spreads[second]) ** 2
-    half = csr_array((np.ones(near.sum(), np.float32), (first[near], second[near])), shape=(len(cells), len(cells)))
-    return half + half.T + sparse.eye_array(len(cells), dtype=np.float32)
-
-
-def _exact_conflicts(problem: Problem, uncut: Flags) -> csr_array | None:
-    """Items by the items that are too near them, or None if there are too many to list."""
-    separation = problem.separation
-    if len(problem) > MOST_SINGLE_ITEMS:
-        return None
-    if separation.footprints is None:
-        return csr_array((len(problem), len(problem)))
-    cuttable = np.flatnonzero(~uncut)
-    footprints = separation.footprints.take(cuttable) if uncut.any() else separation.footprints
-    if len(footprints) > 10_000:  # a 16th of the items have a 256th of the pairs, which gives a quick estimate
-        few = footprints.take(np.random.default_rng(0).random(len(footprints)) < 1 / 16)
-        if geometry.conflict_pairs(few, separation.buffer, MOST_PAIRS // 200) is None:
-            return None
-    pairs = geometry.conflict_pairs(footprints, separation.buffer, MOST_PAIRS)
-    spread = one_hot(cuttable, len(problem), np.float32)
-    return None if pairs is None else spread.T @ pairs @ spread
-
-
-def _item_zones(owners: Ints, pairs: csr_array, uncut: Flags) -> tuple[csr_array, csr_array]:
-    """Zones and their reach for the exact level: each patch is a zone, and reaches what its items conflict with."""
-    count = int(owners.max()) + 1
-    members = one_hot(np.where(uncut, -1, owners), count, np.float32)
-    own = members.T @ members
-    return own.tocsr(), (members.T @ pairs @ members + own).tocsr()
-
-
-def _level(
-    patches: Patches, owners: Ints, cells: csr_array, reach: csr_array, drop_scale: float, exact: bool = False
-) -> PatchLevel:
-    """A level whose zones are these cells and the ties that span patches."""
-    ties = (sparse.diags_array((~patches.uncut).astype(float)) @ patches.ties).tocsr()
-    ties.eliminate_zeros()
-    ties = ties[:, np.flatnonzero(np.bincount(ties.indices, minlength=ties.shape[1]) > 1)]
-    zones, reach = sparse.hstack([cells, ties], "csr"), sparse.vstack([reach.tocsr(), ties.T.tocsr()], "csr")
-    return PatchLevel(patches, owners, zones, reach, drop_scale, exact)
+def _in_blocks(work: Callable[[slice], NDArray[Any]], count: int, least: int = 0) -> Iterator[NDArray[Any]]:
+    """The answer for each block of `count` rows, with at least `least` in a block."""
+    size = max(BLOCK, least)
+    return streamed(work, (slice(start, start + size) for start in range(0, count, size)), remote=False)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geomoat.compute.workers import on_threads
+from geomoat.geometry import is_too_near
 from geomoat.model.arrays import DROPPED, NOBODY, Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, option
@@ -166,7 +167,7 @@ def _refuse_conflicts(separation: Separation, partition: Partition, gap: float |
     if separation.has_groups and _spans_splits(partition, np.arange(len(partition)), separation.groups):
         raise CheckFailedError("a group spans two splits")
     for rule in separation.rules:
-        if not isinstance(rule, TooNear) or (gap is not None and gap < rule.buffer):
+        if not isinstance(rule, TooNear) or (gap is not None and is_too_near(rule.footprints, gap, rule.buffer)):
             for name, items in partition.members.items():
                 if count := _conflicting(rule, items, partition.opposite(name)).sum():
                     raise CheckFailedError(f"{count:,} items of {name} {rule.kind.verb} another split")

@@ -74,8 +74,10 @@ def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -
 
     centres, reach = footprints.centres, footprints.reach
     radius = (limit + 2 * reach.max()) * (1 + ACCURACY) + 1e-3
-    blocks = np.array_split(centres, 1 + len(centres) // BLOCK_ITEMS)
-    cells = np.concatenate([np.floor(block / radius).astype(np.int64) @ CELL_HASH for block in blocks])
+    cells = np.empty(len(centres), np.int64)
+    for start in range(0, len(centres), BLOCK_ITEMS):
+        block = slice(start, start + BLOCK_ITEMS)
+        cells[block] = np.floor(centres[block] / radius).astype(np.int64) @ CELL_HASH
     claimed, found = [], []
     for name in partition.held_out:
         items = partition.members[name]

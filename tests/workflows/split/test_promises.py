@@ -9,7 +9,7 @@ import shapely
 from support.splits import assert_sizes, assert_sound, boxes_of, labels_of, mosaic, split_plane
 
 import geomoat
-from geomoat.solve import patches
+from geomoat.solve import patch_levels
 
 
 def scattered(rng, count):
@@ -49,8 +49,8 @@ def test_random_catalogues(seed):
 
 @pytest.mark.parametrize(("size", "buffer"), [(10, 45), (20, 0)])
 def test_datasets_too_large_to_search_item_by_item(monkeypatch, size, buffer):
-    monkeypatch.setattr(patches, "MOST_SINGLE_ITEMS", 1000)
-    monkeypatch.setattr(patches, "MOST_CELLS", 1200)
+    monkeypatch.setattr(patch_levels, "MOST_SINGLE_ITEMS", 1000)
+    monkeypatch.setattr(patch_levels, "MOST_CELLS", 1200)
     table = mosaic(60, size=size)
     table.loc[0, ["maxx", "maxy"]] = 300  # one footprint far larger than any patch
     labels = labels_of(split_plane(table, buffer=buffer), table.id)
