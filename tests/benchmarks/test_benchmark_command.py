@@ -16,7 +16,8 @@ def test_each_job_of_a_case_has_a_row_of_measurements(tmp_path, monkeypatch):
     *measured, goal = (row for row in rows if row and row[0] in ("split-boxes", "help"))
     assert [row[2] for row in measured] == ["command", "Python", "--help", "import numpy"]
     assert all(float(figure.replace(",", "")) > 0 for row in measured for figure in row[3:6])
-    assert measured[0][6] == measured[1][6] == "error 0"
+    assert measured[0][6] == measured[1][6]
+    assert measured[0][6].startswith("error 0,")
     assert goal[6].startswith(("**holds**", "**short**"))
 
 

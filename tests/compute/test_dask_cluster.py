@@ -114,7 +114,7 @@ def test_split_writes_the_same_bytes(cli, cluster, objects):
 def test_pixels_are_compared_alike_on_workers(cli, cluster, tmp_path):
     saved_nameless([*flight(0, 20, 60), *map(ground, range(1, 21))], tmp_path / "photos")
     remote = cli("split", "photos", "-o", "remote", "--no-report", "--scheduler", cluster.address)
-    assert remote.status == 0 and "20 items with another of the same ground" in remote.err, remote.err
+    assert remote.status == 0 and "20 items showing the same ground" in remote.err, remote.err
     assert cluster.done()[0]["stored_features"] == 3
     assert cli("split", "photos", "-o", "local", "--no-report").status == 0
     assert files("remote") == files("local")

@@ -77,7 +77,7 @@ def test_metrics_and_baseline_agree_with_brute_force(plots, folds):
     assert found(result, "rmse", "nearest training item")["value"] == pytest.approx(rmse(copied - truth))
     bins = [row for row in result.figures["by_distance"] if row["model"] == "model"]
     assert [row["value"] for row in bins] == pytest.approx(
-        list(map(rmse, np.split(errors.values[distances.argsort()], 5)))
+        errors.groupby(pd.qcut(distances, 5, labels=False)).apply(rmse).tolist()
     )
     assert bins[0]["least"] == pytest.approx(distances.min())
     assert len(result.plot().lines) == 2

@@ -53,7 +53,7 @@ def test_an_affordable_range_costs_one_trial(monkeypatch):
     efforts, solve = [], Solver.solve
     monkeypatch.setattr(Solver, "solve", lambda self, problem: efforts.append(self.effort) or solve(self, problem))
     split(plots(), folds=5)
-    assert efforts == [0.06, 0.05]
+    assert efforts == [1 / 16, 0.05]
 
 
 @pytest.mark.parametrize(("jitter", "options"), [(0, {}), (5, {"group": "station"})])

@@ -22,7 +22,7 @@ def test_a_class_in_one_image_goes_to_train_and_the_miss_is_explained():
     rows = box_rows(counts)
     result = geomoat.split(rows)
     assert labels_of(result, rows.filename.unique())[7] == 0
-    assert "'2' in 1" in " ".join(map(str, result.outcome.misses))
+    assert "class '2' (1 place)" in " ".join(map(str, result.outcome.misses))
 
 
 @pytest.mark.parametrize("images", [3, 4, 5, 9])
