@@ -66,7 +66,7 @@ def test_biomass_plots(data):
 
 
 def test_forest_trees(data):
-    offered = {"xy": "tree_lon,tree_lat", "id": "none", "label": "species_code"}
+    offered = {"xy": "tree_lon,tree_lat", "id": "none", "label": "species_code", "group": "plot_id"}
     assert len(read_as_offered(data / "ofo/trees.csv", offered)) == 39_823
 
 

@@ -17,7 +17,7 @@ from geomoat.model.errors import GeomoatError, UnclearInputError
 from geomoat.model.options import Command, Topic, as_words
 from geomoat.model.stages import OutputOptions
 from geomoat.version import __version__
-from geomoat.workflows.commands import COMMANDS, request_for
+from geomoat.workflows.commands import COMMANDS, method_help, request_for
 
 HOW_TO_BEGIN = "New here? Run 'geomoat demo'. For options, run 'geomoat COMMAND --help'."
 
@@ -37,11 +37,12 @@ def parser_for(command: Command) -> argparse.ArgumentParser:
         if option.topic not in topics:
             topics[option.topic] = parser.add_argument_group(option.topic.title)
         default = command.folder if key == "output_dir" else option.default
+        meaning = method_help(command.methods) if key == "method" else spell(option.help, as_flag)
         how = {"action": "append" if option.repeats else "store", "metavar": option.placeholder}
         topics[option.topic].add_argument(
             *(["-o"] if key == "output_dir" else []),
             as_flag(key),
-            help=(spell(option.help, as_flag) + (f" (default: {default})" if default else "")).replace("%", "%%"),
+            help=(meaning + (f" (default: {default})" if default else "")).replace("%", "%%"),
             **(how if option.placeholder else {"action": "store_true"}),
         )
     return parser

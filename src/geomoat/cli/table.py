@@ -74,13 +74,26 @@ def _aligned(rows: list[list[str]], width: int) -> list[str]:
     cells = [[_shortened(cell, LONGEST_NAME) for cell in row[1:]] for row in rows]
     widths = [2 + max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     room = min(LONGEST_NAME, max(SHORT_NAME, cell_len(rows[0][0]), width - sum(widths) - 2))
-    names = [_shortened(row[0], room) for row in rows]
-    longest = max(map(cell_len, names))
-    return [
-        f"  {name}{' ' * (longest - cell_len(name))}"
-        + "".join(" " * (wide - cell_len(cell)) + cell for cell, wide in zip(row, widths, strict=True))
-        for name, row in zip(names, cells, strict=True)
-    ]
+    headings, names = zip(*_under_headings([row[0] for row in rows], room), strict=True)
+    longest, lines = max(map(cell_len, names)), []
+    for before, heading, name, row in zip(("", *headings), headings, names, cells, strict=False):
+        if heading not in ("", before):
+            lines.append(f"  {_shortened(heading, LONGEST_NAME)}")
+        numbers = (" " * (wide - cell_len(cell)) + cell for cell, wide in zip(row, widths, strict=True))
+        lines.append(f"  {name}{' ' * (longest - cell_len(name))}{''.join(numbers)}")
+    return lines
+
+
+def _under_headings(names: list[str], room: int) -> Iterator[tuple[str, str]]:
+    """Each name's heading and the rest. Where 'height: 2 to 5' is too long, 'height' heads its bins."""
+    parts = [name.rpartition(": ") for name in names]
+    too_long = {heading for (heading, _, _), name in zip(parts, names, strict=True) if cell_len(name) > room}
+    for (heading, _, rest), name in zip(parts, names, strict=True):
+        yield (
+            (heading, f"  {_shortened(rest, room - 2)}")
+            if heading and heading in too_long
+            else ("", _shortened(name, room))
+        )
 
 
 def _shortened(name: str, most: int) -> str:

@@ -3,7 +3,7 @@
 import logging
 import sys
 import threading
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -21,6 +21,7 @@ from geomoat.model.stored import MANIFEST, REPORT, SUMMARY
 QUIET_SECONDS = 5
 FILES_TO_OPEN = {
     REPORT: "the report, for a browser",
+    "data.yaml": "the dataset, for a YOLO trainer",
     MANIFEST: "each item's split",
     SUMMARY: "every count beside its target",
     "leaks.csv": "each leaking item, and what it leaks against",
@@ -112,13 +113,29 @@ def summarise(outcome: Outcome, spelling: Spelling, folder: Path | None, stream:
     advice = [sentence for sentence, cause in notes if sentence != cause]
     details = [sentence for sentence, cause in notes if sentence == cause]
     listings = [spell(line, spelling) for line in outcome.listings]
-    for part in (table, listings, list(_files_to_open(folder)), advice, details):
+    for part in (
+        table,
+        listings,
+        list(_files_to_open(folder, outcome.partition.splits if outcome.partition else ())),
+        advice,
+        details,
+    ):
         if part:
             say(console, "\n" + "\n".join(part).strip("\n"))
 
 
-def _files_to_open(folder: Path | None) -> Iterator[str]:
+def _files_to_open(folder: Path | None, splits: Sequence[str]) -> Iterator[str]:
     if folder:
         yield f"Written to {folder}"
-        present = [name for name in FILES_TO_OPEN if (folder / name).is_file()]
-        yield from (f"  {name:<20}{FILES_TO_OPEN[name]}" for name in present)
+        present = {name: meaning for name, meaning in FILES_TO_OPEN.items() if (folder / name).is_file()}
+        data = (
+            path
+            for split in splits[:1]
+            if MANIFEST in present
+            for path in folder.iterdir()
+            if path.stem in (split, f"{split}_train")
+        )
+        if first := min(data, default=None):
+            present[f"{first.name}{'/' * first.is_dir()} ..."] = "the data of each split"
+        width = max(map(len, [MANIFEST, *present]))
+        yield from (f"  {name:<{width}}  {meaning}" for name, meaning in present.items())

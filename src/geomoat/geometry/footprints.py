@@ -213,6 +213,8 @@ class Footprints:
 
     def as_option(self, amount: float) -> str:
         """A distance as a user would give it."""
+        if self.on_earth and amount >= 1000 and round(amount / 1000, 1) * 1000 == amount:
+            return f"{amount / 1000:g}km"
         return str(Distance(amount, self.unit))
 
     def show(self, amount: float) -> str:

@@ -27,6 +27,8 @@ Choice = dict[str, Any]
 
 MOST_PIXELS = 100_000
 MOST_OFFERED = 3
+LARGEST_GROUP = 0.2
+"""A group with more than this share of the rows does not fit in one of five folds."""
 _SCENE = re.compile(r"scene|source|mosaic|ortho|raster|frame|image|img|file", re.IGNORECASE)
 
 
@@ -191,10 +193,16 @@ def _unused_locations_error(
     each_row = {"id": options.id or "none"} if repeated else {}
     variables = [_variable_choices(rows, options, reading) for reading in readings]
     choices = [reading | each_row | each for reading, own in zip(readings, variables, strict=True) for each in own]
+    plots = [name for name in repeated if _makes_small_groups(rows, name) and "group" not in readings[0]]
+    choices[:0] = [choices[0] | {"group": name} for name in plots]
     choices += [readings[0] | {"id": name} | variables[0][0] for name in repeated]
     if unspecified and _is_pixel_box(names):
         choices[:0] = [{"id": name} for name in (repeated or _repeated_texts(rows, options))[:1]]
     cause = f"{listing(names)} in {rows} look like a place, and a split that ignored them could leak."
+    for name in repeated:
+        grouping = f"{option('group')} keeps them in one split, " * bool(plots)
+        cause += f" Several rows have the same {name}: {grouping}{option('id', name)} makes them one item, "
+        cause += f"and {option('id', 'none')}{' alone' * bool(plots)} lets them part."
     if any(choice.get("crs") == "none" for choice in choices):
         cause += f" If they have a CRS, give its code in place of 'none', as in {option('crs', 'EPSG:32633')}."
     if "buffer" in variables[0][0]:
@@ -202,6 +210,11 @@ def _unused_locations_error(
     if variables[0][0].keys() == {"buffer"} or len(variables[0]) > 1:
         cause += f" {response.ask_for_response(response.measurements(*_columns_beside(rows, readings[0])))}"
     return UnclearInputError(cause, *choices, {"no_locations": True} | each_row)
+
+
+def _makes_small_groups(rows: Rows, name: str) -> bool:
+    codes = rows.encoded(name)[1]
+    return bool(np.bincount(codes[codes >= 0]).max() <= LARGEST_GROUP * len(rows))
 
 
 def _repeated_texts(rows: Rows, options: ReadOptions) -> list[str]:

@@ -1,6 +1,7 @@
 """Match an existing split to a catalog's items: from pins, a manifest, lists of ids or the input's own column."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,12 +12,13 @@ import pyarrow.compute as pc
 
 from geomoat.ingest.ids import match_ids
 from geomoat.ingest.side_tables import read_id_list, read_manifest
+from geomoat.io.cells import is_text
 from geomoat.io.manifest import qualified_ids
-from geomoat.io.tree import split_of_folder
+from geomoat.io.tree import split_of_file, split_of_folder
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import listing, option
-from geomoat.model.errors import InputError
+from geomoat.model.errors import InputError, UnclearInputError
 from geomoat.model.partition import Partition, rounds_of, training_split
 from geomoat.model.stages import GivenSplitOptions
 from geomoat.model.values import MOST_SPLITS, split_names
@@ -114,11 +116,7 @@ def read_given_split(catalog: Catalog, options: GivenSplitOptions, exclusions: M
         nothing = pa.table({"id": pa.nulls(0, pa.string()), "split": pa.nulls(0, pa.string())})
         return _given_split(len(catalog), catalog.split_names, items, codes, nothing, {})
     else:
-        raise InputError(
-            f"There is no split to audit. Give {option('split_column', 'COL')}, {option('manifest', 'FILE')}, "
-            f"lists as in {option('list', 'train=train.txt')}, "
-            "or one input per split, as in train=a.geojson test=b.geojson."
-        )
+        raise _no_split_error(catalog)
     items, splits = match_ids(catalog.ids, entries["id"]), entries["split"].combine_chunks().dictionary_encode()
     if (items < 0).all():
         raise InputError(
@@ -128,6 +126,25 @@ def read_given_split(catalog: Catalog, options: GivenSplitOptions, exclusions: M
     names, codes = splits.dictionary.to_pylist(), splits.indices.to_numpy()
     unknown = entries.select(["id", "split"]).filter(items < 0).sort_by([("id", "ascending"), ("split", "ascending")])
     return _given_split(len(catalog), names, items[items >= 0], codes[items >= 0], unknown, exclusions)
+
+
+def _no_split_error(catalog: Catalog) -> InputError:
+    """It offers the columns that hold names of splits, or else a folder's files that are named after splits."""
+    source = catalog.sources[0]
+    head = source.head()
+    texts = {name: head[name].drop_null().unique().to_pylist() for name in head.column_names if is_text(head[name])}
+    named = [name for name, found in texts.items() if len(found) <= MOST_SPLITS and any(map(split_of_folder, found))]
+    if columns := named + [name for name in head.column_names if name.lower() == "fold" and name not in named]:
+        cause = f"There is no split to audit, unless the column {columns[0]!r} holds it."
+        return UnclearInputError(cause, *({"split_column": name} for name in columns))
+    files = sorted(source.path.glob("*.*"), reverse=True) if source.path else []
+    tables = {split: file for file in files if (split := split_of_file(file.stem)) and file.suffix != ".txt"}
+    example = [f"{split}={tables[split]}" for split in sorted(tables, key=_usual_order)]
+    return InputError(
+        f"There is no split to audit. Give {option('split_column', 'COL')}, {option('manifest', 'FILE')}, "
+        f"lists as in {option('list', 'train=train.txt')}, or one input per split, as in:\n  geomoat audit "
+        + shlex.join(example if len(example) > 1 else ["train=a.geojson", "test=b.geojson"])
+    )
 
 
 def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:

@@ -40,6 +40,9 @@ def read_catalog(inputs: Sequence[object], options: ReadOptions, opener: Opener 
     if not len(rows):
         raise InputError(f"{rows} has no rows.")
     ambiguity.refuse_missing_header(rows)
+    for name in options.value:
+        if not rows.has(name):
+            rows.parts[0].column(name)  # raises now, before any question offers a command with this name in it
     inferred = _inferred_options(rows, options)
     with_declared = options.label in (None, _format_option(rows, "label"))
     options = options.adopting(inferred)

@@ -8,7 +8,7 @@ from geomoat.ingest.items import Items
 from geomoat.ingest.locations import PLACE_OPTIONS
 from geomoat.ingest.objects import MatchedObjects
 from geomoat.ingest.rows import Rows
-from geomoat.model.diagnostics import Diagnostic, counted, option, tell
+from geomoat.model.diagnostics import Diagnostic, counted, joined, option, tell
 from geomoat.model.stages import ReadOptions
 
 
@@ -22,6 +22,8 @@ def describe(
     column = ", ".join(options.counts) or options.label
     if classes and column and column.strip().lower() not in (*USUAL_LABELS[:2], "none"):
         labelled += f" by {column}"
+    if options.value and not classes:
+        labelled = f"values of {joined(options.value)}"
     where = "no locations" if footprints is None else _describe_locations(rows, footprints, options)
     return f"{counted(len(rows), 'row')}, {what}, {labelled}, {'located by their cameras' if by_cameras else where}"
 

@@ -18,7 +18,7 @@ from geomoat.io.tile_ids import NAME_END, OAM_TILE, all_match, captures, tile_bo
 from geomoat.io.tree import IMAGE_DRIVERS, TIFF_SUFFIXES, find_rasters, suffix_of
 from geomoat.model.arrays import Floats
 from geomoat.model.diagnostics import listing, option, tell, working
-from geomoat.model.errors import InputError, import_extra
+from geomoat.model.errors import InputError, UnclearInputError, import_extra
 
 Result = TypeVar("Result")
 
@@ -108,9 +108,11 @@ def _footprints(names: Sequence[object], headers: Sequence[Header | None], crs: 
     by_crs: dict[str | None, dict[int, Floats]] = {}
     for item, header in enumerate(headers):
         if header is None or on_earth != _on_earth(header):
-            raise InputError(
+            raise UnclearInputError(
                 f"{names[item]} has no georeferenced image, so it cannot be kept apart from the other items. "
-                f"Georeference it, remove it, or pass {option('no_locations', True)}."
+                f"Only {sum(each is not None and on_earth == _on_earth(each) for each in headers):,} of "
+                f"{len(headers):,} have one. Georeference or remove the rest, or go without locations.",
+                {"no_locations": True},
             )
         by_crs.setdefault(header.crs, {})[item] = header.points
     parts = [_outlines(list(points.values()), own) for own, points in by_crs.items()]

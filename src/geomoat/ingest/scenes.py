@@ -48,7 +48,8 @@ def with_named_scenes(catalog: Catalog, rows: Rows, items: Items) -> Catalog:
         ways = list(_kept_apart(each, likeness, len(items)))
         seen = f"{counted(len(each.items), each.what[:-1])} of {counted(len(np.unique(each.scenes)), 'scene')}"
         tell(
-            f"{origin} {seen}{each.reason}. Never in different splits: {'; '.join(way.evidence for way in ways)}. "
+            f"{origin} {seen}{each.reason}. "
+            f"These must not be in different splits: {'; '.join(way.evidence for way in ways)}. "
             f"If they are unrelated, add {option('independent', True)}"
         )
         scenes += ways

@@ -142,6 +142,8 @@ class Request:
     given: Mapping[str, Any]
     """What the user set, by config file, flag or keyword, as they wrote it."""
     parsed: Mapping[str, Any]
+    stored: frozenset[str] = frozenset()
+    """Those of the given options that come from the record of an earlier run."""
 
     @classmethod
     def parse(cls, command: Command, given: Mapping[str, Any]) -> Self:
@@ -159,7 +161,11 @@ class Request:
 
     def changed(self, **given: Any) -> Self:
         """The same request with a few options given otherwise; None takes one away."""
-        return self.parse(self.command, {**self.given, **given})
+        return replace(self.parse(self.command, {**self.given, **given}), stored=self.stored)
+
+    def inheriting(self, options: Mapping[str, Any]) -> Self:
+        """The same request with options of an earlier run."""
+        return replace(self.changed(**options), stored=self.stored.union(options))
 
     def record(self) -> dict[str, Any]:
         """Everything that decides the result, defaults included, in the form that a config file takes."""

@@ -11,7 +11,7 @@ from geomoat.model.options import OptionSet, Topic
 from geomoat.model.values import Condition, Distance, Duration
 
 TOPICS = WHAT, WHERE, HOW_MUCH, APART, ALIKE, FIXED, RUN, OUTPUT = (
-    *map(Topic, ("What", "Where", "How much", "Apart", "Alike", "Fixed", "Run")),
+    *map(Topic, ("Items and labels", "Locations", "Sizes", "Separation", "Balance", "Existing splits", "Search")),
     Topic("Output", is_recorded=False),
 )
 

@@ -12,6 +12,7 @@ import numpy as np
 from geomoat.model.arrays import Floats
 from geomoat.model.outcome import Outcome
 from geomoat.report.style import SERIES, split_colours
+from geomoat.report.ticks import round_ticks
 
 if TYPE_CHECKING:
     from geomoat.geometry.variogram import Curve
@@ -126,6 +127,4 @@ def distance_axis(title: str, distances: Floats, show: Callable[[float], str], s
         if distances.min() < 10.0**first:
             ticks[10.0**first] = f"\N{LESS-THAN OR EQUAL TO} {ticks[10.0**first]}"
         return Axis(title, ticks, logarithmic=True)
-    power = 10 ** np.floor(np.log10(high / 5))
-    step = float(next(times * power for times in (1, 2, 5, 10) if high <= 5 * times * power))
-    return Axis(title, {tick * step: show(tick * step) for tick in range(int(np.ceil(high / step)) + 1)})
+    return Axis(title, {tick: show(tick) for tick in round_ticks(0, high)})

@@ -20,7 +20,8 @@ from geomoat.report.style import DROPPED_GREY, Headline, left_out_name, number, 
 from geomoat.version import __version__
 
 TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms", "scores", "by_distance", "leaks")
-FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]*)")
+FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]*(?: (?:\d(?:[\w./]*\w)?%?|[A-Z]{3,}\b|auto\b|none\b))?)")
+"""A flag, with its value if that cannot be a word of the sentence."""
 
 
 def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
@@ -51,7 +52,11 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         "figures": outcome.figures,
         "title": kind.title,
         "has_ratios": "ratios" in outcome.request.given,
-        "inputs": [source.path.absolute().name for source in outcome.catalog.sources if source.path],
+        "inputs": [
+            path.absolute().name
+            for each in outcome.catalog.sources
+            for path in ([each.path] if each.path else each.files())
+        ],
         "statements": list(verdict.statements(outcome)),
         "leak_definition": verdict.leak_definition(outcome),
         "headlines": [

@@ -48,7 +48,9 @@ class Listing:
             data["splits"] = packed_categories(names.take(np.where(codes == DROPPED, len(names) - 1, codes)))
         if partition and partition.reasons is not None:
             reasons = packed_categories(partition.reasons.take(self.items).cast(pa.string()))
-            data["reasons"] = reasons | {"names": [reason_in_words(outcome, name) for name in reasons["names"]]}
+            data["reasons"] = reasons | {
+                "names": [reason_in_words(outcome.conflicts, name) for name in reasons["names"]]
+            }
         if self.leaks is not None:
             data["leaks"] = self._leaks(self.leaks, ids)
             data["hasEveryLeak"] = len(self.leaks) == len(outcome.tables["leaks"])

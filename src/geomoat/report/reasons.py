@@ -1,6 +1,8 @@
 """The codes of the manifest and of leaks.csv, in words."""
 
-from geomoat.model.outcome import Outcome
+from collections.abc import Iterable
+
+from geomoat.model.outcome import ConflictKind
 
 DROPPED_ITEMS = {
     "buffer": "lay within the buffer of another split",
@@ -18,6 +20,7 @@ DROPPED_ITEMS = {
 }
 """Each completes 'We left out items that ...'."""
 REASONS = {
+    "overlap": "Overlaps an item of another split",
     "not_allowed": "No split was open to it",
     "links_two_splits": "It would link two splits",
     "reserved_ground": "By the ground of an earlier item of another split",
@@ -45,9 +48,9 @@ LEAKS = {
 }
 
 
-def reason_in_words(outcome: Outcome, reason: str) -> str:
+def reason_in_words(kinds: Iterable[ConflictKind], reason: str) -> str:
     """Why an item was dropped, or had no choice of split."""
-    return ({kind.reason: kind.why_dropped for kind in outcome.conflicts} | REASONS).get(reason, reason)
+    return ({kind.reason: kind.why_dropped for kind in kinds} | REASONS).get(reason, reason)
 
 
 def leak_in_words(reason: str) -> str:

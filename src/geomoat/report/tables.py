@@ -91,7 +91,7 @@ def fold_table(outcome: Outcome) -> Table | None:
 def drop_table(outcome: Outcome) -> Table | None:
     counts = outcome.figures.tally.drop_reasons if outcome.figures.tally else {}
     rows = [
-        [reason_in_words(outcome, reason), reason, number(count), percent(count / len(outcome.catalog))]
+        [reason_in_words(outcome.conflicts, reason), reason, number(count), percent(count / len(outcome.catalog))]
         for reason, count in sorted(counts.items(), key=lambda entry: -entry[1])
     ]
     return Table(["Why", "In the manifest", "Items", "Share"], rows, text_columns=(0, 1)) if rows else None

@@ -155,8 +155,8 @@ class BufferSearch:
     def _limit_passed(self, found: Candidate, most_imbalance: float, factor: float = 1.0) -> str | None:
         """The first limit that a split passes by more than the factor, in words."""
         if found.lost_share > self.max_drop * factor + 1e-12:
-            verb = "cuts from training" if found.exclusions else "drops"
-            return f"{verb} over {self.max_drop * 100:.3g}% of the items"
+            lost = f"over {self.max_drop * 100:.3g}% of the items"
+            return f"takes {lost} out of training" if found.exclusions else f"drops {lost}"
         if found.breach > factor - 1 and found.breach > self.unbuffered().breach * BREACH_TOLERANCE * factor:
             return "misses the sizes" if found.problem.regions == 1 else "misses the sizes or the number of places"
         imbalance = found.imbalance / factor**4  # balance varies far more between searches than drops do
@@ -200,11 +200,11 @@ def choose_buffer(found: RangeEstimate, footprints: Footprints, search: BufferSe
     if below.trial:
         chosen, code = search.finish(below.trial, most_imbalance), "buffer_narrowed"
         template = "The buffer is {buffer}, where {left:.0%} of the spatial correlation is left. "
-        template += "That of {subject} {reach}, but {limit}."
+        template += "The correlation of {subject} {reach}, but {limit}."
     else:
         chosen, code = _slightly_apart(search, narrower[: len(narrower) - len(useful)]), "no_new_places"
         template = "These data cannot test for new places at the scale of their spatial correlation. "
-        template += "That of {subject} {reach}, and no buffer that halves it would work: {limit}. "
+        template += "The correlation of {subject} {reach}, and no buffer that halves it would work: {limit}. "
         template += (
             "The buffer of {buffer} keeps only near neighbours apart: {left:.0%} of the spatial correlation is left."
             if chosen.buffer

@@ -16,6 +16,7 @@ from geomoat.problem import ITEMS, Problem
 from geomoat.solve.buffer import DEFAULT_MAX_DROP, POOR_BALANCE, BufferSearch, Choice, round_up
 from geomoat.solve.buffer_costs import buffer_costs
 from geomoat.solve.candidate import Candidate
+from geomoat.solve.solver import fewer_splits
 
 MOST_CLASSES_NAMED = 5
 SHARES_OF_EXTENT = (0.003, 0.01, 0.03, 0.1)
@@ -38,7 +39,7 @@ def refuse_impossible(problem: Problem, links: str) -> None:
     splits, groups = len(problem.splits), int(problem.separation.groups.max(initial=-1)) + 1
     if len(problem) < splits:
         raise InfeasibleError(
-            f"Too few items for {splits} splits: {len(problem)}.", f"Check {option('id')}, or ask for fewer splits."
+            f"Too few items for {splits} splits: {len(problem)}.", f"Check {option('id')}.", *fewer_splits(problem)
         )
     if groups < splits:
         raise InfeasibleError(
@@ -55,10 +56,13 @@ def ask_for_buffer(catalog: Catalog, problem: Problem, footprints: Footprints, c
     costs = buffer_costs(problem, [0.0, *(round_up(footprints.extent * share) for share in SHARES_OF_EXTENT)])
     usable = [each for each in costs if each.feasible and (each.dropped_share or 0) <= DEFAULT_MAX_DROP]
     if len(usable) < 2:
-        usable = [each for each in costs if each.dropped_share is not None][:2]
+        # The two cheapest costs, each at the widest buffer that has it.
+        widest = {each.dropped_share: each for each in costs if each.dropped_share is not None}
+        usable = list(widest.values())[:2]
     if not usable:
         raise InfeasibleError(
-            f"The items overlap or are linked too much for {len(problem.splits)} splits, even with no buffer."
+            f"The items overlap or are linked too much for {len(problem.splits)} splits, even with no buffer.",
+            *fewer_splits(problem),
         )
     choices = [{"buffer": footprints.as_option(each.buffer)} for each in reversed(usable)]
     cause = "There are too few places or labels to measure the spatial correlation on. Choose a buffer"

@@ -135,8 +135,17 @@ def refuse_empty_training(found: Candidate) -> None:
 def _refuse_empty_splits(problem: Problem, found: Candidate) -> None:
     allowed, sizes = problem.restrictions.allowed, np.bincount(found.assignment + 1, minlength=len(problem.splits) + 1)
     for split in np.flatnonzero((sizes[1:] == 0) & (problem.goal.target[:, ITEMS] > 0)):
+        empty = f"{problem.splits[split]} would be empty."
         if allowed is not None and not allowed[:, split].any():
-            cause = f"No item is open to it: loosen {option('only')}, or pin fewer items to the other splits."
-        else:
-            cause = "The items are too closely linked, or too near each other, for this many splits."
-        raise InfeasibleError(f"{problem.splits[split]} would be empty. {cause}")
+            raise InfeasibleError(
+                f"{empty} No item is open to it: loosen {option('only')}, or pin fewer items to the other splits."
+            )
+        cause = "The items are too closely linked, or too near each other, for this many splits."
+        raise InfeasibleError(f"{empty} {cause}", *fewer_splits(problem))
+
+
+def fewer_splits(problem: Problem) -> list[str]:
+    """The remedy of asking for fewer splits, unless there are only two, or an earlier choice has fixed them."""
+    if len(problem.splits) < 3 or problem.restrictions.pinned is not None or problem.restrictions.previous is not None:
+        return []
+    return [f"Fewer splits may fit: try {option('folds', 2) if problem.folds > 2 else option('ratios', '80/20')}."]

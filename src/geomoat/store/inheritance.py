@@ -52,7 +52,7 @@ def audit_request(request: Request, record: Record, without: Collection[str] = (
     found = {name: value for name, value in inherited_options(record, request).items() if name not in skipped}
     if record.buffer and _leaves_buffer_open(request):
         found["buffer"] = record.buffer
-    return request.changed(**found)
+    return request.inheriting(found)
 
 
 def extension_request(request: Request, earlier: StoredSplit) -> Request:
@@ -73,7 +73,7 @@ def extension_request(request: Request, earlier: StoredSplit) -> Request:
     if chosen := {name: value for name, value in found.items() if value != known[name].default}:
         origin = earlier.manifest if isinstance(earlier.manifest, Path) else "the earlier result"
         tell(f"From {origin}: {shlex.join(as_words(chosen))}")
-    return request.changed(**found)
+    return request.inheriting(found)
 
 
 def _leaves_buffer_open(request: Request) -> bool:

@@ -74,9 +74,8 @@ class Grid:
 def grid_of(rasters: Sequence[Raster], options: TileOptions) -> Grid:
     sizes = [raster.in_pixels(options.size).round().clip(1).astype(int) for raster in rasters]
     if "size" not in options.given and _count(rasters, options.size) < FEWEST_TILES:
-        for side in (256, 128, 64, 32, 16, 8):
-            if _count(rasters, Distance(side, "px")) >= ENOUGH_TILES:
-                raise UnclearInputError(f"Tiles of {options.size} are too few to split.", {"size": f"{side}px"})
+        if smaller := size_for_enough_tiles(rasters, options.size):
+            raise UnclearInputError(f"Tiles of {options.size} are too few to split.", {"size": str(smaller)})
         raise InputError(f"{rasters[0].path} is too small to cut into tiles. 'geomoat split' splits whole images.")
     if _count(rasters, options.size) / (1 - options.overlap) ** 2 > MOST_TILES:
         raise InputError(f"That would be over {MOST_TILES:,} tiles. Give a larger {option('size')}.")
@@ -95,6 +94,13 @@ def grid_of(rasters: Sequence[Raster], options: TileOptions) -> Grid:
     order = pc.sort_indices(names).to_numpy()
     rows = np.concatenate(parts)[order]
     return Grid(rasters, names.take(order), rows[:, 6], rows[:, :4], rows[:, 4:6])
+
+
+def size_for_enough_tiles(rasters: Sequence[Raster], size: Distance) -> Distance | None:
+    """The largest usual size that gives enough tiles to split, and more than this one does."""
+    fewest = max(ENOUGH_TILES, _count(rasters, size) + 1)
+    usual = (Distance(side, "px") for side in (256, 128, 64, 32, 16, 8))
+    return next((each for each in usual if _count(rasters, each) >= fewest), None)
 
 
 def _count(rasters: Sequence[Raster], size: Distance) -> float:

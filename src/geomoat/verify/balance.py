@@ -96,10 +96,10 @@ def unscored_classes(catalog: Catalog, partition: Partition, balance: Balance) -
     worst = sorted(lacking, key=lambda name: (name != "test", name in partition.folds, -len(absent[name])))
     for position, name in enumerate(worst[:MOST_UNSCORED_SPLITS]):
         template = "{count:,} of {total} cannot be scored in {split}, which has no {classes}."
-        template = "Nor can {count:,} in {split}: {classes}." if position else template
+        template = "In {split}, {count:,} cannot be scored: {classes}." if position else template
         values = {
             "count": len(absent[name]),
-            "total": counted(int(total), "class", "classes"),
+            "total": counted(total, "class", "classes") + " in use" * (total < len(catalog.classes)),
             "split": titled("split", name),
         }
         yield Diagnostic("unscored_classes", template, classes=listing(absent[name]), **values)

@@ -82,5 +82,7 @@ def _at_automatic_buffer(
         return choice._replace(notes=(*_range_note(found, choice.candidate.buffer, catalog.footprints), *choice.notes))
     if not catalog.by_cameras:  # a folder of photos needs no flags
         raise shortfalls.ask_for_buffer(catalog, problem, catalog.footprints, command)
-    template = "There are too few labels to measure the spatial correlation on, so only overlap is kept apart."
-    return Choice(search.solve(0.0), notes=(Diagnostic("overlap_only", template, f"{option('buffer')} adds a gap."),))
+    template = "There are {few} labels to measure the spatial correlation on, so only overlap is kept apart."
+    few = "too few" if catalog.classes or catalog.values else "no"
+    note = Diagnostic("overlap_only", template, f"{option('buffer')} adds a gap.", few=few)
+    return Choice(search.solve(0.0), notes=(note,))

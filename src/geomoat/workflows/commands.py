@@ -3,8 +3,8 @@
 A command's work is `run(inputs, request)` in the module of its name. Nothing here imports NumPy.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from geomoat.io.documents import read_config
@@ -23,6 +23,7 @@ from geomoat.model.stages import (
     SearchOptions,
     SeparationOptions,
 )
+from geomoat.model.stored import RECORD
 from geomoat.recipes.hot.options import RegionOptions, StepOptions, as_config_key
 from geomoat.recipes.ofo.options import WithholdOptions
 from geomoat.tiling.options import TileOptions
@@ -49,11 +50,15 @@ WITHHOLDING_SEARCH = SEARCH._replace(function="geomoat.recipes.ofo.search:search
 METHODS = {each.name: each for each in (SEARCH, EXACT, REGIONS, GREEDY)}
 
 
+def method_help(methods: Iterable[Method]) -> str:
+    return joined((f"{each.name} ({each.hint})" if each.hint else each.name for each in methods), "or")
+
+
 @dataclass(frozen=True)
 class MethodOptions(OptionSet):
     method: str = RUN.option(
         "NAME",
-        joined((f"{each.name} ({each.hint})" if each.hint else each.name for each in METHODS.values()), "or"),
+        method_help(METHODS.values()),
         values.choice(*METHODS),
         SEARCH.name,
         is_inherited=False,
@@ -189,7 +194,10 @@ def request_for(command: Command, given: Mapping[str, Any]) -> Request:
     """Keywords or flags override the options of a config file. HOT's config has keys of its own."""
     given = {name: value for name, value in given.items() if value is not None}
     if "config" in given and command is not HOT:
-        given = read_config(values.path(given.pop("config"))) | given
+        path = values.path(given.pop("config"))
+        settings = read_config(path)
+        stored = frozenset(settings.keys() - given.keys() if path.name == RECORD else ())
+        return replace(Request.parse(command, settings | given), stored=stored)
     return Request.parse(command, given)
 
 

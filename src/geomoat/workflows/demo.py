@@ -34,7 +34,8 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     with replacing(folder) as staged, TemporaryDirectory() as scratch, chdir(scratch):
         _generate(seed)
         shared = {"counts": "n_*", "seed": seed, "no_report": output.no_report}
-        tell(f"\n2. Auditing a random 80/10/10 split: geomoat audit {TILES} --counts 'n_*' --manifest {RANDOM_SPLIT}")
+        tell("\n2. Auditing a random 80/10/10 split:")
+        tell(f"  geomoat audit {TILES} --counts 'n_*' --manifest {RANDOM_SPLIT}")
         before = audit.run(
             [TILES], Request.parse(AUDIT, shared | {"manifest": RANDOM_SPLIT, "output_dir": "audit"})
         ).outcome
@@ -42,7 +43,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         tell(before.verdict_text)
         copied = before.figures.audit.copy_nearest["test"].r2
         tell(f"A 'model' that only copies the nearest training tile scores R² {copied:.2f} on that test set.")
-        tell(f"\n3. Splitting it properly: geomoat split {TILES} --counts 'n_*'")
+        tell(f"\n3. Splitting it properly:\n  geomoat split {TILES} --counts 'n_*'")
         after = split.run([TILES], Request.parse(SPLIT, shared | {"output_dir": "splits"})).outcome
         pictures = [folder / PICTURE]
         try:
@@ -59,7 +60,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
 
 def _generate(seed: int) -> None:
     city = generate_city(seed=seed)
-    tell(f"1. Generated a city: {len(city):,} tiles of {TILE} m, one every {STRIDE} m, with counts of objects.")
+    tell(f"1. Generated a city: {len(city):,} tiles of {TILE} m, one every {STRIDE} m, with object counts.")
     lots = np.random.default_rng(seed).permutation(len(city)) % 10
     splits = pa.array(["train"] * 8 + ["val", "test"]).take(lots)
     write_exact(city, TILES)

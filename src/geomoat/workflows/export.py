@@ -40,7 +40,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
         raise InputError(f"export needs {option('manifest')}: an output folder, or a file of ids and their splits.")
     record = record_beside(manifest)
     if record and record.command != WITHHOLD.name:  # whose options describe its plots, not any file of its
-        request = request.changed(**inherited_options(record, request))
+        request = request.inheriting(inherited_options(record, request))
     needs_locations = any(EXPORTS[name] for name in request.options(OutputOptions).to)
     catalog = read_inputs(
         inputs, request, Needs(separation=False, locations=needs_locations, positions=needs_locations)

@@ -34,9 +34,17 @@ def read_inputs(inputs: Sequence[object], request: Request, needs: Needs, *, wri
 
 
 def refuse_doubtful_distances(request: Request, catalog: Catalog) -> None:
-    """On Earth a bare number is metres, but one below 1 is likelier to be meant as degrees or kilometres."""
+    """On Earth a bare number is metres, but one below 1 is likelier to be meant as degrees or kilometres.
+
+    An earlier run has already taken its own as metres.
+    """
     for name in ("buffer", "link_within", "size") if catalog.footprints and catalog.footprints.on_earth else ():
-        if (given := request.parsed.get(name)) and not given.unit and 0 < given.amount < 1:
+        if (
+            (given := request.parsed.get(name))
+            and not given.unit
+            and 0 < given.amount < 1
+            and name not in request.stored
+        ):
             readings = (
                 Distance(metres, "m") for metres in (round(given.amount * DEGREE, 1), given.amount * 1000, given.amount)
             )

@@ -54,18 +54,18 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     if found.status == "nothing_to_measure":
         needed = f"There is nothing to measure: a range needs at least {FEWEST_PLACES} different places, with "
         raise InputError(f"{needed}labels or values that vary.", *[ask_for_response([])] * (not of_rasters))
-    costs = []
+    costs, local = [], found.about_trend or found
     if not of_rasters:  # cells are not what will be split
-        local = found.about_trend or found
         scale, shares = (local.range, SHARES_OF_RANGE) if local.range else (found.longest_lag, SHARES_OF_LONGEST_LAG)
         problem = build_problem(catalog, goal, separation.for_folds() if goal.folds else separation)
         distances = [share and round_up(scale * share) for share in shares]
         costs = buffer_costs(problem, distances, request.options(SearchOptions).seed)
 
-    left = [found.correlation_at(each.buffer) for each in costs]
+    left = [local.correlation_at(each.buffer) for each in costs]
     buffers = [each._asdict() | {"correlation_left": share} for each, share in zip(costs, left, strict=True)]
     rows = CurveTables(footprints.unit, list(map(curve_figures, found.curves)), buffers)
-    lines = [*_curve_lines(found.curves, footprints), *["What a buffer would cost, by a quick search:"] * bool(costs)]
+    heading = f"What a buffer would cost, by a quick search{', with the trend left aside' * (local is not found)}:"
+    lines = [*_curve_lines(found.curves, footprints), *[heading] * bool(costs)]
     lines += [
         f"{each.describe(footprints)}; {share:.0%} of the correlation left"
         for each, share in zip(costs, left, strict=True)

@@ -68,7 +68,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     given = frozenset(request.given)
     record = Record.of(manifest.outcome) if isinstance(manifest, Result) else record_beside(manifest)
     if record and record.command != WITHHOLD.name:  # whose options describe its plots, not any file of its
-        request = request.changed(**inherited_options(record, request))
+        request = request.inheriting(inherited_options(record, request))
     catalog = read_inputs(inputs, request, Needs(scenes=True), writes_manifest=False)
     target, models = read_predictions(catalog, options, request.given["predictions"], given)
 

@@ -1,10 +1,10 @@
 """What the summary of a split says beside its verdict: idle options, what it lost, and what its score will mean."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from geomoat.model.arrays import Flags
+from geomoat.model.arrays import DROPPED, Flags
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, counted, joined, option, titled
 from geomoat.model.figures import Figures, Tally
@@ -12,18 +12,14 @@ from geomoat.model.options import Request
 from geomoat.model.outcome import ConflictKind
 from geomoat.model.stages import GoalOptions, OutputOptions, ReadOptions, RestrictionOptions
 from geomoat.problem import Problem
+from geomoat.report.reasons import reason_in_words
 from geomoat.solve.buffer import Choice
 from geomoat.workflows.commands import EXACT, SEARCH, method_of
 
 FEWEST_TESTED, FEWEST_PLACES = 200, 5
 """With fewer items or groups than the first, or separate places than the second, a test score swings with the seed."""
-DROP_REASONS = {
-    "not_allowed": "no split is open to it",
-    "unlabelled": "not labelled",
-    "nodata": "mostly nodata",
-    "empty": "too many tiles have no labels",
-    "overlap": "overlaps an item of another split",
-}
+FEWEST_TO_DIVIDE = 10
+"""With fewer items or groups than this, more folds or places are more than the data can give."""
 
 
 def idle_options(catalog: Catalog, request: Request) -> Iterator[Diagnostic]:
@@ -77,12 +73,13 @@ def on_figures(catalog: Catalog, problem: Problem, figures: Figures, fixed: Rest
         yield Diagnostic("places", "Separate places on the ground: {places}.", places=places)
 
 
-def on_drops(tally: Tally, kinds: Iterable[ConflictKind], noun: str) -> Iterator[Diagnostic]:
+def on_drops(tally: Tally, kinds: Sequence[ConflictKind], noun: str) -> Iterator[Diagnostic]:
     """How many items were dropped, and why, the commonest reason first."""
-    why = DROP_REASONS | {kind.reason: kind.why_dropped.lower() for kind in kinds}
     counts = sorted(tally.drop_reasons.items(), key=lambda entry: -entry[1])
     if tally.dropped:
-        reasons = "; ".join(why.get(reason, reason) + f" ({count:,})" * (len(counts) > 1) for reason, count in counts)
+        reasons = "; ".join(
+            reason_in_words(kinds, reason).lower() + f" ({count:,})" * (len(counts) > 1) for reason, count in counts
+        )
         values = {"count": tally.dropped, "items": counted(tally.dropped, noun), "share": tally.dropped_share}
         yield Diagnostic("dropped", "Dropped {items} ({share:.1%}). Why: {reasons}.", reasons=reasons, **values)
 
@@ -112,9 +109,12 @@ def on_score(choice: Choice, figures: Figures, request: Request) -> Iterator[Dia
     places = (figures.spacing.places if figures.spacing else None) or {}
     is_free = goal.targets is None and fixed.extend is None and fixed.pin is None and not (fixed.keep or fixed.only)
     may_fold = is_free and not problem.folds and method_of(request) == SEARCH
-    remedies = [f"{option('folds', 5)} gives a steadier score."] * may_fold
+    kept = problem.separation.groups[choice.candidate.assignment != DROPPED]
+    is_divisible = bool(np.count_nonzero(np.bincount(kept)) >= FEWEST_TO_DIVIDE)
+    remedies = [f"{option('folds', 5)} gives a steadier score."] * (may_fold and is_divisible)
     if places.get(name) == 1 and problem.regions == 1:
-        remedies += [f"{option('regions', 3)} asks for more places."] * (not (problem.separation.time or choice.area))
+        may_scatter = is_divisible and len(groups) >= 3 and not (problem.separation.time or choice.area)
+        remedies += [f"{option('regions', 3)} asks for more places."] * may_scatter
         template = "The {name} set is a single place, so its score may be peculiar to it."
         yield Diagnostic("one_place", template, *remedies, name=name)
     elif may_fold:

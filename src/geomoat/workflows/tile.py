@@ -21,7 +21,7 @@ from geomoat.store.inheritance import extension_request
 from geomoat.store.writing import check_destination, write_splits
 from geomoat.tiling.catalog import Tiling, catalog_of, tiling_of
 from geomoat.tiling.dataset import write_dataset
-from geomoat.tiling.grid import grid_of
+from geomoat.tiling.grid import FEWEST_TILES, grid_of, size_for_enough_tiles
 from geomoat.tiling.images import ImageFormat
 from geomoat.tiling.options import TileOptions
 from geomoat.tiling.overlap import overlapping_in_training
@@ -50,12 +50,13 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     try:
         planned = split.plan(catalog, request, earlier)
     except InfeasibleError as error:
-        remedies = [f"A smaller {option('size')} gives more tiles to choose from."]
+        smaller = size_for_enough_tiles(rasters, options.size)
+        remedies = [f"Smaller tiles give more to choose from: try {option('size', str(smaller))}."] if smaller else []
         if earlier:
             remedies = [f"For a new split, leave out {option('extend')}."]
-        if catalog.features is not None:
+        if catalog.features is not None and len(catalog) >= FEWEST_TILES:
             remedies.append(f"If long or large objects may be in several splits, add {option('feature_id', 'none')}.")
-        raise InfeasibleError(error.cause, *error.args[1:], *remedies) from error
+        raise InfeasibleError(error.cause, *remedies, *error.args[1:]) from error
     outcome = _with_reasons(planned.outcome, tiling)
     _refuse_unlabelled_tiles(outcome, tiling, options)
     if options.overlap_train_only:

@@ -49,7 +49,8 @@ class RangeEstimate:
         return max((float(curve.lags[-1]) for curve in self.curves), default=0.0)
 
     def figures_at(self, buffer: float) -> RangeFigures:
-        return replace(self.figures, correlation_at_gap=self.correlation_at(buffer))
+        """No buffer removes a trend, so the correlation that is left is that about the trend."""
+        return replace(self.figures, correlation_at_gap=(self.about_trend or self).correlation_at(buffer))
 
     def correlation_at(self, gap: float) -> float:
         """The share of the leader's spatial correlation that is left at a distance: 1 at none, 0.05 at the range."""

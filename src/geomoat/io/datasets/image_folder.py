@@ -82,14 +82,18 @@ class ImageFolder(Dataset):
     def _describe(self) -> None:
         if self.companions:
             image, others = max(self.companions.items(), key=lambda each: len(each[1]))
-            tell(f"Files that line up are one item, as {image!r} with {listing(others, 4)}.")
-        if any(suffix_of(name.path) in _LABEL_SUFFIXES for sample in self.samples for name in sample.others):
-            tell(f"To balance on the label files, pass their folder as {option('labels')}.", unless="labels")
+            tell(f"Files with matching names are one item, as {image!r} with {listing(others, 4)}.")
+        labels = (name.path for sample in self.samples for name in sample.others)
+        if folders := {folder_of(path) for path in labels if suffix_of(path) in _LABEL_SUFFIXES}:
+            advice = f"put those of one format in a folder of their own, and give it as {option('labels')}."
+            if len(folders) == 1 and not any(sample.id.startswith(min(folders)) for sample in self.samples):
+                advice = f"add {option('labels', self.tree.root / min(folders))}"
+            tell(f"To balance on the label files, {advice}", unless="labels")
         if links := self.found.links:
             examples = listing(next(iter(grouped(links, links.get).values())), 2)
             tell(f"Images of one name, as {examples}, may show one place, so they share a split.")
         if left_out := self.found.left_out:
-            tell(f"No split gets {counted(len(left_out), 'file')} named like no single image: {listing(left_out)}.")
+            tell(f"Files that belong to no single image are part of no item: {listing(left_out)}.")
 
     def _splits_of_samples(self) -> dict[str, list[int]]:
         """A sample is in every split that any of its photographs is in."""
