@@ -149,3 +149,9 @@ def test_the_correlation_left_is_that_of_the_range_beside_it(cli):
     figures = json.loads(run.out)
     at_range = next(each for each in figures["buffers"] if each["buffer"] >= figures["range_about_trend"])
     assert at_range["correlation_left"] <= 0.051
+
+
+def test_folds_are_not_said_to_drop_what_they_only_keep_from_training(cli):
+    save("a.csv", points(40))
+    run = cli("split", "a.csv", "--folds", "4", "--buffer", "1200m", "--max-drop", "1%", *QUICK)
+    assert re.search(r"apart takes [\d.]+% of the items out of training, more than 1%", run.err)

@@ -97,7 +97,10 @@ def at_given_buffer(problem: Problem, search: BufferSearch, links: str) -> Choic
 def too_many_drops(found: Candidate, most: float, *remedies: str, is_limit: bool = True) -> Iterator[Diagnostic]:
     """A miss if more than `most` of the items are lost. It is raised as an error if the user set that limit."""
     if found.lost_share > most:
-        template = "Keeping the splits apart drops {share:.1%} of the items, more than {percent:.3g}%."
+        loss = (
+            "takes {share:.1%} of the items out of training" if found.exclusions else "drops {share:.1%} of the items"
+        )
+        template = "Keeping the splits apart " + loss + ", more than {percent:.3g}%."
         miss = Diagnostic("too_many_drops", template, share=found.lost_share, percent=most * 100)
         if is_limit:
             enough = option("max_drop", f"{np.ceil(found.lost_share * 100 + 0.5):.0f}%")
