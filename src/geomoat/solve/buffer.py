@@ -122,7 +122,7 @@ class BufferSearch:
             return ()
         widest = self.widest(round_buffers(min(buffer, footprints.extent) / 1e4, buffer)).trial or unbuffered
         setting = option("buffer", footprints.as_option(widest.buffer))
-        remedy = f"The widest buffer that works is about {setting}, which drops {widest.lost_share:.0%}."
+        remedy = f"The widest buffer that works is about {setting}, which costs {widest.lost_share:.0%}."
         return (remedy,) if widest.affords(self.max_drop) else ()
 
     def _judged(self, buffer: float, most_imbalance: float) -> Widest:
