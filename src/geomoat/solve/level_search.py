@@ -17,8 +17,11 @@ from geomoat.solve.patch_state import PatchState, patch_graph
 
 GENERATIONS, LAYOUTS_IN_GENERATION = 5, 56
 SURVIVING_SHARE, FINALISTS = 0.25, 4
-HEAT, POLISH_HEAT, COOLING = 1.5, 0.1, 5
-"""Temperatures, as multiples of the cost of moving a typical patch, and the factor by which the first one falls."""
+HEAT, POLISH_HEAT = 1.5, 0.1
+"""First temperatures, as multiples of the cost of moving a typical patch."""
+COOLING, POLISH_COOLING = 5, 10
+"""The factors by which they fall."""
+POLISH_SHARE = 0.2
 CONTIGUITY_LIMIT, CONTIGUITY_LIMIT_FOLDS = 0.25, 0.07
 """The highest temperature at which regions stay contiguous, in costs of dropping a patch's neighbours."""
 LENIENCY = 10
@@ -50,16 +53,17 @@ class LevelSearch:
         return state
 
     def polishing(self, work: float) -> list[Floats]:
-        """A schedule at one low temperature, with the true cost."""
-        return cooling_schedule(self.problem.goal, work, self._temperature(POLISH_HEAT), self._temperature(POLISH_HEAT))
+        """A schedule at low temperatures, with the true cost."""
+        warm = self._temperature(POLISH_HEAT)
+        return cooling_schedule(self.problem.goal, work, warm, warm / POLISH_COOLING)
 
     def cooling(self, work: float) -> list[Floats]:
         """A whole schedule, which ends by polishing."""
         problem, hot = self.problem, self._temperature(HEAT)
         leniency = LENIENCY if problem.regions == 1 else 1  # a place that has melted away does not come back
         error_weight = FIRST_ERROR_WEIGHT_FOLDS if problem.folds else 1
-        stages = cooling_schedule(problem.goal, 0.9 * work, hot, hot / COOLING, leniency, error_weight)
-        return stages + self.polishing(0.1 * work)
+        stages = cooling_schedule(problem.goal, (1 - POLISH_SHARE) * work, hot, hot / COOLING, leniency, error_weight)
+        return stages + self.polishing(POLISH_SHARE * work)
 
     def _temperature(self, heat: float) -> float:
         return max(heat * min(self.patch_cost, self.max_temperature / HEAT), 1e-12)
