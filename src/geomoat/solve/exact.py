@@ -8,7 +8,7 @@ from geomoat.problem import Problem
 from geomoat.problem.cost import cost_of
 from geomoat.solve import milp, swap_search
 from geomoat.solve.candidate import Candidate
-from geomoat.solve.search import goal_for, search_all
+from geomoat.solve.search import goal_for, may_drop, search_all
 from geomoat.solve.units import components_of, merged_units
 
 MOST_ITEMS = 500
@@ -33,7 +33,8 @@ def solve_exactly(problem: Problem, seed: np.random.SeedSequence, effort: float)
         working("Solving the integer program")
         found = found if found.optimal else milp.improved(units, goal, found, effort)
         whole = Candidate(problem, found.assignment[components], found.bound, found.optimal)
-        if not in_conflict or (whole.optimal and whole.cost <= (0, 0, problem.drop_cost)):  # no drop can pay
+        no_drop_can_pay = whole.optimal and whole.cost <= (0, 0, problem.drop_cost)
+        if no_drop_can_pay or not may_drop(problem, components, units):
             return whole
         if not can_cut:
             return Candidate(problem, whole.assignment)

@@ -51,7 +51,7 @@ def improved(units: Units, goal: Goal, start: SearchResult, effort: float) -> Se
         np.tile(np.arange(splits), len(examples)), chosen.T.ravel()
     )
     cost = cost_of(goal, units.totals(assignment))
-    if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+    if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal and not cost.breach:  # a widened band proves nothing
         return SearchResult(cost, assignment, cost.error, True)
     return SearchResult(cost, assignment, max(start.bound, highs.getInfo().mip_dual_bound - UNCOVERED * cost.uncovered))
 

@@ -39,7 +39,8 @@ def search_all(
         )
         good_enough = cost[:2] == (0, 0) or (uncut.all() and not cost.breach and len(units) > 2000)
         if not may_cut or (good_enough and (uncut.all() or not in_conflict or cost.error == 0)):
-            return whole if not in_conflict or cost.error == 0 else Candidate(problem, whole.assignment)
+            is_bound_valid = cost.error == 0 or not may_drop(problem, components, units)
+            return whole if is_bound_valid else Candidate(problem, whole.assignment)
         if uncut.all() and not good_enough:  # even small components must be cut
             uncut[:] = False
     uncut &= _unrestricted(problem, components, units)
@@ -51,6 +52,11 @@ def search_all(
     conflict_free = [whole.assignment] if whole else []
     found = patch_search.search(problem, components, uncut[components], initial, conflict_free, seed, effort)
     return Candidate(problem, found.assignment, is_settled=found.is_settled)
+
+
+def may_drop(problem: Problem, components: Ints, units: Units) -> bool:
+    """Whether a drop can part a component, or open a split to one. If so, a bound on whole ones proves nothing."""
+    return bool(len(units) <= problem.separation.groups.max() or not _unrestricted(problem, components, units).all())
 
 
 def _is_mostly_one(units: Units, goal: Goal) -> bool:
