@@ -19,7 +19,7 @@ from geomoat.model.outcome import IDS_ONLY, LEAKS, Outcome
 from geomoat.model.partition import Partition
 from geomoat.problem import Problem
 from geomoat.problem.conflicts import TooNear
-from geomoat.verify.balance import absent_classes, check_balance, unscored_classes
+from geomoat.verify.balance import absent_classes, check_balance, unlearnt_classes, unscored_classes
 from geomoat.verify.baseline import baseline_scores
 from geomoat.verify.check import checkable, clean_verdict, measure
 from geomoat.verify.leaks import MOST_NAMED, find_leaks
@@ -107,9 +107,7 @@ def _range_figures(catalog: Catalog, partition: Partition, estimate: RangeEstima
 
 
 def _misses(catalog: Catalog, given: GivenSplit, absent: dict[str, list[str]]) -> Iterator[Diagnostic]:
-    for name in (name for name in absent if name not in given.partition.held_out):
-        template = "A model cannot learn the classes that {split} lacks: {classes}."
-        yield Diagnostic("missing_classes", template, split=titled("split", name), classes=listing(absent[name]))
+    yield from (unlearnt_classes(name, absent[name]) for name in absent if name not in given.partition.held_out)
     if len(unknown := given.unknown["id"]):
         template = "Listed but not in the data, and so not checked: {ids}."
         yield Diagnostic("unknown_ids", template, ids=listing(unknown, 3), count=len(unknown))

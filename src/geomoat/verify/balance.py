@@ -12,7 +12,7 @@ from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, counted, joined, listing, titled
 from geomoat.model.figures import BalanceErrors
 from geomoat.model.outcome import Balance
-from geomoat.model.partition import Partition
+from geomoat.model.partition import TRAIN, Partition
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import cost_of
 from geomoat.problem.goal import SIZE_TOLERANCE
@@ -70,15 +70,18 @@ def _off_size(problem: Problem, actual: Floats, kept: float) -> Iterator[Diagnos
 
 
 def _missing_classes(problem: Problem, actual: Floats) -> Iterator[Diagnostic]:
-    goal = problem.goal
+    """Those of training only, since the verdict names what a held-out split lacks."""
+    goal, training = problem.goal, problem.splits[problem.training]
     is_absent = (goal.needed > 0) & (goal.target > 0) & (actual == 0)
-    if absent := _by_split(is_absent, problem.splits, problem.measure_names, goal.target.sum(axis=0)):
-        worst = sorted(absent, key=lambda name: (name != problem.splits[problem.training], -len(absent[name])))
-        lacks = [f"{name} has no {listing(absent[name], 3)}" for name in worst]
-        if len(lacks) > MOST_SPLITS_NAMED:
-            lacks[MOST_SPLITS_NAMED:] = [f"and so on for {counted(len(lacks) - MOST_SPLITS_NAMED, 'more split')}"]
-        template = "Some classes did not reach a split that should have its share of them: {lacks}."
-        yield Diagnostic("missing_classes", template, lacks="; ".join(lacks))
+    absent = _by_split(is_absent, problem.splits, problem.measure_names, goal.target.sum(axis=0))
+    if training in absent and (training == TRAIN or not problem.folds):
+        yield unlearnt_classes(training, absent[training])
+
+
+def unlearnt_classes(split: str, classes: Sequence[str]) -> Diagnostic:
+    """The miss of a training split that lacks these classes."""
+    template = "A model cannot learn the classes that {split} lacks: {classes}."
+    return Diagnostic("missing_classes", template, split=titled("split", split), classes=listing(classes))
 
 
 def absent_classes(catalog: Catalog, partition: Partition, balance: Balance) -> dict[str, list[str]]:
