@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from geomoat.ingest.ids import match_ids
 from geomoat.ingest.side_tables import read_id_list, read_manifest
 from geomoat.io.cells import is_text
 from geomoat.io.manifest import qualified_ids
-from geomoat.io.tree import split_of_file, split_of_folder
+from geomoat.io.tree import IMAGE_SUFFIXES, split_of_file, split_of_folder, suffix_of, without_split
 from geomoat.model.arrays import DROPPED, Flags, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import listing, option
@@ -25,6 +26,8 @@ from geomoat.model.values import MOST_SPLITS, split_names
 
 UNLISTED = -2
 FOLD_NAME = re.compile(r"(fold[ _-]?)?\d+", re.IGNORECASE)
+MOST_COMMANDS = 10
+_NOT_TABLES = IMAGE_SUFFIXES | {"txt", "xml", "shx", "dbf", "prj", "cpg", "qix", "sbn", "sbx"}
 
 
 class GivenSplit(NamedTuple):
@@ -137,14 +140,27 @@ def _no_split_error(catalog: Catalog) -> InputError:
     if columns := named + [name for name in head.column_names if name.lower() == "fold" and name not in named]:
         cause = f"There is no split to audit, unless the column {columns[0]!r} holds it."
         return UnclearInputError(cause, *({"split_column": name} for name in columns))
-    files = sorted(source.path.glob("*.*"), reverse=True) if source.path else []
-    tables = {split: file for file in files if (split := split_of_file(file.stem)) and file.suffix != ".txt"}
-    example = [f"{split}={tables[split]}" for split in sorted(tables, key=_usual_order)]
+    sets = _files_by_split(source.path) if source.path else []
+    commands = [
+        shlex.join(["geomoat", "audit", *(f"{split}={files[split]}" for split in sorted(files, key=_usual_order))])
+        for files in sets[:MOST_COMMANDS]
+    ] or ["geomoat audit train=a.geojson test=b.geojson"]
     return InputError(
         f"There is no split to audit. Give {option('split_column', 'COL')}, {option('manifest', 'FILE')}, "
-        f"lists as in {option('list', 'train=train.txt')}, or one input per split, as in:\n  geomoat audit "
-        + shlex.join(example if len(example) > 1 else ["train=a.geojson", "test=b.geojson"])
+        f"lists as in {option('list', 'train=train.txt')}, or one input per split, as in:\n  "
+        + "\nor:\n  ".join(commands)
+        + f"\nand so on for {len(sets) - MOST_COMMANDS:,} more." * (len(sets) > MOST_COMMANDS)
     )
+
+
+def _files_by_split(folder: Path) -> list[dict[str, Path]]:
+    """Each set of tables whose names differ only in their split; or else one set of any that are named after splits."""
+    alike, mixed = dict[str, dict[str, Path]](), dict[str, Path]()
+    for file in sorted(folder.glob("*.*")):
+        if (split := split_of_file(file.stem)) and suffix_of(file.name) not in _NOT_TABLES:
+            alike.setdefault(without_split(file.name), {}).setdefault(split, file)
+            mixed.setdefault(split, file)
+    return [files for files in alike.values() if len(files) > 1] or [mixed] * (len(mixed) > 1)
 
 
 def _with_kinds(catalog: Catalog, entries: pa.Table) -> pa.Table:

@@ -108,6 +108,11 @@ def split_of_file(name: str) -> str | None:
     return found[-1].lower() if found else None
 
 
+def without_split(name: str) -> str:
+    """What the files of one dataset's splits have in common: 'instances_2017.json'."""
+    return _SPLIT_WORD.sub("", name)
+
+
 class FileFinder:
     """An index that finds a file by its name, whatever folders precede either and whatever their suffixes."""
 
