@@ -94,9 +94,8 @@ def write_history(outcome: Outcome, vanished: pa.Table | None, dropped_as: str |
         write_for_reading(gone, folder / VANISHED)
     parts = _parts(outcome, vanished, dropped_as)
     first = next(parts)
-    if first.num_columns > 2 or (
-        vanished is not None and vanished["renamed"].null_count
-    ):  # or the manifest says it all
+    has_vanished = vanished is not None and vanished["renamed"].null_count > 0
+    if first.num_columns > 2 or has_vanished:  # or the manifest says it all
         (folder / HISTORY).parent.mkdir(exist_ok=True)
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_file(str(folder / HISTORY), first.schema, options=options) as file:

@@ -202,10 +202,8 @@ def request_for(command: Command, given: Mapping[str, Any]) -> Request:
 
 
 def method_of(request: Request) -> Method:
-    name, usable = (
-        request.options(MethodOptions).method,
-        {each.name: each for each in request.command.methods or (SEARCH,)},
-    )
+    name = request.options(MethodOptions).method
+    usable = {each.name: each for each in request.command.methods or (SEARCH,)}
     if name not in usable:
         names = joined(usable, "or")
         raise InputError(f"{option('method', name)} does not apply to {request.command.name}. Use {names}.")

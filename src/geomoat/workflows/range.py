@@ -20,6 +20,7 @@ from geomoat.model.outcome import Outcome
 from geomoat.model.stages import GoalOptions, Needs, ReadOptions, SearchOptions, SeparationOptions
 from geomoat.problem.build import build_problem
 from geomoat.problem.separation import separation_of
+from geomoat.report.charts import WITHOUT_RANGE
 from geomoat.report.methods import RANGE_REPORT
 from geomoat.solve.buffer import round_up
 from geomoat.solve.buffer_costs import buffer_costs
@@ -30,7 +31,6 @@ from geomoat.workflows.result import Result, with_report
 SHARES_OF_RANGE = (0, 0.25, 0.5, 1, 2)
 SHARES_OF_LONGEST_LAG = (0, 0.01, 0.03, 0.1, 0.3)
 MOST_CURVES_SHOWN = 12
-WITHOUT_RANGE = {"no_structure": "no spatial structure", "no_sill": "does not level off"}
 
 
 @dataclass(frozen=True)
