@@ -44,7 +44,7 @@ def tiles_of(rng: np.random.Generator, pattern: str) -> pa.Table:
 def measured(pattern: str, seed: int, steps: int) -> list[list[float]]:
     tiles = tiles_of(np.random.default_rng(seed), pattern)
     options = {"counts": "n_*", "seed": seed}
-    options |= {"no_locations": True} if pattern == "no locations" else {"buffer": BUFFER}
+    options |= {"no_locations": True, "independent": True} if pattern == "no locations" else {"buffer": BUFFER}
     with tempfile.TemporaryDirectory() as scratch:
         folder, placed = f"{scratch}/splits", set()
         for step in range(steps + 1):
