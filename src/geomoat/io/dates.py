@@ -30,7 +30,9 @@ _MONTHS = (
     "december dezember décembre diciembre dezembro dicembre",
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?"
-_FIELD = r"(?:\d\d?(?:st|nd|rd|th)?|(?:1[6-9]|20)\d\d|\pL{3,10})"
+# Only the months' letters: with all of Unicode's, compiling the pattern takes longer than reading a small table.
+_LETTERS = "".join(sorted(set(filter(str.isalpha, "".join(_MONTHS)))))
+_FIELD = rf"(?:\d\d?(?:st|nd|rd|th)?|(?:1[6-9]|20)\d\d|[{_LETTERS}]{{3,10}})"
 _BETWEEN = r"[ ./:,_年月-]+(?:of |de )?"
 _PACKED = r"(?:19|20)\d\d[01]\d[0-3]\d|\d\d?[a-z]{3}\d\d(?:\d\d)?"
 _DAY = rf"{_WEEKDAY}(?P<day>{_FIELD}(?:{_BETWEEN}{_FIELD}){{1,2}}?|{_PACKED})[.日]?"
