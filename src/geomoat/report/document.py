@@ -1,9 +1,10 @@
 """report.html: one file with its styles, scripts and data inside."""
 
 import re
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,12 +20,22 @@ from geomoat.report.scores import score_sections
 from geomoat.report.style import DROPPED_GREY, Headline, left_out_name, number, percent, split_colours
 from geomoat.version import __version__
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 TABLES_WITH_OWN_SECTION = ("ranges", "buffers", "histograms", "scores", "by_distance", "leaks")
 FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]*(?: (?:\d(?:[\w./]*\w)?%?|[A-Z]{3,}\b|auto\b|none\b))?)")
 """A flag, with its value if that cannot be a word of the sentence."""
 
 
 def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
+    page = _environment().get_template("report.html").render(_contents(outcome, kind) | _items(outcome))
+    (folder / REPORT).write_text(page, encoding="utf-8", errors="replace")
+
+
+@cache
+def _environment() -> "Environment":
+    """Shared by all reports, since it keeps the compiled templates."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -38,8 +49,7 @@ def write_report(outcome: Outcome, kind: ReportKind, folder: Path) -> None:
     environment.filters |= {"number": number, "percent": percent, "around_flags": FLAG.split}
     environment.globals |= {"asset": _asset, "first_rows": tables.FIRST_ROWS}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template("report.html").render(_contents(outcome, kind) | _items(outcome))
-    (folder / REPORT).write_text(page, encoding="utf-8", errors="replace")
+    return environment
 
 
 def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
