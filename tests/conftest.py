@@ -3,6 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
+from geomoat import workflows
 from geomoat.cli import main
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -27,6 +28,20 @@ def _own_cache(tmp_path_factory):
     """The features of test images stay out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GEOMOAT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module")
+def short_searches():
+    """A low effort unless one is given, for tests of what is read and written. A split must still pass the checker."""
+    run = workflows.run
+
+    def run_briefly(inputs, request):
+        is_default = "effort" in request.command.options and "effort" not in request.given
+        return run(inputs, request.changed(effort=0.02) if is_default else request)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workflows, "run", run_briefly)
         yield
 
 

@@ -160,7 +160,7 @@ def test_a_later_x_in_another_order_is_refused(convert):
 @pytest.mark.parametrize(
     ("places", "options", "X", "jobs"),
     [
-        (FRAME[XY], {}, FRAME[["row"]].iloc[ORDER[:130]], 2),
+        pytest.param(FRAME[XY], {}, FRAME[["row"]].iloc[ORDER[:130]], 2, marks=pytest.mark.slow),
         (None, {"xy": XY}, reset(FRAME.iloc[ORDER]), 1),
         (POINTS, {}, FRAME[["row"]].to_numpy(), 1),
     ],

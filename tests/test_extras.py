@@ -1,4 +1,4 @@
-"""A plain install, without the libraries of the extras and of the tests. .ci/check-wheel runs the demo in one."""
+"""A plain install, without the libraries of the extras and of the tests. .ci/check-install runs in one."""
 
 import sys
 

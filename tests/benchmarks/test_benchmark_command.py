@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 
 def benchmarks(*arguments, scratch, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(scratch))
@@ -9,6 +11,7 @@ def benchmarks(*arguments, scratch, monkeypatch):
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_each_job_of_a_case_has_a_row_of_measurements(tmp_path, monkeypatch):
     run = benchmarks("split-boxes", "help", "--size", "small", scratch=tmp_path, monkeypatch=monkeypatch)
     assert run.returncode == 0, run.stdout + run.stderr

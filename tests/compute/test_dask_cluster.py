@@ -99,6 +99,7 @@ def files(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
+@pytest.mark.slow
 def test_split_writes_the_same_bytes(cli, cluster, objects):
     assert cli("split", "tiles", *OPTIONS, "-o", "local").status == 0
     run = cli("split", "tiles", *OPTIONS, "-o", "remote", "--scheduler", cluster.address)
@@ -111,6 +112,7 @@ def test_split_writes_the_same_bytes(cli, cluster, objects):
     assert processes == 2
 
 
+@pytest.mark.slow
 def test_pixels_are_compared_alike_on_workers(cli, cluster, tmp_path):
     saved_nameless([*flight(0, 20, 60), *map(ground, range(1, 21))], tmp_path / "photos")
     remote = cli("split", "photos", "-o", "remote", "--no-report", "--scheduler", cluster.address)
@@ -120,6 +122,7 @@ def test_pixels_are_compared_alike_on_workers(cli, cluster, tmp_path):
     assert files("remote") == files("local")
 
 
+@pytest.mark.slow
 def test_audit_finds_the_same_under_the_launcher(cli, cluster, objects):
     """The launcher keeps pandas from being imported, by Dask too."""
     audit = ["audit", objects.as_uri(), "--split-column", "lot", "--buffer", "20m", "--no-report", "--json"]
@@ -132,6 +135,7 @@ def test_audit_finds_the_same_under_the_launcher(cli, cluster, objects):
     assert cluster.done()[0]["first_conflicting"] and "Warning" not in remote.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["file", "fsspec+file"])
 def test_export_from_an_address_writes_the_same_bytes(cli, cluster, objects, scheme):
     tiles = np.arange(2500)
@@ -144,6 +148,7 @@ def test_export_from_an_address_writes_the_same_bytes(cli, cluster, objects, sch
     assert cluster.done()[0]["write_piece"] == SHARDS
 
 
+@pytest.mark.slow
 def test_columns_of_counts_add_up_over_shards(cluster, tmp_path):
     counts = [None] * 15 + [json.dumps({f"class {row % 4}": row}) for row in range(45)]  # one shard has no JSON at all
     table = pa.table({"id": np.arange(60) % 25, "json": counts, "n_car": np.arange(60), "split": ["a", "b"] * 30})
@@ -155,6 +160,7 @@ def test_columns_of_counts_add_up_over_shards(cluster, tmp_path):
     assert cluster.done()[0]["of_shard"] == SHARDS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("crs", ["EPSG:4326", None])
 def test_partitions_with_margins_miss_no_conflict(cluster, crs):
     rng = np.random.default_rng(1)
@@ -172,6 +178,7 @@ def test_partitions_with_margins_miss_no_conflict(cluster, crs):
         assert 0 < np.sum(expected[1] >= 0) < len(items)
 
 
+@pytest.mark.slow
 def test_hot_shards_keep_their_features_and_counts(cluster, tmp_path):
     tiles = [tile_id(1000 + x, 1000) for x in range(60)]
     labels = [{"type": "FeatureCollection", "features": [feature(t, x // 4, "building")]} for x, t in enumerate(tiles)]
@@ -187,6 +194,7 @@ def test_hot_shards_keep_their_features_and_counts(cluster, tmp_path):
     assert cluster.done()[0]["features"] >= SHARDS
 
 
+@pytest.mark.slow
 def test_a_file_that_the_workers_cannot_see(cluster, tmp_path):
     with (
         pytest.raises(geomoat.InputError, match="Every worker needs the input"),
@@ -195,6 +203,7 @@ def test_a_file_that_the_workers_cannot_see(cluster, tmp_path):
         workers.on_workers(checksum, [tmp_path / "elsewhere.parquet"])
 
 
+@pytest.mark.slow
 def test_a_bad_cell_is_named_by_its_shard_and_nothing_is_written(cli, cluster, tmp_path):
     write_shards(pa.table({"id": np.arange(60), "n_car": np.where(np.arange(60) == 23, -1, 1)}), tmp_path / "bad")
     run = cli("split", "bad", "--counts", "n_*", "--scheduler", cluster.address)
@@ -202,6 +211,7 @@ def test_a_bad_cell_is_named_by_its_shard_and_nothing_is_written(cli, cluster, t
     assert not Path("splits").exists()
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_with_its_shard_written_changes_nothing(cli, cluster, objects):
     assert cli("split", "tiles", *OPTIONS, "-o", "local").status == 0
     (cluster.home / "die-after-write_piece").touch()

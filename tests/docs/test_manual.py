@@ -15,7 +15,6 @@ import pytest
 from support.docs_inputs import write_inputs
 
 import geomoat
-from geomoat import workflows
 from geomoat.workflows import demo
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +24,7 @@ PUBLIC_DATASETS = ROOT / "docs/explanation/public-datasets.md"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NOT_RUN = re.compile(
     r"""^\#
-      | python3\ -m\ venv | pip\ install    # installation: .ci/run and .ci/check-wheel do it
+      | python3\ -m\ venv | pip\ install    # installation: .ci/run and .ci/check-install do it
       | ^dask\ | --scheduler\ tcp://        # a cluster that is started by hand
       | benchmarks/
       | \ hit-uav\                          # comparing its pixels takes most of a minute
@@ -78,20 +77,19 @@ def inputs(tmp_path_factory):
 
 
 @pytest.fixture
-def _short_searches(monkeypatch):
-    """An example must run and pass the checker. How good its split is, other tests measure."""
-    run = workflows.run
-
-    def run_briefly(inputs, request):
-        return run(inputs, request.changed(effort=0.02) if "effort" in request.command.options else request)
-
-    monkeypatch.setattr(workflows, "run", run_briefly)
+def _small_city(monkeypatch):
     monkeypatch.setattr(demo, "generate_city", partial(demo.generate_city, 1500))
 
 
-@pytest.mark.usefixtures("_short_searches")
+@pytest.mark.usefixtures("short_searches", "_small_city")
 @pytest.mark.parametrize(
-    "page", [each for each in PAGES if has_examples(each) and each != PUBLIC_DATASETS], ids=name_of
+    "page",
+    [
+        pytest.param(each, marks=[pytest.mark.slow] if each in MANUAL else [])
+        for each in PAGES
+        if has_examples(each) and each != PUBLIC_DATASETS
+    ],
+    ids=name_of,
 )
 def test_examples_run_in_the_order_of_their_page(page, inputs, cli, tmp_path):
     shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)

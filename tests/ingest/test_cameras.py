@@ -11,6 +11,8 @@ import geomoat
 from geomoat.ingest.cameras import ground_seen
 from geomoat.ingest.photo_tags import read_cameras
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 GEOD = Geod(ellps="WGS84")
 HOME = (-70.5, -33.5)
 # A 3:2 sensor behind an 18 mm lens: from 100 m, it sees 200 m from side to side and 133 m from top to bottom.

@@ -11,6 +11,8 @@ from geomoat.ingest import counts, read_footprints
 from geomoat.ingest.items import encode
 from geomoat.model.errors import InputError, UnclearInputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 FILES = ["a.jpg", "a.jpg", "b.jpg", "c.jpg"]
 
 

@@ -13,6 +13,8 @@ import geomoat
 from geomoat.ingest import names
 from geomoat.ingest.likeness import Likeness
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 CLASSES = np.array(["car", "van", "bus"])
 
 

@@ -13,6 +13,8 @@ from support.aerial import SIDE, flight, ground, saved_nameless
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 FRAMES, STEP = 80, 40
 
 

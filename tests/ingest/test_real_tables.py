@@ -7,6 +7,8 @@ from support.table_builders import read
 
 from geomoat.model.errors import UnclearInputError
 
+pytestmark = pytest.mark.slow
+
 
 def read_as_offered(path, expected, **options):
     with pytest.raises(UnclearInputError) as refusal:

@@ -7,6 +7,8 @@ from support.table_builders import read
 import geomoat
 from geomoat.model.errors import UnclearInputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 COUNT = 240
 NUMBERS = np.arange(COUNT)
 

@@ -15,6 +15,8 @@ import geomoat
 from geomoat.compute.sparse import components_of_keys
 from geomoat.ingest import spelling
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 ALIKE = [
     ["Site 1", "site 1", "SITE\u00a01", "Site  1", "site_1", "Site-01", "site1", "Site #1", "Site\u200b 1"],
     ["1", "0001", "1.0", "\uff11"],

@@ -55,6 +55,7 @@ def test_a_place_that_changed_too_much_for_keypoints_is_found_as_a_whole(symmetr
         assert overlaps([*pair, *map(ground, range(2, 6))]).pairs.tolist() == [[0, 1]]
 
 
+@pytest.mark.slow
 def test_frames_that_were_never_compared_are_related_as_their_ground_is():
     steps = np.abs(np.subtract.outer(*[np.arange(90)] * 2)) * 3
     found = overlaps(flight(0, 90, 3))
@@ -70,6 +71,7 @@ def test_bursts_of_one_view_do_not_hide_each_other():
     assert related(found)[~np.eye(40, dtype=bool)].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -105,6 +107,7 @@ def test_deep_and_many_banded_images_match_their_picture(tmp_path):
     assert related(found)[0].tolist() == [False, True, True, True, True, False]
 
 
+@pytest.mark.slow
 def test_the_result_does_not_depend_on_the_cores_or_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GEOMOAT_CACHE", str(tmp_path / "cache"))
     files = [str(tmp_path / name) for name in saved_nameless([*flight(0, 40, 30), *flight(1, 40, 30)], tmp_path)]

@@ -20,6 +20,8 @@ from geomoat.city import generate_city
 from geomoat.geometry import Footprints
 from geomoat.report import items
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["<img src=x onerror=alert(1)>", "</script><b>&amp;", '"><svg onload=alert(2)>', "{{ 7 * 7 }} $x^$ <!--"]
 ID = "</script><img src=x>"
 CITY, QUICK = generate_city(600), {"effort": 0.02}

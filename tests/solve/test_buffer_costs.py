@@ -7,6 +7,8 @@ import geomoat
 from geomoat.city import generate_city
 from geomoat.solve.buffer_costs import FEWEST_TO_REUSE
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_buffers_of_a_large_table_share_searches_and_cost_what_a_split_drops(caplog):
     tiles = generate_city(2 * FEWEST_TO_REUSE)

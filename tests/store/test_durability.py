@@ -16,6 +16,8 @@ from geomoat.model.errors import GeomoatError
 from geomoat.model.stages import OutputOptions
 from geomoat.store.folder import replacing
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 resource = pytest.importorskip("resource")
 QUICK = ("--no-report", "--effort", 0.05)
 

@@ -7,6 +7,8 @@ import pytest
 from support import brute_force
 from support.output_folders import boxes, labels_of, listing, rows_of, save, shapes_of, splits_in, tile, town
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 ROW = {f"t{x}_0": split for x, split in {0: "train", 1: "train", 2: "train", 10: "val", 20: "test", 22: "test"}.items()}
 
 
@@ -26,6 +28,7 @@ def pinned_row(**more):
     return [tile(int(id[1:-2]), **{name: value or id for name, value in more.items()}) for id in ROW]
 
 
+@pytest.mark.slow
 def test_growing_by_a_tenth_ten_times_moves_nothing_and_never_leaks(split):
     tiles = town(26, 16)
     order = np.argsort([each["bbox_west"] for each in tiles] + np.random.default_rng(0).normal(0, 0.004, len(tiles)))

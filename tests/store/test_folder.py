@@ -103,6 +103,7 @@ def python(program, *arguments):
     return subprocess.Popen([sys.executable, "-c", launch, *arguments], stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 @posix
 def test_runs_into_one_folder_at_once_leave_one_split_whole(cli, earlier):
     program = "sys.exit(max(main(sys.argv[1:]) for _ in range(5)))"

@@ -42,6 +42,7 @@ def discs(count):
     return gpd.GeoDataFrame({"id": np.arange(count)}, geometry=shapely.buffer(centres, 1e-4, quad_segs=64), crs=4326)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".fgb", ".shp"])
 def test_a_run_under_a_file_size_limit_fails_and_leaves_nothing(tmp_path, suffix):
     discs(400).to_file(tmp_path / f"a{suffix}")

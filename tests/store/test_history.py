@@ -7,6 +7,8 @@ from support.output_folders import listing, save, splits_in, tile
 
 from geomoat.store import history
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def split(cli):

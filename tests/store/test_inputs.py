@@ -14,6 +14,8 @@ from support.trainer_datasets import chip, coco, picture, put, voc, write_json, 
 import geomoat
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 QUICK = ("--no-report", "--effort", 0.05)
 REFUSAL = "is an input of this run"
 

@@ -14,6 +14,8 @@ from support.trainer_datasets import snapshot, split
 
 from geomoat.io.formats import open_source
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 X, Y = 500_000, 3_000_000
 
 

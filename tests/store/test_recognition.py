@@ -13,6 +13,8 @@ from support.trainer_datasets import chip, picture, put
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def split(cli):

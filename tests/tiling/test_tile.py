@@ -268,6 +268,7 @@ def test_the_output_can_be_audited_and_exported(tiled, tmp_path):
     assert geomoat.export(out / "tiles.parquet", manifest=out).figures["sizes"] == tiles.split.value_counts().to_dict()
 
 
+@pytest.mark.slow
 def test_a_cluster_writes_the_same_files(tiled, tmp_path):
     from distributed import LocalCluster
 
@@ -279,6 +280,7 @@ def test_a_cluster_writes_the_same_files(tiled, tmp_path):
     assert all((tmp_path / "out" / file).read_bytes() == (tmp_path / "spread" / file).read_bytes() for file in files)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_killed_run_leaves_no_dataset(tiled, tmp_path):
     raster = write_raster(tmp_path / "a.tif")

@@ -6,6 +6,8 @@ import pytest
 from geomoat.city import generate_city
 from geomoat.workflows import demo
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.mark.parametrize("tiles", [1, 50, 5000])
 def test_a_city_has_the_size_asked_for_and_depends_on_its_seed(tiles):

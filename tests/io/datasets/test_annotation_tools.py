@@ -15,6 +15,8 @@ import geomoat
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 EXPORTS = {
     "labelme": labelme,
     "labelme embedded": partial(labelme, embedded=True),

@@ -9,6 +9,8 @@ from support.trainer_datasets import audit, coco, expected_rows, picture, put, r
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def annotations(files):
     """What files say, apart from their ids."""

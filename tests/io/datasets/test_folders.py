@@ -11,6 +11,8 @@ import geomoat
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def placed(name):
     folder = Path("splits", name)
@@ -122,6 +124,7 @@ def test_deepforest_geotiffs(cli, data):
     assert 3e6 < figures["gap"] < 4e6  # from California to Florida
 
 
+@pytest.mark.slow
 def test_urban_trees_labels_go_by_name_although_the_ground_recurs(cli, data):
     images, labels = data / "urban-trees/images", data / "urban-trees/json"
     result = geomoat.split(images, labels=labels, buffer="200m", ratios="50/33/17")

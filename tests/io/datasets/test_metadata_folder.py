@@ -14,6 +14,8 @@ import geomoat
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 FORMS = ["jsonl", "csv", "parquet"]
 
 

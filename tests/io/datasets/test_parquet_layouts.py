@@ -20,6 +20,8 @@ import geomoat
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 NAMES = ["car", "van", "bus"]
 OBJECTS = [[n % 3] * (n % 4) + [0] * (n % 5 == 0) for n in range(30)]
 TOTALS = Counter(NAMES[number] for each in OBJECTS for number in each)

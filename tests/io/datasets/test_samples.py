@@ -11,6 +11,8 @@ from support.trainer_datasets import audit, chip, coco, picture, put, raster, ro
 
 from geomoat.io.formats import open_source
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SAMPLES = 12
 CITIES = [
     "abudhabi",

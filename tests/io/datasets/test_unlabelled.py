@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from support.trainer_datasets import chip, coco, picture, put, raster, split, voc, write_json, yolo
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 HIDDEN = range(100, 114)
 DOTA_LINE = "1 1 9 1 9 9 1 9 plane 0\n"
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from support.trainer_datasets import coco, expected_rows, picture, put, rows, split, voc, voc_xml, write_json, yolo
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 DOTA_VERSIONS = {
     "labelTxt-v1.0/labelTxt": "old",
     "labelTxt-v1.0/{title}_Task2_gt/{split}set_reclabelTxt": "old-upright",

@@ -7,6 +7,8 @@ from support.trainer_datasets import CLASSES, audit, classes_of, expected_rows, 
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def test_supervision_loads_each_split_whole(cli):
     root = voc(Path("set"))

@@ -22,6 +22,8 @@ from geomoat.io.datasets.label_files import read_joined
 from geomoat.io.formats import open_source
 from geomoat.model.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def image_name(number):
     return f"images/{'train' if number < 16 else 'val'}/img_{number}.png"

@@ -11,6 +11,8 @@ from support.trainer_datasets import picture, put, rows, split, write_json, yolo
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def semantic(root, masks="masks", layout="{kind}/{split}", more="masks_dir: masks\n"):
     """Image n has n pixels of value 1, one of 2, one to ignore, and the rest 0. The test images have no masks."""

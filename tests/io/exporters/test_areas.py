@@ -13,6 +13,8 @@ from support.trainer_datasets import split
 
 from geomoat.geometry import Footprints, areas
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def grid(count, side, x=700_000, y=6_000_000, step=None, stagger=0):
     column, row = np.divmod(np.arange(count**2), count)

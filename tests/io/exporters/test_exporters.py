@@ -10,6 +10,8 @@ import shapely
 from support.clients import load_dataset, valid_collection, valid_geoparquet
 from support.hot_builds import picture
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 QUICK = ("--no-report", "--effort", 0.05)
 
 
@@ -192,6 +194,7 @@ def test_refusals_write_nothing(cli, tmp_path, options, cause):
     assert run.status == 2 and cause in run.err and not (tmp_path / "splits").exists()
 
 
+@pytest.mark.slow
 def test_every_file_of_the_geoparquet_spec_is_exported(cli, tmp_path, data):
     files = sorted((data / "geoparquet-spec").rglob("*.parquet"))
     assert len(files) == 22

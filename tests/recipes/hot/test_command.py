@@ -14,6 +14,8 @@ from markdown_it import MarkdownIt
 from support.clients import load_dataset, valid_collection, valid_geoparquet
 from support.hot_builds import bounds, colour, feature, tile_id, town, two_towns, write_project
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SPLITS = ("train", "validation", "test")
 STEPS = ("--generate-splits", "--generate-parquet", "--generate-stac")
 CONFIG = "zoom: 19\nsplit:\n  buffer_meters: 60\n"

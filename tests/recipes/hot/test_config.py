@@ -10,6 +10,8 @@ import yaml
 from support.clients import valid_collection
 from support.hot_builds import feature, tile_id, town, write_project
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 STEPS = ("--generate-splits", "--generate-parquet", "--generate-stac")
 BUILD = Path("dataset")
 

@@ -12,6 +12,8 @@ from support.output_folders import save, splits_in
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 MANUAL = (Path(__file__).parents[3] / "docs" / "how-to" / "procedures.md").read_text(encoding="utf-8")
 COMMAND = shlex.split(re.search(r"geomoat (withhold fia_plots.*?)\n```", MANUAL, re.DOTALL)[1].replace("\\\n", ""))
 

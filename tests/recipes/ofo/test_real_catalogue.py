@@ -8,6 +8,8 @@ import pytest
 
 import geomoat
 
+pytestmark = pytest.mark.slow
+
 CONFIG = Path(__file__).resolve().parents[3] / "examples" / "ofo.yaml"
 
 

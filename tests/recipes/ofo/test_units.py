@@ -10,6 +10,8 @@ from support import fia_tables, forests
 import geomoat
 from geomoat.model.errors import InputError, UnclearInputError
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 QUICK = "--no-report", "--effort", 0.02
 
 

@@ -13,6 +13,8 @@ from support.output_folders import rows_of, save
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 FLAG = "withheld_from_training"
 
 

@@ -56,6 +56,7 @@ def test_an_affordable_range_costs_one_trial(monkeypatch):
     assert efforts == [1 / 16, 0.05]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("jitter", "options"), [(0, {}), (5, {"group": "station"})])
 def test_repeat_visits_are_one_piece_of_evidence(jitter, options):
     for seed in range(4):
@@ -81,6 +82,7 @@ def test_the_buffer_is_the_range_about_a_trend(slope):
     assert "with such trends removed" in methods(result)
 
 
+@pytest.mark.slow
 def test_a_buffer_that_buys_no_independence_drops_next_to_nothing():
     result = split_plane(mosaic(40, sigma=4), max_drop="15%", effort=0.05)
     assert result.figures["dropped_share"] <= 0.05

@@ -7,6 +7,8 @@ from support.splits import assert_sizes, assert_sound, boxes_of, labels_of, mosa
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def pins(**splits):
     return pd.DataFrame({"id": list(splits), "split": list(splits.values())})

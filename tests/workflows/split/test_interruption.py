@@ -15,6 +15,7 @@ launch()
 LOCATED = ["--bbox", "minx,miny,maxx,maxy", "--crs", "none", "--buffer", "20"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs the signals of POSIX")
 @pytest.mark.parametrize(("options", "stage"), [(LOCATED, "Trying layouts"), (["--no-locations"], "Balancing")])
 def test_ctrl_c_ends_a_search_that_would_take_minutes(cli, tmp_path, options, stage):

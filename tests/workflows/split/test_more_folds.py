@@ -18,6 +18,8 @@ from geomoat.problem.separation import Links, separation_of
 from geomoat.verify.check import CheckFailedError
 from geomoat.verify.leave_one_out import check_leave_one_out
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 PLANE = {"xy": "x,y", "crs": "none", "effort": 0.1}
 
 

@@ -47,6 +47,7 @@ def test_random_catalogues(seed):
     assert split_plane(table.sample(frac=1, random_state=seed), **options).manifest.equals(result.manifest)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "buffer"), [(10, 45), (20, 0)])
 def test_datasets_too_large_to_search_item_by_item(monkeypatch, size, buffer):
     monkeypatch.setattr(patch_levels, "MOST_SINGLE_ITEMS", 1000)

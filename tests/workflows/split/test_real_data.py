@@ -12,6 +12,8 @@ from support.splits import assert_sizes, assert_sound, boxes_of, labels_of
 
 import geomoat
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"effort": 0.2}
 TILE_BOUNDS = ["tile_xmin", "tile_ymin", "tile_xmax", "tile_ymax"]
 DELMARVA = [f"delmarva-poultry/delmarva_{part}_set_tiles.geojson" for part in ("training", "testing")]

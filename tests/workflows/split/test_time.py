@@ -10,6 +10,8 @@ import pytest
 
 import geomoat
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SPLITS = ("train", "val", "test")
 AS_VISITS = {"id": "visit", "value": "moisture", "time": "date"}
 

@@ -9,6 +9,8 @@ import pytest
 
 from geomoat.report.style import brief
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0.5), (0, 1e-6), (-9, 3), (-30, -20), (10, 500)])
 def test_sums_are_true(cli, low, high):
