@@ -8,6 +8,7 @@ import pytest
 from support.table_builders import saved
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("encoding", "shown"), [("ascii", rb"\u015bwierk\xe9"), ("cp1252", b"\\u015bwierk\xe9")])
 def test_the_summary_is_printed(tmp_path, encoding, shown):
     saved(tmp_path / "a.csv", [["id", "class"], *([n, ("świerké", "oak")[n % 2]] for n in range(20))])

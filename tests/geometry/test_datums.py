@@ -21,6 +21,7 @@ def geodesics(crs, x, y):
     return np.array(crs.get_geod().line_lengths(lon * to_degrees, lat * to_degrees))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", CODES)
 def test_no_step_of_a_path_across_the_crs_jumps(code):
     crs, rng = pyproj.CRS(code), np.random.default_rng(code)

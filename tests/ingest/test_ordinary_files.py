@@ -40,12 +40,17 @@ def test_the_clean_annotations(tmp_path):
     assert facts(catalog)[-1] == [[2, -1, 3.25, 12, -1, 4]]
 
 
+@pytest.fixture(scope="module", params=[None, "none"])
+def clean(request, tmp_path_factory):
+    """Options, and what the clean annotations give with them."""
+    options = {"id": request.param, "group": "site", "value": "height"}
+    return options, facts(read(saved(tmp_path_factory.mktemp("clean") / "a.csv", ANNOTATIONS), **options))
+
+
 @every_form
-@pytest.mark.parametrize("id", [None, "none"])
-def test_annotations(tmp_path, form, id):
-    clean, other = saved(tmp_path / "a.csv", ANNOTATIONS), saved(tmp_path / "b.csv", form(ANNOTATIONS))
-    options = {"id": id, "group": "site", "value": "height"}
-    assert facts(read(other, **options)) == facts(read(clean, **options))
+def test_annotations(tmp_path, form, clean):
+    options, expected = clean
+    assert facts(read(saved(tmp_path / "b.csv", form(ANNOTATIONS)), **options)) == expected
 
 
 @every_form

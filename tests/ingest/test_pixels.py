@@ -41,6 +41,7 @@ def assert_apart(splits):
     assert np.count_nonzero(splits == "dropped") <= 9 and {"train", "val", "test"} <= set(splits)
 
 
+@pytest.mark.slow
 def test_a_long_flight_is_cut_with_a_few_drops(folder, names):
     result = geomoat.split(folder / "images", effort=0.2)
     assert_apart(splits_along(result, names))
@@ -95,6 +96,7 @@ def test_an_image_that_cannot_be_decoded_is_named(cli, tmp_path):
     assert run.status == 0 and f"cannot be decoded: {first!r}." in run.out.splitlines()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("missing", "extra"), [("cv2", "'.[images]'"), ("faiss", "'.[images-without-opencv]'")])
 def test_without_the_extra_the_run_stops_with_the_install_command(folder, names, tmp_path, missing, extra):
     program = f"import sys; sys.modules[{missing!r}] = None; from geomoat.cli import launch; launch()"

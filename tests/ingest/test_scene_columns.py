@@ -51,6 +51,7 @@ def test_few_places_stop_the_run_with_options_that_work(sites, options):
         geomoat.split(given, effort=0.1, **options | choice)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("y", "x", "origin", "spread"),
     [

@@ -38,6 +38,7 @@ def nested_geojson(levels=LEVELS):
     )
 
 
+@pytest.mark.slow
 def test_deep_nesting_is_refused_with_its_row(tmp_path):
     after_a_polygon = struct.pack("<BII", 1, 7, 2) + shapely.force_3d(POINT.buffer(1)).wkb + nested_wkb(6, ">")
     cells = [

@@ -46,6 +46,7 @@ def test_disguised_crops_are_paired_and_mapped_onto_each_other(seed):
     assert mapped[:, :2] / mapped[:, 2:] == pytest.approx(0.5, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("symmetry", [None, *Image.Transpose])
 def test_a_place_that_changed_too_much_for_keypoints_is_found_as_a_whole(symmetry):
     first, noise = ground(0), np.asarray(ground(1), float)
@@ -64,6 +65,7 @@ def test_frames_that_were_never_compared_are_related_as_their_ground_is():
     assert not related(found)[steps > SIDE * 1.05].any()
 
 
+@pytest.mark.slow
 def test_bursts_of_one_view_do_not_hide_each_other():
     rng, views = np.random.default_rng(0), flight(0, 2, 40)
     burst = [(view + rng.normal(0, 1, (SIDE, SIDE))).clip(0, 255) for view in map(np.asarray, views) for _ in range(20)]

@@ -6,6 +6,7 @@ import geomoat
 from geomoat.solve import patch_levels
 
 
+@pytest.mark.slow
 def test_ids_that_alternate_between_a_pile_and_the_ground_around_it():
     count = 200_000
     x, y = np.random.default_rng(0).uniform(-9000, 9000, (2, count)) * (np.arange(count) % 2)

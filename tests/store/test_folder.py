@@ -137,6 +137,7 @@ for step in itertools.count():
 """
 
 
+@pytest.mark.slow
 @posix
 def test_a_kill_at_any_step_leaves_the_old_folder_or_the_new(cli, earlier):
     cli(*REPLACE, "-o", "new")
@@ -161,6 +162,7 @@ def test_a_full_disk_leaves_the_earlier_output(earlier, room):
     assert (contents("out"), list(Path().glob(".*"))) == (earlier, [])
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_a_signal_while_writing_leaves_the_earlier_output(cli, earlier, name, status):

@@ -53,6 +53,7 @@ def test_a_run_under_a_file_size_limit_fails_and_leaves_nothing(tmp_path, suffix
     assert not (tmp_path / "splits").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("driver", "name"),
     [

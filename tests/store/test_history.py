@@ -20,6 +20,7 @@ def split(cli):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "options"),
     [

@@ -82,6 +82,7 @@ def by_a_detour(path, number):
 ROUTES = as_it_is, by_a_chain_of_links, through_a_linked_folder, as_a_tree_of_links, by_a_detour
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*DATASETS, *LOCATED])
 def test_no_route_to_an_output_lets_a_run_replace_it(cli, kind):
     (make, parts), lots = (DATASETS | LOCATED)[kind], random.Random(kind)

@@ -150,6 +150,7 @@ def test_deep_nesting_is_refused(tmp_path):
         open_source(put(tmp_path / "a.json", '{"images": ' + "[" * 1_000_000))
 
 
+@pytest.mark.slow
 def test_taco_keeps_images_that_share_a_base_name(cli, data):
     splits = split(cli, data / "taco-coco", "--effort", "0.1")
     assert {name: len(ids) for name, ids in splits.items()} == {"train": 1200, "val": 150, "test": 150}

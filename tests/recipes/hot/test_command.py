@@ -309,6 +309,7 @@ def test_split_and_audit_read_a_build(cli, hot, build, tmp_path):
     assert cli("audit", build, "--buffer", "500m", "--no-report").status == 1
 
 
+@pytest.mark.slow
 def test_published_parquet_is_pooled_and_split_again(cli, hot, build, tmp_path):
     hot("--generate-splits", "--generate-parquet")
     files = sorted((build / "parquet").iterdir())
@@ -338,6 +339,7 @@ def test_one_tile_in_two_published_splits_is_a_leak(cli, hot, build):
     assert cli("audit", build / "parquet", "--no-report").status == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metres", "status"), [(150, 0), (500_000, 3)])
 def test_advice_names_the_keys_of_the_config_and_no_flag_of_split(build, hot, metres, status):
     run = hot("--generate-splits", config=f"split:\n  buffer_meters: {metres}\n", status=status)

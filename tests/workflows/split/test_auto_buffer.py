@@ -42,6 +42,7 @@ def methods(result):
     return " ".join(SPLIT_REPORT.methods(result.outcome))
 
 
+@pytest.mark.slow
 def test_seed_effort_and_row_order_change_neither_range_nor_buffer():
     table = plots(1200, reach=2500)
     runs = [split(table), split(table, seed=1, effort=0.02), split(table.iloc[::-1], seed=2)]
@@ -175,6 +176,7 @@ def test_range_of_rasters(tmp_path):
         geomoat.estimate_range(dem, plots())
 
 
+@pytest.mark.slow
 def test_sampled_columns_are_measured(tmp_path):
     sample, table = f"dem={write_raster(tmp_path / 'dem.tif', 700)}", plots(1500).add([*CORNER, 0])
     assert geomoat.estimate_range(table, sample=sample, **UTM).figures["range_m"] == pytest.approx(700, rel=0.25)
@@ -189,6 +191,7 @@ def test_a_target_area_is_the_valid_cells_of_a_raster(tmp_path):
     assert split(table, target_area=area, **UTM).figures["area_distance"] == pytest.approx(6050, rel=0.02)
 
 
+@pytest.mark.slow
 def test_folds_for_a_map_are_not_more_closely_surrounded_than_the_area():
     ratios = []
     for seed in range(4):

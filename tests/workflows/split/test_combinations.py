@@ -68,6 +68,7 @@ def test_items_that_only_rules_out_do_not_narrow_the_automatic_buffer():
     assert result.figures["drop_reasons"]["buffer"] <= 0.3 * (table["usable"] == "yes").sum()
 
 
+@pytest.mark.slow
 def test_pins_that_narrow_the_automatic_buffer_are_named_as_a_cause():
     result = split_plane(mosaic(24, sigma=1.2), pin=pins(t0_0="train", t20_0="test"), effort=0.1)
     assert result.figures["buffer"] <= 10

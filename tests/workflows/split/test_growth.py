@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 import geomoat
 from geomoat.problem import build
@@ -45,6 +46,7 @@ def test_a_wide_strip_is_not_blamed_for_wrong_sizes():
     assert "beside_fixed_items" not in codes
 
 
+@pytest.mark.slow
 def test_extensions_drop_less_than_if_each_were_the_last(monkeypatch):
     def dropped():
         manifest = in_bands(20, 3)

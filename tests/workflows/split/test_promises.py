@@ -26,7 +26,7 @@ def scattered(rng, count):
     )
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 24))])
 def test_random_catalogues(seed):
     rng = np.random.default_rng(seed)
     table, buffer = scattered(rng, int(rng.integers(40, 400))), int(rng.choice([0, 10, 30]))

@@ -33,6 +33,7 @@ def test_with_nothing_to_measure_it_asks_and_the_command_that_it_prints_works(cl
     assert cli(*run.err.splitlines()[-1].split()[1:]).status == 0
 
 
+@pytest.mark.slow
 def test_a_range_that_cannot_be_afforded_gives_the_widest_buffer_that_can():
     table = mosaic(40)
     result = split_plane(table, max_drop="15%")
@@ -50,6 +51,7 @@ def test_a_given_buffer_is_never_narrowed():
     assert figures["dropped_share"] > 0.3
 
 
+@pytest.mark.slow
 def test_a_lower_max_drop_buys_data_with_balance():
     table = mosaic(60, seed=3, sigma=4)
     free = split_plane(table, buffer=40, effort=1).figures
@@ -59,6 +61,7 @@ def test_a_lower_max_drop_buys_data_with_balance():
     assert tight["mix_error"] > free["mix_error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"buffer": 1000}, {"buffer": 60, "max_drop": "15%"}])
 def test_a_request_that_cannot_be_met_names_a_buffer_that_can(options):
     table = mosaic(30)
