@@ -32,6 +32,7 @@ def test_figures_summary_and_files(cli, tmp_path, plots):
     assert {"ranges.csv", "buffers.csv", "report.html"} <= {path.name for path in (tmp_path / "out").iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("value", "found", "verdict"), [("noise", 0, "No spatial"), ("slope", None, "not level off")])
 def test_zero_and_null(plots, value, found, verdict):
     result = geomoat.estimate_range(plots.head(100), value=value)

@@ -89,6 +89,7 @@ def test_large_projects_give_to_every_split_and_small_ones_go_whole():
     assert shares.loc["small"].max() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "buffer"), [(10, 25), (20, 0)])
 def test_regions_are_separate_places_of_some_size(size, buffer):
     table = mosaic(50, size=size)

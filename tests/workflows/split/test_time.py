@@ -139,6 +139,7 @@ def test_an_item_lasts_from_its_first_row_to_its_last():
     assert all(period["min"][b] - period["max"][a] >= pd.Timedelta(days=10) for a, b in pairwise(SPLITS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("apart", [{"buffer": "1500m"}, {"group": "station"}, {"buffer": "auto"}])
 def test_new_places_as_well(apart):
     table = visits()
@@ -191,7 +192,14 @@ def test_whole_periods_are_left_out_in_turn():
 
 
 @pytest.mark.parametrize("order", ["forward", "any"])
-@pytest.mark.parametrize("more", [{"buffer": "1500m"}, {"group": "station"}, {"buffer": "0", "ratios": "80/20"}])
+@pytest.mark.parametrize(
+    "more",
+    [
+        pytest.param({"buffer": "1500m"}, marks=pytest.mark.slow),
+        {"group": "station"},
+        {"buffer": "0", "ratios": "80/20"},
+    ],
+)
 def test_folds_in_time_and_place(cli, order, more):
     table = visits()
     options = {"time_gap": "10d", "folds": 3, "time_order": order, "effort": 0.2, "output_dir": "folds"}
