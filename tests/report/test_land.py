@@ -1,25 +1,19 @@
-"""The outlines of countries, against GDAL's reading of the same files."""
-
-from pathlib import Path
+"""The outlines and names of countries on the map."""
 
 import numpy as np
-import pyogrio
 import pytest
 import shapely
 from support.made_outcomes import outcome_of, towns
 
 from geomoat.geometry import Footprints
 from geomoat.report.item_map import map_of
-from geomoat.report.land import SHAPEFILE, countries, countries_near
+from geomoat.report.land import countries, countries_near
 
 
-def test_every_country_has_the_name_and_the_ground_that_gdal_reads():
-    frame = pyogrio.read_dataframe(Path(pyogrio.__file__).parent / SHAPEFILE)
-    assert [each.name for each in countries()] == frame["name"].tolist()
-    rng = np.random.default_rng(0)
-    for country, shape in zip(countries(), frame.geometry, strict=True):
-        points = rng.uniform(country.bounds[:2], country.bounds[2:], (40, 2))
-        assert country.holds(points).tolist() == shapely.contains_xy(shape, points).tolist()
+def test_the_countries_are_installed_with_their_names_and_holes():
+    rings = {each.name: each.rings for each in countries()}
+    assert len(rings) > 170 and "Côte d'Ivoire" in rings
+    assert len(rings["South Africa"]) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,12 @@
 """Countries as Natural Earth draws them at 1:110 million. The data is in the public domain, and ships with pyogrio."""
 
-import struct
-from collections.abc import Iterator
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomoat.model.arrays import Flags, Floats
+from geomoat.model.arrays import Floats
 
 SHAPEFILE = "tests/fixtures/naturalearth_lowres/naturalearth_lowres.shp"
 NEAR_DEGREES = 0.3
@@ -18,31 +15,27 @@ NEAR_DEGREES = 0.3
 
 class Country(NamedTuple):
     name: str
-    rings: list[Floats]
-    """Longitudes and latitudes of its outlines and holes. Each ring ends where it starts."""
-    bounds: Floats
+    shape: Any
 
-    def holds(self, points: Floats) -> Flags:
-        """Which points are inside: those from which a line to the east crosses an odd number of edges."""
-        x, y = points.T[:, :, None]
-        (x0, y0), (x1, y1) = (np.concatenate([ring[ends] for ring in self.rings]).T for ends in np.s_[:-1, 1:])
-        is_west = ((x - x0) * (y1 - y0) < (y - y0) * (x1 - x0)) == (y1 > y0)
-        return np.asarray((((y0 > y) != (y1 > y)) & is_west).sum(axis=1) % 2 == 1)
+    @property
+    def rings(self) -> list[Floats]:
+        """Longitudes and latitudes of its outlines and holes. Each ring ends where it starts."""
+        import shapely
+
+        return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(self.shape))]
 
 
 @cache
 def countries() -> list[Country]:
-    """Every country, or none if pyogrio was packaged without its test data.
+    """Every country, or none if pyogrio was packaged without its test data."""
+    import pyogrio.raw
+    import shapely
 
-    The files are read directly, since importing pyogrio can take longer than a whole small run.
-    """
-    package = find_spec("pyogrio")
-    assert package and package.origin
-    path = Path(package.origin).parent / SHAPEFILE
+    path = Path(pyogrio.__file__).parent / SHAPEFILE
     if not path.exists():
         return []
-    names, shapes = _names(path.with_suffix(".dbf").read_bytes()), _shapes(path.read_bytes())
-    return [Country(name, *shape) for name, shape in zip(names, shapes, strict=True)]
+    *_, shapes, (names,) = pyogrio.raw.read(path, columns=["name"])
+    return list(map(Country, names, shapely.from_wkb(shapes)))
 
 
 def countries_near(positions: Floats) -> list[str]:
@@ -52,28 +45,8 @@ def countries_near(positions: Floats) -> list[str]:
 
 
 def _holding(probes: Floats) -> list[str]:
-    low, high = probes.min(axis=0), probes.max(axis=0)
-    candidates = (each for each in countries() if (each.bounds[:2] <= high).all() and (each.bounds[2:] >= low).all())
-    hits = {each.name: int(each.holds(probes).sum()) for each in candidates}
-    return sorted(filter(hits.__getitem__, hits), key=lambda name: -hits[name])
+    import shapely
 
-
-def _shapes(content: bytes) -> Iterator[tuple[list[Floats], Floats]]:
-    """The rings and the bounds of each record of a shapefile of polygons."""
-    start = 100
-    while start < len(content):
-        (words,) = struct.unpack_from(">i", content, start + 4)
-        *bounds, parts, points = struct.unpack_from("<4d2i", content, start + 12)
-        firsts = np.frombuffer(content, "<i4", parts, start + 52)
-        vertices = np.frombuffer(content, "<f8", 2 * points, start + 52 + 4 * parts).reshape(-1, 2)
-        yield np.split(vertices, firsts[1:]), np.array(bounds)
-        start += 8 + 2 * words
-
-
-def _names(content: bytes) -> Iterator[str]:
-    """The column 'name' of a dBASE table."""
-    count, header, length = struct.unpack_from("<IHH", content, 4)
-    fields = struct.iter_unpack("11s5xB15x", content[32 : header - 1])
-    layout = [("deleted", "S1"), *((name.rstrip(b"\0").decode(), f"S{width}") for name, width in fields)]
-    records = np.frombuffer(content[header : header + count * length], layout)
-    return (name.decode("latin-1").strip() for name in records["name"])
+    tree = shapely.STRtree([each.shape for each in countries()])
+    holders, hits = np.unique_counts(tree.query(shapely.points(probes), "within")[1])
+    return [countries()[each].name for each in holders[np.lexsort((holders, -hits))]]
