@@ -27,6 +27,7 @@ from geomoat.recipes.ofo.problem import SPLITS, TRAIN, WITHHELD, pose, refuse_em
 from geomoat.recipes.ofo.report import WITHHOLD_REPORT
 from geomoat.recipes.ofo.roles import read_roles
 from geomoat.recipes.ofo.trees import read_stands
+from geomoat.recipes.ofo.units import refuse_doubtful_area
 from geomoat.solve.solver import Solver
 from geomoat.store.extension import Extension
 from geomoat.store.inheritance import audit_request, extension_request, inherited_options
@@ -43,6 +44,7 @@ def run(inputs: Sequence[object], request: Request) -> Result:
     earlier = split_to_extend(request)
     if earlier:
         request = extension_request(request, earlier)
+    refuse_doubtful_area(request)
     check_destination(request)
     inventory = read_inventory(inputs, request.options(WithholdOptions))
     check_destination(request, inventory.catalog)

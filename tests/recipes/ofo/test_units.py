@@ -1,6 +1,7 @@
 """A measurement that is unlike its default unit stops the run, with a command that reads it rightly."""
 
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from support import fia_tables, forests
 
 import geomoat
-from geomoat.model.errors import InputError, UnclearInputError
+from geomoat.model.errors import UnclearInputError
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -87,9 +88,16 @@ def test_plot_areas(column, area, unit):
     assert first["bin"] == second["bin"]
 
 
-def test_a_large_bare_area_needs_its_unit():
-    with pytest.raises(InputError, match="400m2 or 400ha"):
-        counted(stand(), plot_area=400)
+def test_a_large_bare_area_needs_its_unit_unless_an_earlier_run_stored_it(cli):
+    pd.DataFrame(forests.plots()).to_csv("plots.csv", index=False)
+    stand().to_csv("trees.csv", index=False)
+    command = "withhold", "plots.csv", "--trees", "trees.csv", *QUICK
+    run = cli(*command, "--plot-area", 400)
+    assert run.status == 2 and "--plot-area 400m2" in run.err
+    assert cli(*command, "--plot-area", "400ha", "-o", "old").status == 0
+    record = Path("old/split.json")
+    record.write_text(record.read_text().replace('"400ha"', '"400"'))
+    assert cli(*command, "--extend", "old", "-o", "new").status == 0
 
 
 def test_altitudes_in_feet():

@@ -20,8 +20,6 @@ TIERS = Topic("Pairing tiers")
 
 CENTIMETRES = {"cm": 1.0, "mm": 0.1, "m": 100.0, "in": 2.54, "inches": 2.54}
 HECTARES = {"ha": 1.0, "m2": 1e-4, "ac": 0.40468564224}
-LARGEST_PLOT = 100
-"""In hectares. A larger area without a unit is likelier to be in square metres."""
 
 
 class Band(NamedTuple):
@@ -65,8 +63,6 @@ def area(value: str | float) -> float | str:
     found = re.fullmatch(r"([\d.]+)\s*(ha|m2|ac|)", str(value).strip().lower())
     if found and not values.number(found[1]):
         raise ValueError("expected an area above 0, such as 0.04ha")
-    if found and not found[2] and float(found[1]) > LARGEST_PLOT:
-        raise ValueError(f"expected a unit, as in {found[1]}m2 or {found[1]}ha")
     return float(found[1]) * HECTARES[found[2] or "ha"] if found else str(value)
 
 

@@ -5,9 +5,11 @@ import re
 import numpy as np
 
 from geomoat.model.arrays import Floats
+from geomoat.model.diagnostics import option
 from geomoat.model.errors import UnclearInputError
+from geomoat.model.options import Request
 from geomoat.model.values import METRES
-from geomoat.recipes.ofo.options import CENTIMETRES, HECTARES, LARGEST_PLOT, WithholdOptions
+from geomoat.recipes.ofo.options import CENTIMETRES, HECTARES, WithholdOptions
 
 NAMED_UNITS = {
     "in": "in|inch|inches",
@@ -23,6 +25,8 @@ UNIT_WORDS = {
 FIA_UNITS = {"DIA": "in", "HT": "ft", "ACTUALHT": "ft"}
 THICKEST_USUAL, THINNEST_USUAL = 120, 1.5
 """In centimetres. The median tree of an inventory is thinner than the first, and the thickest exceed the second."""
+LARGEST_PLOT = 100
+"""In hectares. A larger area without a unit is likelier to be in square metres."""
 FEW_COUNTED, FAR_MORE = 0.1, 4
 """Inches are likely if under this share of the trees pass the filter, and so many times more would in inches."""
 MATURE = 20
@@ -63,6 +67,14 @@ def refuse_doubtful_trees(
             likely["height_unit"], usual["height_unit"] = "ft", "m"
     if causes:
         raise UnclearInputError(" ".join(causes), likely, usual)
+
+
+def refuse_doubtful_area(request: Request) -> None:
+    """Raise if a large area was typed without its unit. An earlier run has already taken its own as hectares."""
+    typed = "" if "plot_area" in request.stored else str(request.given.get("plot_area")).strip()
+    if re.fullmatch(r"[\d.]+", typed) and float(typed) > LARGEST_PLOT:
+        cause = f"{option('plot_area', typed)} has no unit, and could be square metres or hectares."
+        raise UnclearInputError(cause, {"plot_area": f"{typed}m2"}, {"plot_area": f"{typed}ha"})
 
 
 def hectares_in(name: str, areas: Floats, options: WithholdOptions) -> Floats:
