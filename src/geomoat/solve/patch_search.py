@@ -61,7 +61,7 @@ def search(
     searches = [LevelSearch(problem, level) for level in hierarchy.levels]
     found = [SearchResult(Candidate(problem, assignment).cost, assignment) for assignment in conflict_free]
     layouts: list[SearchResult] = []
-    for share in _efforts(effort):
+    for turn, share in enumerate(_efforts(effort)):
         work = share * np.clip(20_000 * len(problem) ** 1.5, LEAST_WORK, MOST_WORK) / (len(searches) + 2)
         working("Trying layouts")
         layouts = searches[0].evolve(layouts, 4 * work, share, seed)
@@ -71,7 +71,7 @@ def search(
         finalists = finalists[: 1 + checks // (1 + CORRECTIONS)]
         corrections = 0 if hierarchy.levels[-1].exact else min(checks, CORRECTIONS)
         finish = partial(_finish, searches[-1], hierarchy, work / FINALISTS / CORRECTIONS, corrections)
-        before = min((each.cost for each in found), default=None) if share > FIRST_EFFORT else None
+        before = found[0].cost if turn else None
         found += on_threads(finish, zip(finalists, seed.spawn(len(finalists)), strict=True))
         found = [min(found, key=lambda each: each.cost)]
         if _little_to_gain(problem, found[0].cost, before, effort):
@@ -80,9 +80,10 @@ def search(
 
 
 def _efforts(effort: float) -> list[float]:
-    """The effort of each search in turn. The last is the whole."""
+    """The effort of each search in turn. The last takes what is left."""
     rounds = max(0, round(np.log(effort / FIRST_EFFORT) / np.log(GROWTH)))
-    return [FIRST_EFFORT * GROWTH**each for each in range(rounds)] + [effort]
+    shorter = [FIRST_EFFORT * GROWTH**each for each in range(rounds)]
+    return [*shorter, effort - sum(shorter)]
 
 
 def _little_to_gain(problem: Problem, cost: Cost, before: Cost | None, effort: float) -> bool:
