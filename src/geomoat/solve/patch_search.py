@@ -81,8 +81,8 @@ def search(
 
 def _efforts(effort: float) -> list[float]:
     """The effort of each search in turn. The last takes what is left."""
-    rounds = max(0, round(np.log(effort / FIRST_EFFORT) / np.log(GROWTH)))
-    shorter = [FIRST_EFFORT * GROWTH**each for each in range(rounds)]
+    first = FIRST_EFFORT * max(1, effort)
+    shorter = [first * GROWTH**each for each in range(round(np.log(effort / first) / np.log(GROWTH)))]
     return [*shorter, effort - sum(shorter)]
 
 
