@@ -101,6 +101,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_shuffled_and_subsetted_rows_keep_their_places(form):
     places, options, convert = FORMS[form]
     cv = splitter(places, **options)

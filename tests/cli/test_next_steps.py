@@ -28,6 +28,7 @@ def points(count, step=0.01):
     return [{"id": n, "lon": 10 + step * (n % 10), "lat": 50 + step * (n // 10)} for n in range(count)]
 
 
+@pytest.mark.slow
 def test_too_few_tiles_lead_to_a_size_that_works(cli):
     write_raster("a.tif")
     write_labels("a.gpkg", discs(20))

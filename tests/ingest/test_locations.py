@@ -46,6 +46,7 @@ def lattice(x, y, repeats=1):
 @pytest.mark.parametrize("area", AREAS)
 @pytest.mark.parametrize("value", [0, -9999, 9999, -99, -999.9])
 @pytest.mark.parametrize("axes", [[0, 1], [0], [1]])
+@pytest.mark.slow
 def test_placeholders_stop_the_run_and_the_remedy_works(area, value, axes):
     crs, low, high = AREAS[area]
     xy = scattered(low, high)

@@ -48,6 +48,7 @@ def clean(request, tmp_path_factory):
 
 
 @every_form
+@pytest.mark.slow
 def test_annotations(tmp_path, form, clean):
     options, expected = clean
     assert facts(read(saved(tmp_path / "b.csv", form(ANNOTATIONS)), **options)) == expected

@@ -68,6 +68,7 @@ def test_the_images_that_a_table_names_are_found_beside_it_in_any_row_order(fold
 
 
 @pytest.mark.parametrize("in_memory", [False, True])
+@pytest.mark.slow
 def test_images_inside_a_table_are_compared_but_not_its_masks(folder, names, tmp_path, in_memory):
     images = [{"bytes": (folder / "images" / name).read_bytes(), "path": name} for name in names]
     table = pa.table({"id": names, "image": images, "mask": images[:1] * FRAMES})

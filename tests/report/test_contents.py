@@ -29,6 +29,7 @@ def sections(result_or_outcome, folder):
     }
 
 
+@pytest.mark.slow
 def test_a_split_is_told_in_order_with_its_own_figures(tmp_path):
     result = geomoat.split(generate_city(3000), counts="n_*", effort=0.05, max_drop="6%")
     page, figures = sections(result, tmp_path), result.figures

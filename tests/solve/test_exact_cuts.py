@@ -63,6 +63,7 @@ def poor_start(problem):
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_the_best_cut_is_the_best_of_all_assignments(seed):
     problem, near = tiny_case(seed)
     every = every_assignment(problem, near)

@@ -16,6 +16,7 @@ def test_a_city_has_the_size_asked_for_and_depends_on_its_seed(tiles):
     assert city == generate_city(tiles, seed=1) != generate_city(tiles, seed=2)
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story_twice_and_its_commands_give_its_results(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "generate_city", lambda seed: generate_city(1500, seed))
     folder = tmp_path / "geomoat-demo"

@@ -120,6 +120,7 @@ def pixels():
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_the_files_of_a_sample_are_one_item(cli, layout):
     samples = write(LAYOUTS[layout])
     source = open_source("set")

@@ -54,6 +54,7 @@ def test_a_renamed_image_keeps_its_place(tmp_path, suffix, ending, text, copy):
 
 
 @pytest.mark.parametrize(("suffix", "ending", "text"), SPELLINGS)
+@pytest.mark.slow
 def test_images_are_located_by_their_sidecars(tmp_path, suffix, ending, text):
     for number in range(3):
         picture(tmp_path / f"{'abc'[number]}{suffix}")

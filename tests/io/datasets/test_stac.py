@@ -60,6 +60,7 @@ def test_a_split_named_in_broken_unicode_is_refused(tmp_path):
         open_source(write_json(tmp_path / "a.json", item("a", 0, **{"ml-aoi:split": "\ud800"})))
 
 
+@pytest.mark.slow
 def test_open_cities(cli, data):
     folder = data / "stac-open-cities"
     assert sum(json.loads(counts)["building=yes"] for _, counts in rows(folder, "filename", "counts")) == 188_531

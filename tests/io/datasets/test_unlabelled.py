@@ -109,6 +109,7 @@ def numbers(ids):
         *(voc_folder, dota_folder, mask_folder, class_folders),
     ],
 )
+@pytest.mark.slow
 def test_it_is_left_out_and_background_images_stay(cli, tmp_path, build):
     splits = split(cli, *build(tmp_path / "data"))
     assert numbers(splits.pop("dropped")) == set(HIDDEN)

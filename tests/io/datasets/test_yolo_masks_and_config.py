@@ -39,6 +39,7 @@ def totals(path):
     [{}, {"more": ""}, {"masks": "seg", "more": "masks_dir: seg\n"}, {"layout": "{split}/{kind}"}],
     ids=["declared", "default", "named", "by split"],
 )
+@pytest.mark.slow
 def test_masks_are_balanced_on_and_reach_the_output(cli, tmp_path, options, entry):
     source = semantic(tmp_path / "data", **options).parent / entry
     expected = {"roof": 190, "soil": 20 * 254 - 190, "water": 20}

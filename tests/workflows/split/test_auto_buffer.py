@@ -141,6 +141,7 @@ def offers(table, **options):
 
 @pytest.mark.parametrize("options", [{}, {"xy": "east,north", "crs": "none"}])
 @pytest.mark.parametrize(("column", "flag"), [("y", "value"), ("AGB_t_ha", "value"), ("presence", "label"), ("B8", "")])
+@pytest.mark.slow
 def test_offers_name_a_response_only_by_its_name_and_never_a_leak_first(column, flag, options):
     table = plots(60, reach=0).set_axis(["east", "north", "B2"], axis=1).add([*CORNER, 0])
     table[column] = (table.B2 > 0).astype(int) if flag == "label" else table.B2**2

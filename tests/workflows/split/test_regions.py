@@ -78,6 +78,7 @@ def test_sites_smaller_than_the_buffer_are_held_out_whole():
     assert np.bincount(labels).tolist() == [400, 50, 50]
 
 
+@pytest.mark.slow
 def test_large_projects_give_to_every_split_and_small_ones_go_whole():
     layout = {"a": (40, (0, 0)), "beside a": (36, (400, 0)), "far": (30, (5000, 0)), "small": (4, (9000, 0))}
     table = pd.concat(mosaic(side, origin=origin).assign(project=name) for name, (side, origin) in layout.items())

@@ -200,6 +200,7 @@ def test_whole_periods_are_left_out_in_turn():
         {"buffer": "0", "ratios": "80/20"},
     ],
 )
+@pytest.mark.slow
 def test_folds_in_time_and_place(cli, order, more):
     table = visits()
     options = {"time_gap": "10d", "folds": 3, "time_order": order, "effort": 0.2, "output_dir": "folds"}
