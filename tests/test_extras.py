@@ -27,6 +27,12 @@ def test_a_condition_names_its_extra(plots):
         geomoat.split(plots, where="mass > 1", buffer=0)
 
 
+def test_rows_without_ids_get_the_hashes_that_stored_manifests_have():
+    table = pa.table({"lon": [1.5, 2, 3], "lat": [4.0, 5, 6], "note": ["é", None, "x"]})
+    ids = geomoat.split(table, id="none", buffer=0).manifest["id"].to_pylist()
+    assert set(ids) == {"r503232b0fd075331", "ra126d14bea3b496c", "red6b15d15b508822"}
+
+
 def test_a_plot_names_its_extra(plots):
     with pytest.raises(geomoat.InputError, match=r"needs matplotlib,.*pip install '\.\[plot\]'"):
         geomoat.split(plots, buffer=0, effort=0.01).plot()

@@ -1,6 +1,7 @@
 """Hashes of rows, which serve as ids where no column does, and reveal repeated rows."""
 
 from collections.abc import Collection
+from hashlib import md5
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,13 @@ from geomoat.ingest.columns import USUAL_SPLITS, rows_are_named_by_hash
 from geomoat.ingest.ids import with_slashes
 from geomoat.ingest.items import encode
 from geomoat.ingest.rows import Part, Rows
-from geomoat.ingest.sql import evaluate
 from geomoat.io import cells
 from geomoat.io.cells import Column
 from geomoat.model.catalog import Catalog
 from geomoat.model.stages import ReadOptions
 
 HASH_DIGITS = 16
+ROWS_AT_ONCE = 1 << 16
 _SPELLED_NUMBER = r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d{1,2})?$"
 
 
@@ -39,13 +40,23 @@ def _hashes(part: Part, ignored: Collection[str]) -> pa.Array:
     plain.sort(key=lambda name: (cells.header_key(name), name))
     values = [part.converted(name, _canonical_text) for name in plain]
     nothing = pa.repeat("", len(part))
-    table = {"cells": pc.binary_join_element_wise(nothing, *values, "\x1f", null_handling="skip"), "shape": nothing}
+    texts = pc.binary_join_element_wise(nothing, *values, "\x1f", null_handling="skip")
     geometry = part.source.layout.options.get("geometry")
-    if isinstance(geometry, str) and geometry not in plain:
-        table["shape"] = cells.as_array(part.column(geometry))
+    shapes = cells.as_array(part.column(geometry)) if isinstance(geometry, str) and geometry not in plain else nothing
+    batches = pa.table({"text": texts, "shape": shapes}).to_batches(ROWS_AT_ONCE)
+    return cells.as_array(pa.chunked_array(map(_ids_of, batches), pa.string()))
+
+
+def _ids_of(batch: pa.RecordBatch) -> pa.Array:
+    texts, shapes = (column.cast(pa.large_binary()).to_pylist() for column in batch.columns)
+    digests = {shape: b"" if shape is None else _md5(shape).encode() for shape in set(shapes)}
+    hashes = (_md5(text + digests[shape]) for text, shape in zip(texts, shapes, strict=True))
     # The letter keeps spreadsheets from taking an id such as 12e34 for a number.
-    hashed = evaluate(f"'r' || left(md5(cells || coalesce(md5(shape), '')), {HASH_DIGITS})", pa.table(table))
-    return cells.as_array(hashed.cast(pa.string()))
+    return pa.array([f"r{each[:HASH_DIGITS]}" for each in hashes], pa.string())
+
+
+def _md5(content: bytes) -> str:
+    return md5(content, usedforsecurity=False).hexdigest()
 
 
 def _canonical_text(column: Column) -> pa.Array:

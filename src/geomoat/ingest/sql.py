@@ -1,4 +1,4 @@
-"""Evaluate SQL on the rows with DuckDB, chiefly the condition of --where."""
+"""Evaluate the SQL condition of --where on the rows, with DuckDB."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -30,7 +30,7 @@ def _database() -> "DuckDBPyConnection":
     return duckdb.connect(config=config)
 
 
-def evaluate(expression: str, table: pa.Table) -> Column:
+def _evaluate(expression: str, table: pa.Table) -> Column:
     """The value of an SQL expression for each row of a table."""
     import duckdb
 
@@ -66,7 +66,7 @@ def rows_meeting(part: Part, condition: str) -> Flags:
             )
 
     def met(sql: str, more: Mapping[str, Column]) -> Flags:
-        answers = evaluate(sql, pa.table({" ": pa.nulls(len(part), pa.int8()), **columns, **more}))
+        answers = _evaluate(sql, pa.table({" ": pa.nulls(len(part), pa.int8()), **columns, **more}))
         if answers.type != pa.bool_() or len(answers) != len(part):
             raise InputError(f"{option('where', condition)}: expected a condition on each row, such as 'year > 2018'.")
         return np.asarray(answers.fill_null(False).to_numpy())
