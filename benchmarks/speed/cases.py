@@ -208,7 +208,12 @@ COMMANDS = {
     "split-leave-one-out": command("split", "plots.csv", 2000, PLOTS | {"leave_one_out": True}),
     "nested-folds": Case("plots.csv", around(700), {"Python": Call("jobs.nested_folds")}, spared=("small",)),
     "audit": command("audit", "city.parquet", 48_500, TILES | {"manifest": "./manifest.csv"}),
-    "repair": command("audit", "block_split.parquet", 10_000, {"buffer": "100m", "repair": True}),
+    "repair": Case(
+        "block_split.parquet",
+        around(10_000, 5000),
+        both_ways("audit", {"buffer": "100m", "repair": True} | QUIET),
+        spared=("small",),
+    ),
     "range": command("range", "city.parquet", 48_500, {"counts": "n_*"}),
     "export": command("export", "city.parquet", 48_500, {"manifest": "./manifest.csv"}),
     "withhold": command("withhold", "forest.csv", 300, FOREST),

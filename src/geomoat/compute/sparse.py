@@ -38,6 +38,14 @@ def _add_rows(starts: Ints, columns: Ints, values: Floats, assignment: Ints, tot
                 totals[assignment[row], columns[entry]] += values[entry]
 
 
+def largest_columns(matrix: csr_array) -> Ints:
+    """Each row's first column with its largest value, or -1 if none is above 0. SciPy's `argmax` loops in Python."""
+    rows, found = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr)), np.full(matrix.shape[0], matrix.shape[1])
+    is_largest = (matrix.data == matrix.max(axis=1).toarray().ravel()[rows]) & (matrix.data > 0)
+    np.minimum.at(found, rows[is_largest], matrix.indices[is_largest].astype(found.dtype))
+    return np.where(found < matrix.shape[1], found, -1)
+
+
 def one_hot(codes: Ints, count: int, dtype: type = float) -> csr_array:
     """A row for each code, with a 1 in its column; the row of a negative code is empty."""
     present = codes >= 0

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomoat.compute.sparse import one_hot
+from geomoat.compute.sparse import largest_columns, one_hot
 from geomoat.model.arrays import Floats, Ints
 
 MOST_CLASSES = 16
@@ -89,7 +89,7 @@ class Likeness:
         if self.counts.nnz:
             # The main class is the commonest in the item, or else the one that it has the greatest share of.
             for amounts in (self.counts, csr_array(self.counts / np.maximum(1, self.counts.sum(axis=0)))):
-                labels = _centred(labels, np.where(self.counts.sum(axis=1) > 0, amounts.argmax(axis=1) + 1, 0))
+                labels = _centred(labels, largest_columns(amounts) + 1)
         return labels
 
     def are_classes(self, found: Arrangement) -> bool:
