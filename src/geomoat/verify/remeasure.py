@@ -24,6 +24,7 @@ MOST_VERTICES = 200_000
 FARTHEST = 5e6
 """Metres. Ground distances are accurate only this far."""
 ACCURACY = 0.002
+MOST_CELLS = 100_000
 BLOCK_ITEMS = 1 << 15
 CELL_HASH = np.array([1, 1 << 21, 1 << 42])
 
@@ -95,8 +96,11 @@ def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -
 
 
 def _in_adjacent_cells(cells: Ints, items: Ints, others: Ints) -> Ints:
-    """The items in or next to a grid cell that holds one of the others."""
-    around = np.asarray(pc.unique(cells[others]))[:, None] + np.array(list(product((-1, 0, 1), repeat=3))) @ CELL_HASH
+    """The items in or next to a grid cell that holds one of the others, or all if those cells are very many."""
+    occupied = np.asarray(pc.unique(cells[others]))
+    if len(occupied) > MOST_CELLS:
+        return items
+    around = occupied[:, None] + np.array(list(product((-1, 0, 1), repeat=3))) @ CELL_HASH
     return np.compress(pc.is_in(cells[items], pa.array(around.ravel())), items)
 
 
