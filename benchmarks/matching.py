@@ -38,7 +38,7 @@ def lone_places(folder):
 
 def crop(image, rng):
     """Turned by any angle, shifted, perhaps mirrored, resized and relit."""
-    left, top = rng.integers(38, 59, 2)
+    left, top = rng.integers(38, 59, 2).tolist()
     image = image.rotate(rng.uniform(0, 360), Image.BICUBIC).crop((left, top, left + 160, top + 160))
     image = turned(image, SYMMETRIES[rng.integers(8)]).resize([int(rng.integers(140, 240))] * 2)
     return ImageEnhance.Contrast(image).enhance(rng.uniform(0.7, 1.3))

@@ -208,11 +208,12 @@ def test_photos_from_the_ground_are_located_only_for_a_distance():
     assert least_steps_between_splits(splits_along(geomoat.split("photos", buffer="25m"), files)) == 3
 
 
-def test_damaged_tags_never_raise():
+@pytest.mark.parametrize("below", [4, 256])  # small bytes make empty tags, and tags of other types
+def test_damaged_tags_never_raise(below):
     whole, rng = np.fromfile(photo("one.jpg", dji()), np.uint8), np.random.default_rng(0)
     for k in range(300):
         damaged = whole.copy()
-        damaged[rng.integers(20, 450, 3)] = rng.integers(0, 256, 3)
+        damaged[rng.integers(20, 450, 3)] = rng.integers(0, below, 3)
         damaged.tofile(f"{k}.jpg")
     cameras = list(filter(None, read_cameras([f"{k}.jpg" for k in range(300)])))
     assert 0 < len(ground_seen(cameras)) < 300

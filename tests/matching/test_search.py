@@ -9,6 +9,7 @@ import rasterio
 from PIL import Image, ImageEnhance
 from support.aerial import SIDE, flight, ground, orchard, saved_nameless, with_overlay
 
+from geomoat.matching.decoding import UndecodableError, decode
 from geomoat.matching.features import Features
 from geomoat.matching.search import find_overlaps
 
@@ -37,7 +38,7 @@ def test_disguised_crops_are_paired_and_mapped_onto_each_other(seed):
         other = whole.rotate(rng.uniform(0, 360) if number > 7 else 0, Image.BICUBIC).crop((48, 48, 208, 208))
         other = other.resize((round(160 * rng.uniform(0.8, 1.4)),) * 2)
         other = ImageEnhance.Brightness(other if symmetry is None else other.transpose(symmetry)).enhance(0.7)
-        left, top = rng.integers(10, 40, 2)
+        left, top = rng.integers(10, 40, 2).tolist()
         images += [whole.crop((left, top, left + 160, top + 160)), encoded(other, "JPEG", quality=60)]
         centres.append([(128 - left) / 160, (128 - top) / 160, 1])
     found = overlaps(images)
@@ -141,3 +142,18 @@ def test_only_new_and_changed_images_are_decoded_again(tmp_path, monkeypatch):
     monkeypatch.setattr(Features, "of_image", lambda image: decoded.append(image) or of_image(image))
     assert not related(overlaps(list(map(str, files))))[0].any()
     assert decoded == [str(files[0]), str(files[3])]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "GIF", "AVIF"])
+def test_a_damaged_image_is_decoded_or_called_undecodable(kind):
+    whole, rng = np.frombuffer(encoded(ground(0, 32, 32), kind), np.uint8), np.random.default_rng(0)
+    refused = 0
+    for _ in range(100):
+        damaged = whole.copy()
+        damaged[rng.integers(4, min(300, len(whole)), 3)] = rng.integers(0, 4, 3)
+        try:
+            assert decode(damaged.tobytes(), 32)[0].ndim == 2
+        except UndecodableError:
+            refused += 1
+    assert refused

@@ -1,7 +1,6 @@
 """What a photo's EXIF and XMP say about the camera that took it."""
 
 import re
-import struct
 import warnings
 from collections.abc import Mapping, Sequence
 from math import hypot, isfinite, nan
@@ -53,7 +52,7 @@ def read_cameras(files: Sequence[str]) -> list[Camera | None]:
         try:
             with Image.open(file, formats=("JPEG", "TIFF")) as photo:
                 return _camera(photo)
-        except (OSError, ValueError, TypeError, SyntaxError, struct.error, Image.DecompressionBombError):
+        except Exception:  # on damaged tags, Pillow raises whatever its parser runs into
             return None  # if the image is damaged too, the comparison of pixels names it
 
     def read_batch(start: int) -> list[Camera | None]:

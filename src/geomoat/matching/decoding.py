@@ -30,7 +30,7 @@ def decode(image: str | bytes, longest: int, *, colour: bool = False) -> tuple[P
             start = stream.read(8)
             driver = next((name for name, signature in _GDAL_DRIVERS.items() if re.match(signature, start)), None)
             picture, size = _by_gdal(image, driver, longest) if driver else _by_pillow(stream, mode, longest)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
         raise UndecodableError(str(error)) from error
     picture.info.pop("transparency", None)
     picture = picture.convert(mode)
