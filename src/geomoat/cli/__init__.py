@@ -4,7 +4,6 @@ import argparse
 import gc
 import io
 import json
-import os
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from geomoat import workflows
+from geomoat.cli import process
 from geomoat.model.diagnostics import as_flag, spell
 from geomoat.model.errors import GeomoatError, UnclearInputError
 from geomoat.model.options import Command, Topic, as_words
@@ -106,22 +106,9 @@ def fail(message: str, status: int) -> int:
     return status
 
 
-class WithoutPandas:
-    """PyArrow and pyogrio import pandas wherever it is installed, which adds a tenth to a small run."""
-
-    @staticmethod
-    def find_spec(name: str, *_: object, **__: object) -> None:
-        if name in ("pandas", "geopandas"):
-            raise ModuleNotFoundError(f"the geomoat command does not use {name}", name=name)
-
-
 def launch() -> NoReturn:
-    """The command in a process of its own, which it may set up for a short life."""
-    sys.meta_path.insert(0, WithoutPandas)
-    # Idle BLAS threads spin on the cores that the search needs, and no product here is large enough to use them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Searching the libraries' objects for garbage, while they load and again on exit, adds a fifth to a small run.
-    gc.set_threshold(200_000)
+    """The command in a process of its own."""
+    process.prepare_for_a_short_life()
     status = main(sys.argv[1:])
-    gc.freeze()
+    gc.freeze()  # nothing need be searched for garbage on exit
     sys.exit(status)

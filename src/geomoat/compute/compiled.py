@@ -1,12 +1,14 @@
 """How kernels are compiled: once, into an on-disk cache, and free of the interpreter lock."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from geomoat.model.diagnostics import tell
 
@@ -18,13 +20,20 @@ wide = cast(Callable[[Any], int], np.int64)
 """Casts a literal or a narrow integer to int64, so that the function that gets it is compiled for one type only."""
 
 
+class _QuickCache(FunctionCache):
+    """Numba loads its whole compiler before it reads its cache. Of that, machine code needs only the allocator."""
+
+    def load_overload(self, sig: object, target_context: object) -> object:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function, *, allocates: bool = False) -> Function:
     """A compiled function that Python calls. Unless it allocates, it keeps no reference counts, and compiles faster."""
-    options: dict[str, Any] = {"nogil": True, "_nrt": allocates, **OPTIONS}
-    try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # neither the install folder nor the user's cache folder is writable
-        return cast(Function, numba.njit(function, **options))
+    compiled: Any = numba.njit(function, nogil=True, _nrt=allocates, **OPTIONS)
+    with suppress(RuntimeError):  # neither the install folder nor the user's cache folder is writable
+        compiled._cache = (FunctionCache if allocates else _QuickCache)(function)
+    return cast(Function, compiled)
 
 
 def inner(function: Function) -> Function:

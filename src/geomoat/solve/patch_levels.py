@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from geomoat import geometry
+from geomoat.compute.points import mean_neighbours, pairs_within
 from geomoat.compute.sparse import one_hot
 from geomoat.model.arrays import Flags, Floats, Ints
 from geomoat.problem import ITEMS, Problem
@@ -168,21 +169,16 @@ def _cell_level(problem: Problem, finest: Patches, tie_extents: Floats, side: fl
 
 def _cell_conflicts(cells: Patches, buffer: float, side: float) -> csr_array | None:
     """Which cells conflict, taking each as a disc. None if that is too many, unless the cells could be no larger."""
-    from scipy.spatial import KDTree
 
     def limit(margins: Floats, spreads: Floats) -> Floats:
         """Cells side by side conflict however narrow the buffer is."""
         return np.asarray(margins + np.maximum(buffer + BUFFER_ALLOWANCE * spreads, SIDE_BY_SIDE * spreads))
 
     spreads = np.minimum(np.sqrt(cells.variances), side * 0.7)
-    tree, widest = KDTree(cells.centres), float(limit(2 * cells.margins.max(), 2 * spreads.max()))
-    sample = cells.centres[:: 1 + len(cells) // 500]
-    if (
-        len(cells) > 3000
-        and tree.query_ball_point(sample, widest, return_length=True).mean() * len(cells) > 2 * MOST_PAIRS
-    ):
+    widest = float(limit(2 * cells.margins.max(), 2 * spreads.max()))
+    if len(cells) > 3000 and mean_neighbours(cells.centres, widest) * len(cells) > 2 * MOST_PAIRS:
         return None
-    first, second = tree.query_pairs(widest, output_type="ndarray").astype(np.int32).T
+    first, second = pairs_within(cells.centres, widest)
     squares = sum((axis[first] - axis[second]) ** 2 for axis in np.ascontiguousarray(cells.centres.T))
     near = squares < limit(cells.margins[first] + cells.margins[second], spreads[first] + spreads[second]) ** 2
     half = csr_array((np.ones(near.sum(), np.float32), (first[near], second[near])), shape=(len(cells), len(cells)))

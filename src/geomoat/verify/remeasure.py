@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geomoat.compute.points import nearest_within
 from geomoat.model.arrays import Floats, Ints
 from geomoat.model.partition import Partition
 
@@ -68,9 +69,7 @@ def _bounds(footprints: Footprints, pairs: Ints) -> tuple[Floats, Floats]:
 
 
 def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -> tuple[Ints, Ints]:
-    """The one pair that the search calls closest, and those whose centres SciPy finds closest for their size."""
-    from scipy.spatial import KDTree
-
+    """The one pair that the search calls closest, and those whose centres are closest for their size."""
     from geomoat.geometry import nearest
 
     centres, reach = footprints.centres, footprints.reach
@@ -87,10 +86,8 @@ def _closest_pairs(footprints: Footprints, partition: Partition, limit: float) -
         if len(items):
             gaps, partners = nearest(footprints, items, others, limit)
             claimed.append(_least(gaps, items, partners, 1))
-            apart, which = KDTree(centres[others], balanced_tree=False).query(
-                centres[items], distance_upper_bound=radius
-            )
-            partners = others[which % len(others)]
+            apart, which = nearest_within(centres[items], centres[others], radius)
+            partners = others[which]
             found.append(_least(apart - reach[items] - reach[partners], items, partners, MOST_PAIRS))
     return _pooled(claimed, 1), _pooled(found, MOST_PAIRS)
 
