@@ -28,4 +28,4 @@ def prepare_for_a_short_life() -> None:
     sys.meta_path.insert(0, _FewerImports)
     # Idle BLAS threads spin on the cores that the search needs, and no product here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)  # or the libraries' objects are searched for garbage again and again as they load
+    gc.set_threshold(1_000_000)  # or the libraries' objects are searched for garbage again and again as they load

@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from geomoat.geometry import Footprints
-from geomoat.ingest import ambiguity, columns, counts, description, images, links, pixels, properties, sql
+from geomoat.ingest import ambiguity, columns, counts, description, images, links, pixels, properties
 from geomoat.ingest.cameras import CameraFootprints, camera_footprints
 from geomoat.ingest.columns import is_none
 from geomoat.ingest.coordinates import crs_code
@@ -136,7 +136,9 @@ def _items(rows: Rows, options: ReadOptions) -> Items:
     """The items of the rows that meet --where. Hashes are made first, so a row keeps its id under any condition."""
     hashes = row_hashes(rows, options) if columns.rows_are_named_by_hash(options) else None
     if options.where:
-        met = np.concatenate([sql.rows_meeting(part, options.where) for part in rows.parts])
+        from geomoat.ingest.sql import rows_meeting
+
+        met = np.concatenate([rows_meeting(part, options.where) for part in rows.parts])
         if not met.any():
             raise InputError(
                 f"{option('where', options.where)} leaves no row of {rows}. Check its values and their quotes."

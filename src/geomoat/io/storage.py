@@ -1,25 +1,31 @@
 """Reading files by their path or their URI, through PyArrow's file systems."""
 
+from __future__ import annotations
+
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
-import pyarrow.fs
+
+if TYPE_CHECKING:
+    from pyarrow.fs import FileSystem
 
 
 @dataclass(frozen=True)
 class Address:
     """A file or folder that the user named by a URI. It has as much of a Path's interface as a dataset needs."""
 
-    system: pyarrow.fs.FileSystem
+    system: FileSystem
     path: str
     scheme: str
 
     @classmethod
     def parse(cls, uri: str) -> Self:
-        system, path = pyarrow.fs.FileSystem.from_uri(uri)
+        from pyarrow.fs import FileSystem
+
+        system, path = FileSystem.from_uri(uri)
         return cls(system, path.rstrip("/"), uri.partition("://")[0])
 
     def __truediv__(self, name: str) -> Self:
@@ -38,7 +44,9 @@ class Address:
 
     def files(self) -> list[str]:
         """The sorted paths below a folder, except hidden files and the output folders of earlier runs."""
-        found = self.system.get_file_info(pyarrow.fs.FileSelector(self.path, recursive=True))
+        from pyarrow.fs import FileSelector
+
+        found = self.system.get_file_info(FileSelector(self.path, recursive=True))
         paths = [each.path.removeprefix(self.path) for each in found if each.is_file]
         outputs = tuple({path.partition("/.geomoat/")[0] + "/" for path in paths if "/.geomoat/" in path} - {"/"})
         return sorted(path[1:] for path in paths if "/." not in path and not path.startswith(outputs))

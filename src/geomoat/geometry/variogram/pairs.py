@@ -50,12 +50,12 @@ def sample_pairs(
     if strata[0] != strata[-1]:
         together = strata[start] == strata[end]
         start, end = start[together], end[together]
-    distances = np.sqrt(sum((axis[start] - axis[end]) ** 2 for axis in np.ascontiguousarray(points[order].T)))
+    distances = np.sqrt(sum(np.square(axis.take(start) - axis.take(end)) for axis in np.ascontiguousarray(points[order].T)))
     edges = _lag_edges(distances) if edges is None else edges
     lag = np.searchsorted(edges, distances, side="right")
     usable = np.bincount(lag, minlength=len(edges) + 1) >= FEWEST_PAIRS
     usable[[0, -1]] = False
-    kept = usable[lag]
+    kept = np.flatnonzero(usable[lag])
     lag = (np.cumsum(usable) - 1)[lag[kept]]
     start, end, is_used = start[kept], end[kept], np.zeros(len(order), bool)
     is_used[start] = is_used[end] = True

@@ -1,16 +1,18 @@
 """What GeoParquet 0.4 to 2.0 adds to Parquet: which column is the geometry, its encoding and its CRS."""
 
 import json
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from geomoat.io.cells import CellError, Column, as_array
 from geomoat.io.geometries import read_geometries
 from geomoat.model.errors import InputError
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 LON_LAT = "OGC:CRS84"
 
@@ -44,7 +46,7 @@ def declared_geometry(schema: pa.Schema, active: str | None = None) -> GeometryC
     return None
 
 
-def typed_geometry(file: pq.ParquetFile) -> GeometryColumn | None:
+def typed_geometry(file: "ParquetFile") -> GeometryColumn | None:
     """The first column of Parquet's own geometry types, which need no `geo` metadata."""
     for column in file.schema:
         logical = json.loads(column.logical_type.to_json())

@@ -9,11 +9,10 @@ from functools import cached_property, partial
 from itertools import accumulate, chain
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from geomoat.compute.workers import Answer, Piece, on_workers
 from geomoat.io.cells import as_array
@@ -28,6 +27,9 @@ from geomoat.io.tables.hub_features import object_classes, object_counts
 from geomoat.model.arrays import Ints
 from geomoat.model.errors import InputError
 
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
+
 SUFFIXES = (".parquet", ".geoparquet", ".pq", ".parq")
 BATCH_BYTES = 16 << 20
 BUFFER_BYTES = 48 << 20
@@ -35,11 +37,13 @@ BUFFER_BYTES = 48 << 20
 
 
 @contextmanager
-def open_parquet(shard: Stored) -> Iterator[pq.ParquetFile]:
+def open_parquet(shard: Stored) -> Iterator["ParquetFile"]:
     """Open a Parquet file. A failure while it is open becomes an InputError."""
+    from pyarrow.parquet import ParquetFile
+
     try:
         with open_file(shard) as file:
-            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            yield ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{shard} cannot be read as Parquet: {str(error).strip()} Copy or export it again.") from error
 
@@ -74,10 +78,12 @@ def _shard_batches(shard: Stored, first_group: int = 0) -> Iterator[pa.RecordBat
 
 def write_shards(pieces: Iterable[tuple[str, pa.RecordBatch]], schema: pa.Schema, targets: Mapping[str, Path]) -> None:
     """Write each (split, batch) to that split's file, buffering up to BUFFER_BYTES to make large row groups."""
+    from pyarrow.parquet import ParquetWriter
+
     buffered: dict[str, list[pa.RecordBatch]] = {split: [] for split in targets}
     sizes = dict.fromkeys(targets, 0)
     with ExitStack() as stack:
-        writers = {split: stack.enter_context(pq.ParquetWriter(path, schema)) for split, path in targets.items()}
+        writers = {split: stack.enter_context(ParquetWriter(path, schema)) for split, path in targets.items()}
         encoder = stack.enter_context(ThreadPoolExecutor(1))  # encodes one row group while the next is read
         written = encoder.submit(lambda: None)
 
