@@ -1,17 +1,16 @@
 """A step that has a total shows how far it is and the time left."""
 
-import logging
 import re
 import time
 
-from geomoat.cli import terminal
+from geomoat.cli import progress
 from geomoat.model.diagnostics import as_flag, tell, working
 
 
 def shown_during_step(capsys, until):
     """What is printed while a step goes from a tenth to four tenths, once it matches the pattern."""
     shown = ""
-    with terminal.showing_progress(as_flag):
+    with progress.showing_progress(as_flag):
         for done in (10, 20, 30, 40):
             working("Reading [red] images", done, 100)
             time.sleep(0.02)
@@ -30,18 +29,18 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
 
 
 def test_the_time_left_counts_the_wait_for_the_first_results():
-    progress, clock = terminal._Progress(as_flag), [0]
-    progress.console.get_time = lambda: clock[0]
-    for clock[0], done in ((0, 0), (59, 25), (60, 50)):
-        progress.emit(logging.makeLogRecord({"msg": "Reading", "levelno": logging.DEBUG, "done": done, "total": 100}))
-    assert progress.bar.tasks[0].time_remaining == 60
+    step = progress.Step()
+    for now, done in ((0, 0), (59, 25), (60, 50)):
+        step = step.then("Reading", done, 100, now)
+    assert step.left.total_seconds() == 60
+    assert step.then("Reading", 0, 100, 61).left is None
 
 
 def test_a_log_gets_each_step_once(capsys, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
-    monkeypatch.setattr(terminal, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.01)
     shown = ""
-    with terminal.showing_progress(as_flag):
+    with progress.showing_progress(as_flag):
         for step in ("Reading", "Trying", "Reading", "Writing"):
             working(step)
             time.sleep(0.05)
@@ -51,7 +50,7 @@ def test_a_log_gets_each_step_once(capsys, monkeypatch):
 
 
 def test_advice_that_was_followed_is_not_given(capsys):
-    with terminal.showing_progress(as_flag, {"labels": "folder"}):
+    with progress.showing_progress(as_flag, {"labels": "folder"}):
         tell("Give labels.", unless="labels")
         tell("Give masks.", unless="masks")
     assert capsys.readouterr().err == "Give masks.\n"

@@ -67,13 +67,13 @@ def command_line(arguments: Sequence[str], options: Mapping[str, object]) -> str
 
 
 def execute(command: Command, given: dict[str, Any]) -> int:
-    from geomoat.cli import terminal
+    from geomoat.cli import progress, terminal
 
     inputs = given.pop("inputs", [])
     request = request_for(command, given)
     output = request.options(OutputOptions)
     folder = output.output_dir or (Path(command.folder) if command.folder else None)
-    with terminal.showing_progress(command.spell_option, request.given):
+    with progress.showing_progress(command.spell_option, request.given):
         result = workflows.run(inputs, request.changed(output_dir=folder))
     if output.json:
         print(json.dumps(result.figures, indent=2))

@@ -31,6 +31,7 @@ class _QuickCache(FunctionCache):
 def kernel(function: Function, *, allocates: bool = False) -> Function:
     """A compiled function that Python calls. Unless it allocates, it keeps no reference counts, and compiles faster."""
     compiled: Any = numba.njit(function, nogil=True, _nrt=allocates, **OPTIONS)
+    compiled._compilation_chain_init_hook = lambda: None  # which searches every installed package for extensions
     with suppress(RuntimeError):  # neither the install folder nor the user's cache folder is writable
         compiled._cache = (FunctionCache if allocates else _QuickCache)(function)
     return cast(Function, compiled)
