@@ -9,8 +9,8 @@ from importlib.util import LazyLoader
 
 UNUSED = ("pandas", "geopandas", "coverage")
 """PyArrow, pyogrio and Numba import these wherever they are installed, and do without them elsewhere."""
-SELDOM_USED = ("numpy.f2py", "numpy.testing", "yaml")
-"""SciPy and Numba import these in any case. They are loaded once something in them is asked for."""
+SELDOM_USED = ("numpy.f2py", "numpy.testing")
+"""SciPy imports these with the rest of NumPy. They are loaded once something in them is asked for."""
 
 
 class _FewerImports:

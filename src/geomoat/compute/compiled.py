@@ -21,19 +21,21 @@ wide = cast(Callable[[Any], int], np.int64)
 
 
 class _QuickCache(FunctionCache):
-    """Numba loads its whole compiler before it reads its cache. Of that, machine code needs only the allocator."""
+    """Numba sets up its whole compiler before it reads its cache. Code that does not allocate needs none of that."""
 
-    def load_overload(self, sig: object, target_context: object) -> object:
+    def load_overload(self: Any, sig: object, target_context: object) -> object:
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
 
 
 def kernel(function: Function, *, allocates: bool = False) -> Function:
     """A compiled function that Python calls. Unless it allocates, it keeps no reference counts, and compiles faster."""
-    compiled: Any = numba.njit(function, nogil=True, _nrt=allocates, **OPTIONS)
-    compiled._compilation_chain_init_hook = lambda: None  # which searches every installed package for extensions
+    options: dict[str, Any] = {"nogil": True, "_nrt": allocates, **OPTIONS}
+    compiled: Any = numba.njit(function, **options)
+    compiled._compilation_chain_init_hook = lambda: None  # it searches every installed package for extensions of Numba
+    cache_type: Any = FunctionCache if allocates else _QuickCache
     with suppress(RuntimeError):  # neither the install folder nor the user's cache folder is writable
-        compiled._cache = (FunctionCache if allocates else _QuickCache)(function)
+        compiled._cache = cache_type(function)
     return cast(Function, compiled)
 
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 from geomoat.model import values
 from geomoat.model.diagnostics import Spelling, as_flag, option, suggestion
@@ -75,12 +75,16 @@ class Topic:
         return self.option("", help, values.switch, False, is_inherited=is_inherited)
 
 
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OptionSet:
     """The parsed options of one stage."""
 
     given: frozenset[str] = frozenset()
     """The names of the options that the user set."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, eq=False, repr=False)  # each generated method is compiled at every start
 
     @classmethod
     def declared(cls, only: str = "", without: str = "") -> dict[str, Option]:

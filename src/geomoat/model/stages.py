@@ -1,7 +1,6 @@
 """The options of each stage. `workflows/commands.py` says which command takes which."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -32,7 +31,6 @@ class Needs(NamedTuple):
     """Whether to look in names and pixels for items that show the same ground."""
 
 
-@dataclass(frozen=True)
 class ReadOptions(OptionSet):
     """What the input's columns mean: for `ingest`."""
 
@@ -100,7 +98,6 @@ class ReadOptions(OptionSet):
     split_column: str | None = FIXED.option("COL", "the column that holds the input's own split")
 
 
-@dataclass(frozen=True)
 class GoalOptions(OptionSet):
     """What each split should hold: for `problem`."""
 
@@ -132,7 +129,6 @@ class GoalOptions(OptionSet):
     encoding: str | None = ReadOptions.shared("encoding")
 
 
-@dataclass(frozen=True)
 class SeparationOptions(OptionSet):
     """How far apart the splits must be: for `problem`, and for the choice of a buffer."""
 
@@ -154,7 +150,6 @@ class SeparationOptions(OptionSet):
     )
 
 
-@dataclass(frozen=True)
 class RestrictionOptions(OptionSet):
     """What is decided before the search: for `problem`."""
 
@@ -170,7 +165,6 @@ class RestrictionOptions(OptionSet):
     encoding: str | None = ReadOptions.shared("encoding")
 
 
-@dataclass(frozen=True)
 class GivenSplitOptions(OptionSet):
     """A split that already exists: for `audit` and `export`."""
 
@@ -183,7 +177,6 @@ class GivenSplitOptions(OptionSet):
     encoding: str | None = ReadOptions.shared("encoding")
 
 
-@dataclass(frozen=True)
 class SearchOptions(OptionSet):
     """For `solve`."""
 
@@ -195,7 +188,6 @@ EXPORTS = {"parquet": False, "geoparquet": True, "gpkg": True, "stac": True, "ar
 """The choices of the option `to`, each a module of `io/exporters`, and whether it needs locations."""
 
 
-@dataclass(frozen=True)
 class OutputOptions(OptionSet):
     """Where the result goes, and where the work runs."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,6 @@ def area_layer(value: object) -> Any:
     return value if isinstance(value, str) and value in AREAS else values.table(value)
 
 
-@dataclass(frozen=True)
 class TileOptions(OptionSet):
     """How rasters are cut. These describe the rasters and their labels, and not the table of tiles."""
 

@@ -4,7 +4,7 @@ A command's work is `run(inputs, request)` in the module of its name. Nothing he
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from geomoat.io.documents import read_config
@@ -54,7 +54,6 @@ def method_help(methods: Iterable[Method]) -> str:
     return joined((f"{each.name} ({each.hint})" if each.hint else each.name for each in methods), "or")
 
 
-@dataclass(frozen=True)
 class MethodOptions(OptionSet):
     method: str = RUN.option(
         "NAME",

@@ -50,7 +50,9 @@ def sample_pairs(
     if strata[0] != strata[-1]:
         together = strata[start] == strata[end]
         start, end = start[together], end[together]
-    distances = np.sqrt(sum(np.square(axis.take(start) - axis.take(end)) for axis in np.ascontiguousarray(points[order].T)))
+    distances = np.sqrt(
+        sum(np.square(axis.take(start) - axis.take(end)) for axis in np.ascontiguousarray(points[order].T))
+    )
     edges = _lag_edges(distances) if edges is None else edges
     lag = np.searchsorted(edges, distances, side="right")
     usable = np.bincount(lag, minlength=len(edges) + 1) >= FEWEST_PAIRS

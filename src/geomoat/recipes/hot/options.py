@@ -1,7 +1,5 @@
 """The options of HOT's recipe, and the names that its config gives to those of `split`."""
 
-from dataclasses import dataclass
-
 from geomoat.model import values
 from geomoat.model.diagnostics import as_flag, option
 from geomoat.model.options import OptionSet
@@ -10,7 +8,6 @@ from geomoat.model.stages import OUTPUT, RUN
 _FLAGS = ("method", "seed", "effort", "output_dir", "json", "overwrite", "config")
 
 
-@dataclass(frozen=True)
 class RegionOptions(OptionSet):
     regions_per_project: int = RUN.option(
         "N", f"for {option('method', 'regions')}: clusters in each project", values.whole(3), 10, is_inherited=False
@@ -29,7 +26,6 @@ class RegionOptions(OptionSet):
     )
 
 
-@dataclass(frozen=True)
 class StepOptions(OptionSet):
     generate_splits: bool = OUTPUT.switch("write splits.json")
     generate_parquet: bool = OUTPUT.switch("write the Hugging Face dataset and its card")

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -66,7 +65,6 @@ def area(value: str | float) -> float | str:
     return float(found[1]) * HECTARES[found[2] or "ha"] if found else str(value)
 
 
-@dataclass(frozen=True)
 class WithholdOptions(ReadOptions):
     extend: Any = RestrictionOptions.shared("extend")
 

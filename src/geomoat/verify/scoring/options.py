@@ -1,6 +1,5 @@
 """The options of `score`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from geomoat.model import values
@@ -10,7 +9,6 @@ from geomoat.model.stages import ReadOptions
 SCORE = Topic("Predictions")
 
 
-@dataclass(frozen=True)
 class ScoreOptions(OptionSet):
     """Where the predictions are, and what their columns mean."""
 
