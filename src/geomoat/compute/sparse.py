@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from geomoat.compute.compiled import kernel
+from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import Floats, Ints
 
 ROWS_AT_ONCE = 1 << 19
@@ -25,9 +26,15 @@ def sum_rows(matrix: csr_array, owners: Ints, count: int) -> csr_array:
 
 def split_totals(matrix: csr_array, assignment: Ints, splits: int) -> Floats:
     """The sum of each split's rows, as a dense array. For so few sums this is ten times faster than `sum_rows`."""
-    totals = np.zeros((splits, matrix.shape[1]))
-    _add_rows(matrix.indptr, matrix.indices, matrix.data, assignment.astype(np.int32, copy=False), totals)
-    return totals
+    assignment = assignment.astype(np.int32, copy=False)
+
+    def add(start: int) -> Floats:
+        totals, rows = np.zeros((splits, matrix.shape[1])), slice(start, start + step)
+        _add_rows(matrix.indptr[start:], matrix.indices, matrix.data, assignment[rows], totals)
+        return totals
+
+    step = max(ROWS_AT_ONCE, len(assignment) // 4 + 1)
+    return np.asarray(sum(on_threads(add, range(0, max(1, len(assignment)), step))))
 
 
 @kernel

@@ -27,6 +27,7 @@ USUAL_GEOMETRIES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry"
 USUAL_CRS = ("crs", "epsg", "srid", "epsg_code", "proj:epsg", "proj:code")
 GEOJSON = r'^\{.*"coordinates"'
 PAIR = r"^\W?-?\d{1,3}\.\d{3,}[,; ]+-?\d{1,3}\.\d{3,}\W?$"
+LEAST_EASTING = 1e5
 
 # The word for each direction east, with its partner to the north.
 _AXES = (
@@ -130,7 +131,7 @@ def candidate_columns(part: Part) -> list[tuple[str, ...]]:
 
 def pairs_by_value(part: Part) -> list[tuple[str, ...]]:
     """Adjacent columns whose numbers look like a place whatever their names, as x and y in each order that fits."""
-    numeric = [name for name in part.plain if cells.numbers_or_none(part.head[name]) is not None]
+    numeric = [name for name in part.plain if _may_be_coordinate(cells.numbers_or_none(part.head[name]))]
     for pair in pairwise(numeric):
         if part.plain.index(pair[1]) - part.plain.index(pair[0]) == 1:
             first, second = (part.converted(name, cells.numbers_or_none) for name in pair)
@@ -139,6 +140,11 @@ def pairs_by_value(part: Part) -> list[tuple[str, ...]]:
                 if found := [names for names, x, y in orders if _look_like_a_survey(x, y)]:
                     return list(found)
     return []
+
+
+def _may_be_coordinate(first_rows: Floats | None) -> bool:
+    """Small whole numbers, as counts are, can be neither fine degrees nor a map's metres."""
+    return first_rows is not None and not (cells.are_whole(first_rows) and (first_rows < LEAST_EASTING).any())
 
 
 def _look_like_a_survey(x: Floats, y: Floats) -> bool:
@@ -153,7 +159,7 @@ def _look_like_a_survey(x: Floats, y: Floats) -> bool:
     if fit_degrees(x, y):
         are_fine = all(np.mean(np.abs(axis - axis.round(3)) > 1e-6) > 0.5 for axis in (x, y))
         return are_fine and wide <= 15 and max(np.abs(x).min(), np.abs(y).min()) >= max(2, 4 * wide)
-    return bool(x.min() >= 1e5 and y.min() >= max(x.max(), 4 * wide) and y.max() <= 1e7)
+    return bool(x.min() >= LEAST_EASTING and y.min() >= max(x.max(), 4 * wide) and y.max() <= 1e7)
 
 
 def _mostly_numbers(part: Part, name: str) -> bool:

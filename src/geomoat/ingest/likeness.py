@@ -74,7 +74,9 @@ class Likeness:
     @cached_property
     def _labels(self) -> Floats:
         """Items by the commonest classes and the values, on scales that no outlier dominates."""
-        commonest = np.argsort(-(self.counts > 0).sum(axis=0), kind="stable")[:MOST_CLASSES]
+        commonest = np.argsort(
+            -np.bincount(self.counts.indices, self.counts.data > 0, self.counts.shape[1]), kind="stable"
+        )[:MOST_CLASSES]
         ranks = [np.unique_inverse(np.nan_to_num(each)).inverse_indices for each in self.values]
         columns = [
             np.log1p(self.counts[:, commonest].toarray().clip(0)),

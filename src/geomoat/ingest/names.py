@@ -253,7 +253,7 @@ def _parted_at_jumps(scenes: Ints, numbers: Ints) -> Ints:
     """Where one counter runs through the whole dataset, a stem that recurs much later is another scene."""
     order = np.lexsort((numbers, scenes))[np.count_nonzero(scenes < 0) :]
     gaps, is_same = np.diff(numbers[order]), np.diff(scenes[order]) == 0
-    if not is_same.any() or len(np.unique(numbers[order])) < 0.9 * len(order):
+    if not is_same.any() or len(pc.unique(numbers[order])) < 0.9 * len(order):
         return scenes
     parted = scenes.copy()
     parted[order] = np.append(0, np.cumsum(~is_same | (gaps > max(1000, 50 * np.median(gaps[is_same])))))

@@ -95,7 +95,7 @@ def measure(separation: Separation, partition: Partition) -> tuple[Spacing, tupl
     if footprints is None:
         return Spacing(None, None, None, {}), ()
     spacing = measure_gaps(footprints, partition, separation.buffer)
-    if spacing.gap is None or spacing.gap >= 0:
+    if spacing.gap is None or spacing.gap >= separation.buffer / 2:  # a plain leak needs no second opinion
         low, high = remeasure(footprints, partition, separation.buffer if spacing.gap is None else spacing.gap)
         if not low <= (np.inf if spacing.gap is None else spacing.gap) <= high:
             again = footprints.show(high) if high >= 0 else "an overlap"

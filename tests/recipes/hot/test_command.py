@@ -219,10 +219,11 @@ def test_steps_run_alone_and_stale_outputs_go(hot, build):
 
 def test_a_failed_run_leaves_the_build_as_it_was(hot, build):
     hot(*STEPS)
-    for file in build.glob("project_2/labels/OAM-*"):
+    damaged = [file for file in sorted(build.glob("project_2/labels/OAM-*")) if "Point" in file.read_text()][5:]
+    for file in damaged:
         file.write_text(file.read_text().replace("Point", "Blob"))
-    before = contents(build)
-    assert "not valid GeoJSON" in hot(*STEPS, "--seed", 1, "--overwrite", status=2).err
+    before, said = contents(build), hot(*STEPS, "--seed", 1, "--overwrite", status=2).err
+    assert any(f"{file.name} holds a geometry that is not valid GeoJSON" in said for file in damaged)
     assert contents(build) == before and not list(build.glob(".*"))
 
 

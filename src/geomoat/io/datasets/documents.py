@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NoReturn
 from xml.etree import ElementTree
@@ -119,12 +119,16 @@ def plain_columns(rows: Sequence[Record], path: Path) -> Columns:
     return {name: partial(column, name) for name in names}
 
 
-def geometries(rows: Sequence[Record], path: Path) -> pa.Array:
-    """The WKB of GeoJSON features."""
+def geometries(by_file: Mapping[Path, Sequence[Record]]) -> pa.Array:
+    """The WKB of the GeoJSON features of some files. Many small files are far quicker together."""
     import shapely
 
+    shapes: list[str | None] = []
+    paths = [path for path, rows in by_file.items() for _ in rows]
     try:
-        shapes = [json.dumps(row["geometry"]) if row.get("geometry") else None for row in rows]
+        for row in chain.from_iterable(by_file.values()):
+            shapes.append(json.dumps(row["geometry"]) if row.get("geometry") else None)
         return pa.array(shapely.to_wkb(read_geometries(pa.array(shapes, pa.string()))), pa.binary())
     except (CellError, RecursionError) as error:
+        path = paths[error.row if isinstance(error, CellError) else len(shapes)]
         raise InputError(f"{path} holds a geometry that is not valid GeoJSON: {error.args[-1]}") from error

@@ -48,7 +48,7 @@ class LabelFolder(Dataset):
         labels = texts([as_text(each.get(label)) or "object" for each in properties], path)
         others = {name: values for name, values in columns.items() if name.lower() != "geometry"}
         objects = ObjectTable(
-            np.repeat(range(len(ids)), sizes), labels, {"geometry": lambda: geometries(features, path), **others}
+            np.repeat(range(len(ids)), sizes), labels, {"geometry": lambda: geometries({path: features}), **others}
         )
         images = ImageTable(
             ids,

@@ -89,7 +89,7 @@ class Stac(Dataset):
                 splits.setdefault("val" if split == "validate" else split, []).append(at)
         counts = list(map(_counts, items))
         own = {
-            "geometry": lambda: geometries([item.document for item in items], path),
+            "geometry": lambda: geometries({path: [item.document for item in items]}),
             "counts": lambda: texts(list(map(json.dumps, counts)), path),
             "collection": lambda: texts([item.collection for item in items], path),
         }

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from geomoat.recipes.hot.tiles import BBOX, SPLITS, features_of
 STAC = "stac"
 _TILE_COLUMNS = ("tile_id", "project_id", "num_features", "class_counts")
 _LABEL_COLUMNS = ("tile_id", "split", "class", "osm_type", "osm_id", "tags")
+TILES_AT_ONCE = 256
 _ASSETS = {
     "labels": {"href": "./labels.geojson", "type": documents.GEOJSON, "roles": ["labels", "labels-vector"]},
     "labels_parquet": {"href": "./labels.parquet", "type": geoparquet.MEDIA_TYPE, "roles": ["labels", "labels-vector"]},
@@ -102,14 +104,16 @@ def _write_labels(tiles: Sequence[Tile], splits: Sequence[str], folder: Path) ->
     tables, shapes, separator = [], [], "\n"
     with (folder / "labels.geojson").open("w") as file:
         file.write('{"type": "FeatureCollection", "features": [')
-        for tile, split in zip(tiles, splits, strict=True):
-            features = list(_features(tile, split))
+        for start in range(0, len(tiles), TILES_AT_ONCE):
+            some = range(len(tiles))[start : start + TILES_AT_ONCE]
+            by_file = {tiles[each].labels: list(_features(tiles[each], splits[each])) for each in some}
+            features = list(chain.from_iterable(by_file.values()))
             for feature in features:
                 file.write(separator + json.dumps(feature))
                 separator = ",\n"
             columns = {key: [_text(each["properties"].get(key)) for each in features] for key in _LABEL_COLUMNS}
             tables.append(pa.table(columns, pa.schema(dict.fromkeys(_LABEL_COLUMNS, pa.string()))))
-            shapes.append(geometries(features, tile.labels))
+            shapes.append(geometries(by_file))
         file.write("\n]}\n")
     table = pa.concat_tables(tables)
     layer = layer_of(table, (shapely.from_wkb(wkb.to_numpy(zero_copy_only=False)) for wkb in shapes))
