@@ -1,13 +1,16 @@
 """Sparse matrices: sums of rows without the widened copy that a product makes, and connected components."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, hstack
 
 from geomoat.compute.compiled import kernel
 from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import Floats, Ints
 
 ROWS_AT_ONCE = 1 << 19
+ROWS_A_STEP = 1 << 15
 MANY_ENTRIES = 1 << 22
 """From here on, a kernel saves more time than it takes to load."""
 
@@ -43,6 +46,35 @@ def _add_rows(starts: Ints, columns: Ints, values: Floats, assignment: Ints, tot
         if assignment[row] >= 0:
             for entry in range(starts[row], starts[row + 1]):
                 totals[assignment[row], columns[entry]] += values[entry]
+
+
+def side_by_side(blocks: Sequence[csr_array]) -> csr_array:
+    """SciPy's `hstack`, some rows at a time, since it would hold a second copy of the whole result."""
+    count, filled = blocks[0].shape[0], sum(block.nnz for block in blocks)
+    # Counts are mostly small, and a byte for each saves a third of the matrix.
+    types = (np.min_scalar_type(each.data.max(initial=0)) if each.dtype.kind == "i" else each.dtype for each in blocks)
+    data = np.empty(filled, np.result_type(*types))
+    indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
+    starts = np.zeros(count + 1, indices.dtype)
+    for block in blocks:
+        starts += block.indptr
+
+    def fill(first: int) -> None:
+        rows = hstack([_rows_from(block, first) for block in blocks], "csr")
+        entries = slice(starts[first], starts[first] + rows.nnz)
+        data[entries], indices[entries] = rows.data, rows.indices
+
+    on_threads(fill, range(0, count, ROWS_A_STEP))
+    return csr_array((data, indices, starts), shape=(count, sum(block.shape[1] for block in blocks)))
+
+
+def _rows_from(matrix: csr_array, first: int) -> csr_array:
+    """One step's rows. SciPy's slice would test the column of every entry."""
+    starts = matrix.indptr[first : first + ROWS_A_STEP + 1]
+    entries = slice(starts[0], starts[-1])
+    return csr_array(
+        (matrix.data[entries], matrix.indices[entries], starts - starts[0]), shape=(len(starts) - 1, matrix.shape[1])
+    )
 
 
 def largest_columns(matrix: csr_array) -> Ints:

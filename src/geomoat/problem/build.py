@@ -1,15 +1,13 @@
 """The problem that `split` poses: which measures are balanced, and towards what."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy import sparse
 from scipy.sparse import csr_array
 
-from geomoat.compute.sparse import one_hot, split_totals
-from geomoat.compute.workers import on_threads
+from geomoat.compute.sparse import one_hot, side_by_side, split_totals
 from geomoat.ingest import read_targets
 from geomoat.model.arrays import Floats
 from geomoat.model.catalog import Catalog
@@ -28,7 +26,6 @@ DROP_WEIGHT = 0.65
 """Dropping 1% of the items is as bad as missing every target by this many percent."""
 EXTENSION_DROP_WEIGHT = 3.0
 """How many times more a drop costs when nearly all the items come from an earlier split."""
-_ROWS_A_STEP = 1 << 15
 
 
 def build_problem(
@@ -175,36 +172,7 @@ def _measures(
             summed[len(names)] = name, values
             names.append(f"{name}: sum")
             blocks.append(csr_array(above[:, None] * max(1, 1 / above.mean())))
-    return tuple(names), _side_by_side(blocks), sizes, summed
-
-
-def _side_by_side(blocks: Sequence[csr_array]) -> csr_array:
-    """SciPy's `hstack`, some rows at a time, since it would hold a second copy of the whole result."""
-    count, filled = blocks[0].shape[0], sum(block.nnz for block in blocks)
-    # Counts are mostly small, and a byte for each saves a third of the matrix.
-    types = (np.min_scalar_type(each.data.max(initial=0)) if each.dtype.kind == "i" else each.dtype for each in blocks)
-    data = np.empty(filled, np.result_type(*types))
-    indices = np.empty(filled, np.int32 if filled < 2**31 else np.int64)
-    starts = np.zeros(count + 1, indices.dtype)
-    for block in blocks:
-        starts += block.indptr
-
-    def fill(first: int) -> None:
-        rows = sparse.hstack([_rows_from(block, first) for block in blocks], "csr")
-        entries = slice(starts[first], starts[first] + rows.nnz)
-        data[entries], indices[entries] = rows.data, rows.indices
-
-    on_threads(fill, range(0, count, _ROWS_A_STEP))
-    return csr_array((data, indices, starts), shape=(count, sum(block.shape[1] for block in blocks)))
-
-
-def _rows_from(matrix: csr_array, first: int) -> csr_array:
-    """One step's rows. SciPy's slice would test the column of every entry."""
-    starts = matrix.indptr[first : first + _ROWS_A_STEP + 1]
-    entries = slice(starts[0], starts[-1])
-    return csr_array(
-        (matrix.data[entries], matrix.indices[entries], starts - starts[0]), shape=(len(starts) - 1, matrix.shape[1])
-    )
+    return tuple(names), side_by_side(blocks), sizes, summed
 
 
 def size_column(catalog: Catalog, name: str) -> Floats:

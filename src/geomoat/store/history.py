@@ -43,6 +43,7 @@ run only, an item that the input has under another id.
 MOST_TRAINING_SHAPES = 10_000
 """WKB is slow to make. Only this many training footprints, the largest, keep their shapes; the rest are boxes."""
 _BATCH_ROWS = 1 << 17
+_BATCH_VERTICES = 1 << 18
 
 
 def entries(**columns: object) -> pa.Table:
@@ -203,7 +204,10 @@ def _footprint_columns(footprints: Footprints, partition: Partition) -> dict[str
         trained = np.flatnonzero(np.isin(partition.assignment, [DROPPED, *training]))
         is_boxed = np.zeros(len(footprints), bool)
         is_boxed[trained[np.argsort(-footprints.reach[trained], kind="stable")[MOST_TRAINING_SHAPES:]]] = True
-        shapes = pa.array(shapely.to_wkb(footprints.take(np.flatnonzero(~is_boxed)).geometries()), pa.large_binary())
+        parts = np.array_split(np.flatnonzero(~is_boxed), 1 + len(footprints.outlines.vertices) // _BATCH_VERTICES)
+        shapes = pa.concat_arrays(
+            [pa.array(shapely.to_wkb(footprints.take(part).geometries()), pa.large_binary()) for part in parts]
+        )
         columns["shape"] = shapes.take(pa.array((~is_boxed).cumsum() - 1, mask=is_boxed))
     return columns
 
