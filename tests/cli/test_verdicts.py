@@ -4,12 +4,14 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import forests
 from support.output_folders import save
 
 import geomoat
 from geomoat.city import generate_city
+from geomoat.geometry.variogram.range_estimate import LEAST_ERROR
 
 
 def words(text):
@@ -51,7 +53,15 @@ def test_a_withholding_that_earlier_flags_forced_says_so(cli, flagged, fresh, is
 
 
 def test_the_range_is_told_apart_from_the_buffer_and_from_its_variogram():
-    outcome = geomoat.split(generate_city(1500, 0), counts="n_*", effort=0.05).outcome
+    outcome = geomoat.split(generate_city(1500, 2), counts="n_*", effort=0.05).outcome
     found, show = outcome.range, outcome.catalog.footprints.show
     (note,) = (str(each) for each in outcome.notes if each.code == "range")
     assert f"is {show(found.range)}, set by class {found.leader.name!r} ({show(found.leader.range)} alone" in note
+
+
+def test_a_range_that_all_variograms_share_is_put_down_to_none_of_them():
+    outcome = geomoat.split(generate_city(1500, 0), counts="n_*", effort=0.05).outcome
+    ranges, errors = np.transpose([(each.fitted_range, max(each.error, LEAST_ERROR)) for each in outcome.range.curves])
+    mean = outcome.catalog.footprints.show(np.exp(np.average(np.log(ranges), weights=errors**-2)))
+    (note,) = (str(each) for each in outcome.notes if each.code == "range")
+    assert f"is {mean}, the weighted mean of 5 variograms that agree." in note

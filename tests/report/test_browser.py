@@ -348,7 +348,8 @@ def test_the_range_is_the_same_in_the_headline_the_table_the_methods_and_the_ter
     assert [*names[:2], *ranges[:2]] == ["All pooled", f"{found.leader.name} alone", pooled, alone]
     (note,) = (each for each in run.result.outcome.notes if each.code == "range")
     for text in (page.text("#methods"), note.cause):
-        assert re.search(f"{pooled}.*class '{found.leader.name}'.*{alone}.*{buffer}", text)
+        assert re.search(f"{pooled}.*weighted.* mean of.* {len(found.curves)} variograms.*{buffer}", text)
+        assert alone not in text
 
 
 def test_names_that_look_like_markup_stay_text(page, made):

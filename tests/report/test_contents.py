@@ -84,6 +84,13 @@ def test_an_audit_shows_the_leaks_that_it_counts(tmp_path, repair):
     assert ("We repaired" in page["methods"]) == ("least distance" in page["methods"]) == repair
 
 
+def test_the_methods_name_the_variogram_that_set_the_range(tmp_path):
+    result = geomoat.estimate_range(generate_city(1500, 2), counts="n_*")
+    found, show = result.outcome.range, result.outcome.catalog.footprints.show
+    source = f"class {found.leader.name!r}, which alone gave {show(found.leader.fitted_range)}"
+    assert source in sections(result, tmp_path)["methods"]
+
+
 def test_a_range_has_its_variogram_and_the_cost_of_buffers(tmp_path):
     result = geomoat.estimate_range(CITY, counts="n_*")
     page = sections(result, tmp_path)

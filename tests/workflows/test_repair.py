@@ -104,3 +104,19 @@ def test_folds_are_repaired_by_cutting_their_training_sides():
     assert result.figures["changes"] == 0
     cuts = {name: each.excluded for name, each in result.outcome.partition.folds.items()}
     assert {fold: items.tolist() for fold, items in cuts.items()} == {"1": [2], "2": [1, 4], "3": [3]}
+
+
+def test_the_notes_after_a_repair_are_those_of_the_repaired_split():
+    rng = np.random.default_rng(0)
+    xy = np.repeat(rng.uniform(0, 3000, (200, 2)), 3, axis=0)  # three visits to each plot
+    table = scattered(xy, rng.choice(3, 600, p=[0.8, 0.1, 0.1]))
+    table = table.append_column("height", [np.sin(xy / 200).sum(axis=1) + rng.normal(0, 0.1, 600)])
+    options = {"id": "name", "xy": "x,y", "crs": "none", "value": "height"}
+
+    def nearness(result):
+        return [str(each) for each in result.outcome.notes if each.code in ("baseline", "within_range")]
+
+    repaired = geomoat.audit(table, repair=True, **options)
+    after = geomoat.audit(scattered(xy, labels_of(repaired)).append_column("height", table["height"]), **options)
+    assert nearness(geomoat.audit(table, **options)) != nearness(repaired) == nearness(after)
+    assert len(nearness(after)) == 2

@@ -311,7 +311,12 @@ def _variogram(outcome: Outcome) -> Iterator[str]:
             f"The range, at which the spatial correlation falls to 5%, was {pooled} "
             f"(approximate 95% interval {low} to {high})."
         )
-        if pooled == alone:
+        if found.agreeing:
+            yield (
+                f"It was the precision-weighted geometric mean of the ranges of {found.agreeing} variograms, "
+                "which agreed within their errors."
+            )
+        elif pooled == alone:
             yield f"It came from {source}."
         else:
             yield (

@@ -13,7 +13,7 @@ from geomoat.ingest.hashes import repeated_rows
 from geomoat.model.arrays import DROPPED
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, joined, listing, option, titled, working
-from geomoat.model.figures import AuditFigures, Figures, RangeFigures
+from geomoat.model.figures import AuditFigures, BaselineScore, Figures, RangeFigures
 from geomoat.model.options import Request
 from geomoat.model.outcome import IDS_ONLY, LEAKS, Outcome
 from geomoat.model.partition import Partition
@@ -73,7 +73,7 @@ def audit_split(
         unknown_ids=len(given.unknown),
         dropped=int(np.sum(partition.assignment == DROPPED) - given.unlisted.sum()),
     )
-    range_figures = _range_figures(catalog, partition, estimate) if estimate else None
+    range_figures = _range_figures(catalog, partition, estimate)
     timing = None if catalog.times is None else measure_times(catalog.times, partition)
     tables = {
         "leaks": leaks.table(catalog.ids, "" if footprints is None else footprints.unit),
@@ -88,7 +88,7 @@ def audit_split(
         replace(partition, groups=separation.groups),
         balanced.balance,
         misses=(*catalog.misses, *_misses(catalog, given, absent), *balanced.misses),
-        notes=tuple(_notes(catalog, found, range_figures)),
+        notes=(*_nearness(catalog, found.copy_nearest, range_figures), *_repeats(found)),
         tables={stem: table for stem, table in tables.items() if len(table)},
         distances=distances,
         conflicts=leaks.kinds,
@@ -97,10 +97,10 @@ def audit_split(
     )
 
 
-def _range_figures(catalog: Catalog, partition: Partition, estimate: RangeEstimate) -> RangeFigures:
+def _range_figures(catalog: Catalog, partition: Partition, estimate: RangeEstimate | None) -> RangeFigures | None:
     """The range, with how many items of each held-out split lie within it of the training data."""
-    if not estimate.range or catalog.footprints is None:
-        return estimate.figures
+    if not (estimate and estimate.range) or catalog.footprints is None:
+        return estimate.figures if estimate else None
     rule, members = TooNear(catalog.footprints, estimate.range), partition.members
     near = {name: int(rule.conflicts(members[name], partition.trained_on(name)).sum()) for name in partition.held_out}
     return replace(estimate.figures, within_range=near)
@@ -116,8 +116,15 @@ def _misses(catalog: Catalog, given: GivenSplit, absent: dict[str, list[str]]) -
         yield Diagnostic("unlisted", template, ids=listing(unlisted, 3), count=len(unlisted))
 
 
-def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | None) -> Iterator[Diagnostic]:
-    if scores := sorted(found.copy_nearest.items(), key=lambda entry: -entry[1].r2):
+def on_nearness(catalog: Catalog, partition: Partition, estimate: RangeEstimate | None) -> Iterator[Diagnostic]:
+    """What lying near the training data is worth in this split, and how many items do."""
+    return _nearness(catalog, baseline_scores(catalog, partition), _range_figures(catalog, partition, estimate))
+
+
+def _nearness(
+    catalog: Catalog, baseline: dict[str, BaselineScore], range_figures: RangeFigures | None
+) -> Iterator[Diagnostic]:
+    if scores := sorted(baseline.items(), key=lambda entry: -entry[1].r2):
         each = (f"{score.r2:z.2f} in {titled('split', name)}" for name, score in scores)
         template = "Copying the nearest training item predicts {of} with R² {scores}. "
         template += "The training mean scores {mean:z.2f} at best."
@@ -125,6 +132,9 @@ def _notes(catalog: Catalog, found: AuditFigures, range_figures: RangeFigures | 
         yield Diagnostic("baseline", template, scores=joined(each, most=MOST_NAMED), **values)
     if range_figures:
         yield from _within_range(catalog, range_figures)
+
+
+def _repeats(found: AuditFigures) -> Iterator[Diagnostic]:
     if found.repeated_rows:
         yield Diagnostic("repeated_rows", "Rows that repeat another row: {count:,}.", count=found.repeated_rows)
     if found.repeated_entries:

@@ -27,7 +27,7 @@ from geomoat.store.inheritance import audit_request
 from geomoat.store.labels import label_notes
 from geomoat.store.record import record_beside
 from geomoat.store.writing import Contents, write_tables
-from geomoat.verify.audit import NOTHING_BUT_IDS, audit_split, lacks_evidence
+from geomoat.verify.audit import NOTHING_BUT_IDS, audit_split, lacks_evidence, on_nearness
 from geomoat.verify.balance import check_balance, unscored_classes
 from geomoat.verify.check import check
 from geomoat.workflows import withhold
@@ -138,6 +138,8 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
     untouched = f"; {frozen} is untouched" if frozen else ""
     done = Diagnostic("repaired", template, moved=moved, dropped=len(changes) - moved, untouched=untouched)
     before = [Diagnostic("before_repair", "Before the repair: {verdict}", verdict=audited.verdict[0].cause)] * leaks
+    notes = [*on_nearness(catalog, checked.partition, audited.range)]
+    notes += [each for each in audited.notes if each.code not in ("baseline", "within_range")]
     verdict, status = (NOTHING_BUT_IDS, IDS_ONLY) if lacks_evidence(catalog) else (checked.verdict, 0)
     return replace(
         audited,
@@ -146,7 +148,7 @@ def _repair(audited: Outcome, given: GivenSplit, shares: Mapping[str, float]) ->
         partition=checked.partition,
         balance=balanced.balance,
         misses=(*catalog.misses, *balanced.misses),
-        notes=(*before, *audited.notes, *label_notes(catalog, checked.partition)),
+        notes=(*before, *notes, *label_notes(catalog, checked.partition)),
         tables={**audited.tables, "changes": changes},
         distances=checked.distances,
         exit_status=status,

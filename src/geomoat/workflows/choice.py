@@ -47,8 +47,9 @@ def _range_note(found: variogram.RangeEstimate, buffer: float, footprints: Footp
     local, show = found.about_trend or found, footprints.show
     if not (local.leader and local.range):
         return
-    template = "The range of spatial correlation{trend} is {range}, set by {name}"
-    if show(local.leader.fitted_range) != show(local.range):
+    template = "The range of spatial correlation{trend} is {range}, "
+    template += "the weighted mean of {count} variograms that agree" if local.agreeing else "set by {name}"
+    if not local.agreeing and show(local.leader.fitted_range) != show(local.range):
         template += " ({own} alone, before it is pooled with the other variograms)"
     template += ". The buffer of {buffer} is the next round figure." if buffer > local.range else "."
     yield Diagnostic(
@@ -56,6 +57,7 @@ def _range_note(found: variogram.RangeEstimate, buffer: float, footprints: Footp
         template,
         trend=" about the trend" * (local is not found),
         range=show(local.range),
+        count=local.agreeing,
         name=variable_name(local.leader.name, found.ranked, local.leader.project),
         own=show(local.leader.fitted_range),
         buffer=show(buffer),

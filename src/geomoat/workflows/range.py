@@ -115,8 +115,9 @@ def _verdict(found: RangeEstimate, footprints: Footprints) -> Diagnostic:
         template = "The spatial correlation of {name} does not level off within {lag}: no range is supported."
         return Diagnostic(found.status, template, name=name, lag=show(found.longest_lag))
     low, high = map(show, found.interval)
-    template = "The range is {range} (likely {low} to {high}), set by {name}."
-    return Diagnostic(found.status, template, range=show(found.supported), low=low, high=high, name=name)
+    source = f"the weighted mean of {found.agreeing} variograms that agree" if found.agreeing else f"set by {name}"
+    template = "The range is {range} (likely {low} to {high}), {source}."
+    return Diagnostic(found.status, template, range=show(found.supported), low=low, high=high, source=source)
 
 
 def _curve_lines(curves: Sequence[Curve], footprints: Footprints) -> Iterator[str]:

@@ -29,6 +29,8 @@ class RangeEstimate:
     """The leader's range, shrunk towards those of the other curves in proportion to its uncertainty."""
     about_trend: "RangeEstimate | None" = None
     """Where the leader follows a trend: the estimate with every trend taken away."""
+    agreeing: int = 0
+    """The number of curves, if several agree within their errors. The range is then their mean, and no one's own."""
     notes: tuple[Diagnostic, ...] = ()
     places: int = 0
     """How many places it was measured on."""
@@ -84,7 +86,9 @@ def combine_curves(curves: Sequence[Curve]) -> RangeEstimate:
     if leader.about_trend:
         about_trend = combine_curves([curve.about_trend or curve for curve in curves])
         return RangeEstimate("no_sill", tuple(curves), leader, longest, about_trend)
-    return RangeEstimate("found" if longest <= leader.lags[-1] else "no_sill", tuple(curves), leader, longest)
+    agreeing = len(supported) if len(supported) > 1 and np.allclose(supported, longest) else 0
+    status = "found" if longest <= leader.lags[-1] else "no_sill"
+    return RangeEstimate(status, tuple(curves), leader, longest, agreeing=agreeing)
 
 
 def _shrunk(estimates: Floats, variances: Floats) -> Floats:
