@@ -1,4 +1,4 @@
-"""Each split's totals against its targets: the table of all classes, and the types for histograms beside it."""
+"""Each split's totals against its targets: the table of all classes."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from geomoat.model.arrays import Flags, Floats
 from geomoat.model.outcome import Balance, Outcome
 from geomoat.report.style import brief
 from geomoat.report.tables import FIRST_ROWS, Table
-from geomoat.verify.balance import absent_classes
 
 MOST_CELLS = 8000
 
@@ -22,29 +21,6 @@ class Comparison(NamedTuple):
     """The difference, as a share of the target."""
     is_absent: bool
     """Whether the dataset has this class and the split has none of it."""
-
-
-class Bin(NamedTuple):
-    """The count and the share of one bin, in the whole and in a part of it."""
-
-    name: str
-    counts: tuple[int, int]
-    shares: tuple[float, float]
-
-
-class Histograms(NamedTuple):
-    """The histograms of one population, by title."""
-
-    title: str
-    remark: str
-    panels: dict[str, list[Bin]]
-
-
-def absences(outcome: Outcome) -> dict[str, list[str]]:
-    """For each split that lacks some classes: those classes, the commonest first."""
-    if outcome.balance is None or outcome.partition is None or outcome.partition.has_too_many_to_show:
-        return {}
-    return absent_classes(outcome.catalog, outcome.partition, outcome.balance)
 
 
 def balance_table(outcome: Outcome) -> Table | None:

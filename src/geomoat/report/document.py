@@ -18,6 +18,7 @@ from geomoat.report.map_data import map_data
 from geomoat.report.methods import ReportKind
 from geomoat.report.scores import score_sections
 from geomoat.report.style import DROPPED_GREY, Headline, left_out_name, number, percent, split_colours
+from geomoat.verify.balance import absences
 from geomoat.version import __version__
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def _contents(outcome: Outcome, kind: ReportKind) -> dict[str, Any]:
         "scores": score_sections(outcome),
         "pairs": list(leaking_pairs(outcome)),
         "balance": balance.balance_table(outcome),
-        "absences": balance.absences(outcome),
+        "absences": absences(outcome),
         "distances": charts.distance_chart(outcome),
         "gaps": tables.gap_table(outcome),
         "variograms": charts.variogram_charts(outcome),

@@ -10,10 +10,11 @@ from geomoat.model.options import is_unset
 from geomoat.model.outcome import Outcome
 from geomoat.model.stages import GoalOptions, RestrictionOptions, SeparationOptions
 from geomoat.problem.goal import SIZE_TOLERANCE
-from geomoat.report.balance import Histograms, absences
+from geomoat.report.histograms import Histograms
 from geomoat.report.reasons import DROPPED_ITEMS
 from geomoat.report.style import Headline, percent
 from geomoat.tiling.options import TileOptions
+from geomoat.verify.balance import absences
 from geomoat.version import __version__
 
 TOOL = f"geomoat {__version__}"

@@ -11,7 +11,7 @@ from geomoat.model.arrays import DROPPED, Flags, Floats, Ints
 from geomoat.model.catalog import Catalog
 from geomoat.model.diagnostics import Diagnostic, counted, joined, listing, titled
 from geomoat.model.figures import BalanceErrors
-from geomoat.model.outcome import Balance
+from geomoat.model.outcome import Balance, Outcome
 from geomoat.model.partition import TRAIN, Partition
 from geomoat.problem import ITEMS, Problem
 from geomoat.problem.cost import cost_of
@@ -89,6 +89,13 @@ def absent_classes(catalog: Catalog, partition: Partition, balance: Balance) -> 
     classes = slice(1, 1 + len(catalog.classes))
     totals = balance.target[:, classes].sum(axis=0)
     return _by_split((balance.actual[:, classes] == 0) & (totals > 0), partition.splits, catalog.classes, totals)
+
+
+def absences(outcome: Outcome) -> dict[str, list[str]]:
+    """For each split that lacks some classes: those classes, the commonest first."""
+    if outcome.balance is None or outcome.partition is None or outcome.partition.has_too_many_to_show:
+        return {}
+    return absent_classes(outcome.catalog, outcome.partition, outcome.balance)
 
 
 def unscored_classes(catalog: Catalog, partition: Partition, balance: Balance) -> Iterator[Diagnostic]:

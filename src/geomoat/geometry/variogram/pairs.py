@@ -13,6 +13,8 @@ MOST_LAGS = 72
 LAGS_PER_DOUBLING = 3
 FEWEST_PAIRS = 10
 BITS = 21
+PAIRS_AT_ONCE = 1 << 13
+"""So few that the terms of a sum stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,7 @@ def sample_pairs(
     if strata[0] != strata[-1]:
         together = strata[start] == strata[end]
         start, end = start[together], end[together]
-    distances = np.sqrt(
-        sum(np.square(axis.take(start) - axis.take(end)) for axis in np.ascontiguousarray(points[order].T))
-    )
+    distances = _distances(np.ascontiguousarray(points[order].T), start, end)
     edges = _lag_edges(distances) if edges is None else edges
     lag = np.searchsorted(edges, distances, side="right")
     usable = np.bincount(lag, minlength=len(edges) + 1) >= FEWEST_PAIRS
@@ -66,6 +66,14 @@ def sample_pairs(
     # Either end may name the block, or the long lags would all belong to the first blocks.
     block = np.where(rng.random(len(lag)) < 0.5, first, second) * BLOCKS // max(1, len(used))
     return Pairs(order[used], first, second, lag * BLOCKS + block, np.bincount(lag, distances[kept]) / np.bincount(lag))
+
+
+def _distances(axes: Floats, start: Ints, end: Ints) -> Floats:
+    distances = np.empty(len(start))
+    for first in range(0, len(start), PAIRS_AT_ONCE):
+        some = slice(first, first + PAIRS_AT_ONCE)
+        distances[some] = np.sqrt(sum((axis[start[some]] - axis[end[some]]) ** 2 for axis in axes))
+    return distances
 
 
 def _morton_codes(points: Floats) -> Ints:

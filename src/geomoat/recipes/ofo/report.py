@@ -6,7 +6,7 @@ from typing import Any
 from geomoat.model.diagnostics import counted, joined
 from geomoat.model.outcome import Outcome
 from geomoat.recipes.ofo.representation import WithholdFigures
-from geomoat.report.balance import Bin, Histograms
+from geomoat.report.histograms import Bin, Histograms
 from geomoat.report.methods import TOOL, ReportKind, fixed_in_advance, left_out, measured_separation
 from geomoat.report.style import Headline, percent
 
