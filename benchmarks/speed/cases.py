@@ -222,7 +222,8 @@ COMMANDS = {
     "score": command(
         "score", "scored_plots.csv", 10_000, PLOTS | {"manifest": "./manifest.csv", "predictions": "./predictions.csv"}
     ),
-    "hot": Case("hot_build", around(1000), {"command": Command("hot", HOT | {"output_dir": "./hot_build"})}),
+    # It writes into its input, so it has a build of its own.
+    "hot": Case("hot_build.own", around(1000), {"command": Command("hot", HOT | {"output_dir": "./hot_build.own"})}),
     "demo": Case(None, {"usual": 12_000}, {"command": Command("demo", {})}),
     "report": Case("city.parquet", around(10_000), {"Python": Call("jobs.write_report", NEAR | {"effort": 0.1})}),
     "first-run": Case(

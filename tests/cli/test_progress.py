@@ -7,12 +7,12 @@ from geomoat.cli import progress
 from geomoat.model.diagnostics import as_flag, tell, working
 
 
-def shown_during_step(capsys, until):
+def shown_during_step(capsys, until, total=100):
     """What is printed while a step goes from a tenth to four tenths, once it matches the pattern."""
     shown = ""
     with progress.showing_progress(as_flag):
         for done in (10, 20, 30, 40):
-            working("Reading [red] images", done, 100)
+            working("Reading [red] images", done, total)
             time.sleep(0.02)
         for _ in range(500):
             shown += re.sub(r"\x1b\[[\d;?]*\w", "", capsys.readouterr().err)
@@ -26,6 +26,7 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     shown_during_step(capsys, until=r"Reading \[red\] images ━.* 40% \d:\d\d:\d\d left")
+    shown_during_step(capsys, until=r"Reading \[red\] images *\r", total=None)
 
 
 def test_the_time_left_counts_the_wait_for_the_first_results():

@@ -56,9 +56,10 @@ class _Progress(logging.Handler):
         from rich.progress_bar import ProgressBar
         from rich.table import Table
 
-        step, line = self.step, Table.grid(padding=(0, 1))
-        bar = (ProgressBar(step.total, step.done, 40), f"{step.done / step.total:4.0%}") if step.total else ()
-        line.add_row(step.name, *bar, "" if step.left is None else f"{step.left} left")
+        if not (step := self.step).total:
+            return step.name
+        line, left = Table.grid(padding=(0, 1)), "" if step.left is None else f" {step.left} left"
+        line.add_row(step.name, ProgressBar(step.total, step.done, 30), f"{step.done / step.total:.0%}{left}")
         return line
 
     def spinning(self) -> AbstractContextManager[object]:
