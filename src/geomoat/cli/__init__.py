@@ -102,7 +102,7 @@ def main(arguments: Sequence[str]) -> int:
 def fail(message: str, status: int) -> int:
     from geomoat.cli import terminal
 
-    terminal.say(sys.stderr, f"geomoat: {message}")
+    terminal.say(terminal.console_on(sys.stderr), f"geomoat: {message}")
     return status
 
 

@@ -1,4 +1,4 @@
-"""What the command may do to a process of its own, and the library may not. It takes a third off a small run."""
+"""What the command may do to a process of its own, and the library may not."""
 
 import gc
 import os
@@ -28,4 +28,4 @@ def prepare_for_a_short_life() -> None:
     sys.meta_path.insert(0, _FewerImports)
     # Idle BLAS threads spin on the cores that the search needs, and no product here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(1_000_000)  # or the libraries' objects are searched for garbage again and again as they load
+    gc.set_threshold(400_000)  # or the libraries' objects are searched for garbage again and again as they load

@@ -7,11 +7,11 @@ import sys
 import threading
 import time
 from collections.abc import Container, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
-from geomoat.cli.terminal import console_on, is_terminal, say
+from geomoat.cli.terminal import console_on, say
 from geomoat.model.diagnostics import Spelling, logger, spell
 
 if TYPE_CHECKING:
@@ -42,14 +42,14 @@ class _Progress(logging.Handler):
 
     def __init__(self, spelling: Spelling, given: Container[str]) -> None:
         super().__init__()
-        self.spelling, self.given, self.stream, self.step = spelling, given, sys.stderr, Step()
+        self.spelling, self.given, self.console, self.step = spelling, given, console_on(sys.stderr), Step()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno <= logging.DEBUG:
             counts = getattr(record, "done", 0), getattr(record, "total", None)
             self.step = self.step.then(record.getMessage(), *counts, time.monotonic())
         elif getattr(record, "unless", None) not in self.given:
-            say(self.stream, spell(getattr(record, "unspelt", record.getMessage()), self.spelling))
+            say(self.console, spell(getattr(record, "unspelt", record.getMessage()), self.spelling))
 
     def __rich__(self) -> RenderableType:
         """The current step, with a bar if it has a total."""
@@ -62,10 +62,6 @@ class _Progress(logging.Handler):
         line.add_row(step.name, ProgressBar(step.total, step.done, 30), f"{step.done / step.total:.0%}{left}")
         return line
 
-    def spinning(self) -> AbstractContextManager[object]:
-        console = console_on(self.stream)
-        return console.status(self, spinner="line" if console.options.ascii_only else "dots")
-
     @contextmanager
     def logging_long_steps(self) -> Iterator[None]:
         def log() -> None:
@@ -73,7 +69,7 @@ class _Progress(logging.Handler):
             while not is_over.wait(QUIET_SECONDS):
                 if (step := self.step).name not in shown:
                     shown.add(step.name)
-                    say(self.stream, f"{step.name}...{f' about {step.left} left' if step.left else ''}")
+                    say(self.console, f"{step.name}...{f' about {step.left} left' if step.left else ''}")
 
         is_over = threading.Event()
         threading.Thread(target=log, daemon=True).start()
@@ -86,10 +82,12 @@ class _Progress(logging.Handler):
 @contextmanager
 def showing_progress(spelling: Spelling, given: Container[str] = ()) -> Iterator[None]:
     progress, level = _Progress(spelling, given), logger.level
+    console = progress.console
+    spinner = "line" if console.options.ascii_only else "dots"
     logger.addHandler(progress)
     logger.setLevel(logging.DEBUG)
     try:
-        with progress.spinning() if is_terminal(sys.stderr) else progress.logging_long_steps():
+        with console.status(progress, spinner=spinner) if console.is_terminal else progress.logging_long_steps():
             yield
     finally:
         logger.removeHandler(progress)

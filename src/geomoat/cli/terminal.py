@@ -1,21 +1,15 @@
 """What the command says at the end: the answer, what to do next, and the details."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from shutil import get_terminal_size
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
+
+from rich.console import Console
 
 from geomoat.cli.table import balance_lines
 from geomoat.model.diagnostics import Spelling, spell
 from geomoat.model.outcome import Outcome
 from geomoat.model.stored import MANIFEST, REPORT, SUMMARY
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 FILES_TO_OPEN = {
     REPORT: "the report, for a browser",
@@ -27,38 +21,27 @@ FILES_TO_OPEN = {
 }
 
 
-def is_terminal(stream: TextIO) -> bool:
-    return stream.isatty() or bool(os.environ.get("FORCE_COLOR"))
+def console_on(stream: TextIO) -> Console:
+    return Console(file=stream, markup=False, highlight=False, emoji=False)
 
 
-@cache
-def console_on(terminal: TextIO) -> Console:
-    """One for each terminal, so that what is said appears above its spinner."""
-    from rich.console import Console
-
-    return Console(file=terminal, markup=False, highlight=False, emoji=False)
-
-
-def say(stream: TextIO, text: str, style: str | None = None) -> None:
-    """A terminal gets styles, and lines that break between words, but for an indented command or table row."""
-    if not is_terminal(stream):
-        print(text, file=stream, flush=True)
-        return
+def say(console: Console, text: str, style: str | None = None) -> None:
+    """A terminal gets lines that break between words. A log does not, nor does an indented command or table row."""
     for line in text.split("\n"):
-        console_on(stream).print(line, style=style, soft_wrap=line.startswith(" "))
+        console.print(line, style=style, soft_wrap=line.startswith(" ") or not console.is_terminal)
 
 
 def summarise(outcome: Outcome, spelling: Spelling, folder: Path | None, stream: TextIO) -> None:
     """The answer, what to do next, and the details, with a blank line before each part."""
+    console = console_on(stream)
     for miss in outcome.misses:
-        say(stream, miss.sentence(spelling), "yellow")
+        say(console, miss.sentence(spelling), "yellow")
     style = "bold red" if outcome.leaks else "bold yellow" if outcome.exit_status else "bold"
     for each in outcome.verdict:
-        say(stream, each.sentence(spelling), style)
+        say(console, each.sentence(spelling), style)
     table = []
     if outcome.partition and outcome.balance:
-        width = get_terminal_size().columns
-        table = balance_lines(outcome.partition.splits, outcome.catalog.classes, outcome.balance, width)
+        table = balance_lines(outcome.partition.splits, outcome.catalog.classes, outcome.balance, console.width)
     notes = [(each.sentence(spelling), spell(each.cause, spelling)) for each in outcome.all_notes]
     advice = [sentence for sentence, cause in notes if sentence != cause]
     details = [sentence for sentence, cause in notes if sentence == cause]
@@ -71,7 +54,7 @@ def summarise(outcome: Outcome, spelling: Spelling, folder: Path | None, stream:
         details,
     ):
         if part:
-            say(stream, "\n" + "\n".join(part).strip("\n"))
+            say(console, "\n" + "\n".join(part).strip("\n"))
 
 
 def _files_to_open(folder: Path | None, splits: Sequence[str]) -> Iterator[str]:

@@ -74,9 +74,8 @@ class Likeness:
     @cached_property
     def _labels(self) -> Floats:
         """Items by the commonest classes and the values, on scales that no outlier dominates."""
-        commonest = np.argsort(
-            -np.bincount(self.counts.indices, self.counts.data > 0, self.counts.shape[1]), kind="stable"
-        )[:MOST_CLASSES]
+        holders = np.bincount(self.counts.indices, self.counts.data > 0, self.counts.shape[1])
+        commonest = np.argsort(-holders, kind="stable")[:MOST_CLASSES]
         ranks = [np.unique_inverse(np.nan_to_num(each)).inverse_indices for each in self.values]
         columns = [
             np.log1p(self.counts[:, commonest].toarray().clip(0)),
