@@ -9,11 +9,11 @@ import pytest
 import shapely
 
 import geomoat
+from geomoat.compute import sparse
 from geomoat.ingest import counts, items
 from geomoat.io import cells
 from geomoat.io.tables import delimited, parquet
 from geomoat.model.errors import InputError
-from geomoat.problem import build
 from geomoat.store import history
 
 
@@ -78,7 +78,7 @@ def test_small_blocks_write_the_same_folder(tmp_path, monkeypatch):
     whole = written(tmp_path / "whole")
     monkeypatch.setattr(counts, "_CELLS_A_STEP", 1)
     monkeypatch.setattr(counts, "_FEWEST_ITEMS_A_STEP", 7)
-    monkeypatch.setattr(build, "_ROWS_A_STEP", 11)
+    monkeypatch.setattr(sparse, "ROWS_A_STEP", 11)
     monkeypatch.setattr(history, "_BATCH_ROWS", 13)
     monkeypatch.setattr(parquet, "BUFFER_BYTES", 1)
     assert written(tmp_path / "parts") == whole
