@@ -10,7 +10,9 @@ from geomoat.compute.workers import on_threads
 from geomoat.model.arrays import Floats, Ints
 
 ROWS_AT_ONCE = 1 << 19
+"""In one piece of a sum."""
 ROWS_A_STEP = 1 << 15
+"""In one piece of `side_by_side`, which copies them."""
 MANY_ENTRIES = 1 << 22
 """From here on, a kernel saves more time than it takes to load."""
 
